@@ -1,0 +1,59 @@
+"""Name the data you want; get the best flows that produce it, proven and explained.
+
+    store = flowkb.open_store()
+    flowkb.register(store, "calls.ttl")
+    answer = flowkb.plan(store, "subscriber,tower_hemisphere")
+    flowkb.write_flow(flowkb.assemble(answer.plans[0]), "flow.xlm")
+
+The names in `__all__` are the public API. Every submodule is private, and may change in any release.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from flowkb.api.browsing import Description, Entry, list_entries, search, show
+    from flowkb.api.errors import ChoiceError, FlowkbError, InputError, StoreError, ValidationError
+    from flowkb.api.flows import Flow, read_flow, to_xlm, write_flow
+    from flowkb.api.planning import assemble, plan
+    from flowkb.api.plans import Answer, Choice, Field, Plan, Reason, Step
+    from flowkb.api.proving import Explanation, Proof, why
+    from flowkb.api.querying import QueryResult, export, query
+    from flowkb.api.registration import Registration, init_store, register, sync, unregister
+    from flowkb.api.store import Store, open_store
+    from flowkb.api.validation import Finding, Report, validate
+
+# Each module is imported when one of its names is first used, so a command pays only for what it calls.
+_MODULES = {
+    "browsing": "Description Entry list_entries search show",
+    "errors": "ChoiceError FlowkbError InputError StoreError ValidationError",
+    "flows": "Flow read_flow to_xlm write_flow",
+    "planning": "assemble plan",
+    "plans": "Answer Choice Field Plan Reason Step",
+    "proving": "Explanation Proof why",
+    "querying": "QueryResult export query",
+    "registration": "Registration init_store register sync unregister",
+    "store": "Store open_store",
+    "validation": "Finding Report validate",
+}
+
+__all__ = [
+    "Answer", "Choice", "ChoiceError", "Description", "Entry", "Explanation", "Field", "Finding", "Flow",
+    "FlowkbError", "InputError", "Plan", "Proof", "QueryResult", "Reason", "Registration", "Report", "Step",
+    "Store", "StoreError", "ValidationError", "assemble", "export", "init_store", "list_entries", "open_store",
+    "plan", "query", "read_flow", "register", "search", "show", "sync", "to_xlm", "unregister", "validate", "why",
+    "write_flow",
+]  # fmt: skip
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _MODULES.items():
+            if name in names.split():
+                return getattr(import_module(f"flowkb.api.{module}"), name)
+        raise AttributeError(f"module 'flowkb' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

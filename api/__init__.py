@@ -1,0 +1,1 @@
+"""The public functions, which put the layers below together. Import them from `flowkb`, not from here."""

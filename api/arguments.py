@@ -1,0 +1,16 @@
+"""The forms in which the public functions take files and names."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TypeAlias
+
+File: TypeAlias = str | os.PathLike[str]
+#: One file, or several.
+Files: TypeAlias = File | Iterable[File]
+#: Names, each of which may be several with commas between them.
+NameList: TypeAlias = str | Iterable[str]
+
+
+def paths(files: Files) -> list[Path]:
+    return [Path(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]

@@ -1,0 +1,160 @@
+"""From sources to a reasoned, validated catalogue: parse, reason, validate, index, publish."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+import pyoxigraph
+
+from flowkb.kb.catalogue.extract import extract_catalogue
+from flowkb.kb.catalogue.model import Catalogue
+from flowkb.kb.catalogue.pe_reader import PEReader
+from flowkb.kb.findings import Finding
+from flowkb.kb.prefixes import gather_prefixes
+from flowkb.kb.sources.describe import Describer
+from flowkb.kb.sources.document import Document, read_document
+from flowkb.kb.sources.overriding import without_redefined_pes
+from flowkb.kb.sources.source import Source, built_in_sources, graph_name
+from flowkb.kb.sources.triples import quads
+from flowkb.kb.store.writer import publish
+from flowkb.kb.vocabulary import INFERRED_GRAPH
+from flowkb.reasoner.consistency import inconsistencies
+from flowkb.reasoner.reasoning import reason
+from flowkb.reasoner.shacl import catalogue_checks
+from flowkb.reasoner.shacl.flow_checks import flow_findings
+from flowkb.reasoner.user_rules import UserRule
+
+
+class Build(NamedTuple):
+    standard: bool
+    documents: list[Document]
+    findings: list[Finding]
+    #: None if the findings show that the sources make no catalogue.
+    catalogue: Catalogue | None = None
+    inferred: bytes = b""
+
+
+def build(
+    sources: Sequence[Source],
+    standard: bool,
+    progress: Callable[[str], None],
+    *,
+    check: bool = True,
+    changed: Collection[str] = (),
+    extra_shapes: Sequence[Document] = (),
+) -> Build:
+    """All that follows from the sources. Those named in `changed` also get remarks that are not faults."""
+    progress(
+        f"Reading {len(sources)} file{'s' * (len(sources) != 1)}"
+        if sources
+        else "Reading the standard catalogue"
+    )
+    documents, findings = read_documents(sources, standard)
+    prefixes = gather_prefixes(document.prefixes for document in documents)
+    if check:
+        twice = list(catalogue_checks.defined_twice(documents, prefixes))
+        findings += [*twice, *catalogue_checks.misspelt_terms(documents, prefixes)]
+        if twice:
+            return Build(standard, documents, findings)
+
+    graph = pyoxigraph.Store()
+    graph.bulk_extend(chain.from_iterable(quads(document.triples) for document in documents))
+    rules = [UserRule(document, graph, prefixes) for document in documents if document.kind == "rule"]
+    inferred, has_pairs = reason(graph, rules, progress)
+
+    describer = Describer(graph, prefixes, documents)
+    if check:
+        progress("Validating")
+        findings += inconsistencies(graph, inferred, documents, rules, describer)
+        findings += catalogue_checks.shape_findings(graph, describer, prefixes)
+    well_formed = not _has_violation(findings)
+    if check:
+        findings += _users_checks(graph, documents, changed, extra_shapes, describer, well_formed)
+    if not well_formed:
+        return Build(standard, documents, findings)
+
+    progress("Indexing")
+    reader = PEReader(graph)
+    pes = reader.read()
+    if check and reader.faults:
+        for node, fault in reader.faults:
+            findings.append(
+                Finding("violation", f"{describer.subject(node)} {fault}", *describer.place(node), str(node))
+            )
+        return Build(standard, documents, findings)
+    catalogue = extract_catalogue(graph, pes, documents, prefixes, has_pairs)
+    if check:
+        findings += _stored_flow_findings(documents, changed, extra_shapes, catalogue)
+    return Build(standard, documents, findings, catalogue, inferred)
+
+
+def read_documents(sources: Sequence[Source], standard: bool) -> tuple[list[Document], list[Finding]]:
+    """The user's documents by name, then flowkb's; and a note for each standard PE that one replaces."""
+    written = [read_document(source) for source in sorted(sources)]
+    built_in, notes = without_redefined_pes(
+        [read_document(each) for each in built_in_sources(standard)], written
+    )
+    return [*written, *built_in], notes
+
+
+def check_flow(
+    document: Document, catalogue: Catalogue, documents: Sequence[Document], extra_shapes: Sequence[Document]
+) -> list[Finding]:
+    """The findings on one flow, under flowkb's shapes and any that the documents have."""
+    assert document.flow
+    policies = [each for each in (*documents, *extra_shapes) if each.has_shapes]
+    data = b"".join(each.triples for each in documents if policies and each.kind == "rdf")
+    return list(
+        flow_findings(document.flow, document.source.name, document.source.shown, catalogue, policies, data)
+    )
+
+
+def publish_build(store: Path, built: Build, progress: Callable[[str], None]) -> None:
+    assert built.catalogue
+    progress("Writing the store")
+    graphs = [(each.triples, graph_name(each.source.name)) for each in built.documents]
+    graphs.append((built.inferred, INFERRED_GRAPH))
+    # The default graph is a copy of them all, in which a triple that two sources state stands once.
+    everything = (quads(triples, graph) for triples, name in graphs for graph in (None, name))
+    sources = [document.source for document in built.documents if not document.source.built_in]
+    publish(store, built.standard, sources, chain.from_iterable(everything), built.catalogue)
+
+
+def _has_violation(findings: list[Finding]) -> bool:
+    return any(finding.severity == "violation" for finding in findings)
+
+
+def _users_checks(
+    graph: pyoxigraph.Store,
+    documents: list[Document],
+    changed: Collection[str],
+    extra_shapes: Sequence[Document],
+    describer: Describer,
+    well_formed: bool,
+) -> Iterator[Finding]:
+    checked = [document for document in documents if document.source.name in changed]
+    for document in checked if well_formed else ():
+        yield from catalogue_checks.remarks(graph, document)
+    catalogue_files = [document for document in documents if document.kind == "rdf"]
+    yield from catalogue_checks.user_shape_findings(
+        graph, catalogue_files, extra_shapes, [*checked, *extra_shapes], describer
+    )
+
+
+def _stored_flow_findings(
+    documents: list[Document],
+    changed: Collection[str],
+    extra_shapes: Sequence[Document],
+    catalogue: Catalogue,
+) -> Iterator[Finding]:
+    """A flow that is already stored keeps its PEs and types from going, but not from changing."""
+    for document in (each for each in documents if each.flow):
+        findings = check_flow(document, catalogue, documents, extra_shapes)
+        if document.source.name in changed:
+            yield from findings
+            continue
+        for finding in (each for each in findings if each.severity == "violation"):
+            lost = finding.shape in ("<urn:flowkb:shape#RegisteredPE>", "<urn:flowkb:shape#RegisteredType>")
+            yield finding if lost else replace(finding, severity="warning")

@@ -1,0 +1,20 @@
+"""The errors that a caller can catch."""
+
+from typing import TYPE_CHECKING
+
+from flowkb.kb.errors import FlowkbError, InputError, StoreError
+from flowkb.kb.findings import ValidationError
+
+if TYPE_CHECKING:
+    from flowkb.api.plans import Choice
+
+__all__ = ["ChoiceError", "FlowkbError", "InputError", "StoreError", "ValidationError"]
+
+
+class ChoiceError(InputError):
+    """A plan cannot be assembled until its `choices` are made."""
+
+    def __init__(self, choices: "tuple[Choice, ...]") -> None:
+        lines = ["More than one field fits. Give one flag of each line, or --auto-bind to take the first:"]
+        super().__init__("\n  ".join(lines + ["  or  ".join(choice.flags) for choice in choices]))
+        self.choices = choices

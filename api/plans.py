@@ -1,0 +1,103 @@
+"""What planning gives back."""
+
+import json
+import shlex
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING
+
+from flowkb.planner.dead_ends import Reason
+
+if TYPE_CHECKING:
+    from flowkb.api.planning import Assembly
+
+__all__ = ["Answer", "Choice", "Field", "Plan", "Reason", "Step"]
+
+
+@dataclass(frozen=True)
+class Field:
+    """A field that a step adds to the tuple."""
+
+    label: str
+    type: str
+    #: The ids of the steps that take it, and `goal` if it was asked for. With none, it is pruned.
+    used_by: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Step:
+    #: Its name in this plan, as --bind and --set take it.
+    id: str
+    #: The PE's IRI; `urn:flowkb:ns#join` for a join.
+    pe: str
+    #: The PE as people read it, with its type arguments: `download<scan>`.
+    title: str
+    cost: int
+    #: The output port that it uses, if the PE has several.
+    port: str | None
+    #: The ids of the steps whose tuples it receives. `have` stands for the given fields.
+    after: tuple[str, ...]
+    #: The field, as `step.label`, that each input is bound to; None where that is still to choose.
+    inputs: dict[str, str | None]
+    adds: tuple[Field, ...]
+    #: The value of each option; None for a required one that is not set.
+    options: dict[str, str | None]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """An input, a side of a join or a goal that several fields fit."""
+
+    step: str
+    input: str
+    #: Nearest first.
+    fields: tuple[str, ...]
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        """The flag that chooses each field."""
+        return tuple(f"--bind {shlex.quote(f'{self.step}.{self.input}={name}')}" for name in self.fields)
+
+
+@dataclass(frozen=True)
+class Plan:
+    rank: int
+    #: The same whenever these steps are found, at any rank.
+    id: str
+    cost: int
+    #: False if time ran out before it was shown that no other plan comes before this one.
+    proven: bool
+    #: In an order in which they can run.
+    steps: tuple[Step, ...]
+    choices: tuple[Choice, ...]
+    _assembly: "Assembly" = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class Answer:
+    #: Cheapest first.
+    plans: tuple[Plan, ...]
+    #: Why there is no plan, if there is none.
+    reasons: tuple[Reason, ...]
+    #: Whether it is known that there are no more plans than these.
+    exhausted: bool
+    timed_out: bool
+    #: From the loaded catalogue to the finished list of plans.
+    search_seconds: float
+
+    def to_json(self) -> str:
+        plans = [
+            {
+                **{name: getattr(plan, name) for name in ("rank", "id", "cost", "proven")},
+                "steps": [asdict(step) for step in plan.steps],
+                "choices": [asdict(choice) for choice in plan.choices],
+            }
+            for plan in self.plans
+        ]
+        document = {
+            "search_seconds": round(self.search_seconds, 6),
+            "exhausted": self.exhausted,
+            "timed_out": self.timed_out,
+            "plans": plans,
+            "reasons": [asdict(reason) for reason in self.reasons],
+        }
+        return json.dumps(document, indent=2, ensure_ascii=False)

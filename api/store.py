@@ -1,0 +1,64 @@
+"""Opening a store."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from flowkb.api.arguments import File
+from flowkb.kb.errors import StoreError
+from flowkb.kb.files import shown
+from flowkb.kb.store.location import find_store, is_store, standard_store
+from flowkb.kb.store.manifest import fingerprint, read_manifest
+from flowkb.kb.store.snapshot import DamagedSnapshotError, Snapshot
+
+# A writer can clear a snapshot away between our reading its name and pinning it.
+_TRIES = 5
+
+
+class Store:
+    """A store, as `open_store` gives it. Each call sees the latest change that was published."""
+
+    def __init__(self, path: Path | None, progress: Callable[[str], None] | None, wait: float) -> None:
+        #: The store's folder, or None while there is no store and the standard catalogue stands in.
+        self.path = path
+        self._progress = progress or (lambda _stage: None)
+        self._wait = wait
+        self._current: Snapshot | None = None
+        self._stand_in: Path | None = None
+
+    def __repr__(self) -> str:
+        return f"<flowkb.Store {self.path or 'of the standard catalogue'}>"
+
+
+def open_store(
+    path: File | None = None, *, progress: Callable[[str], None] | None = None, wait: float = 30
+) -> Store:
+    """The store in `path`, else in KB_STORE, else the nearest `.kb` upwards.
+
+    With none of these, reading uses the standard catalogue and registering creates `./.kb`.
+    `progress` is told each stage of long work. A change waits `wait` seconds for another writer.
+    """
+    return Store(find_store(path), progress, wait)
+
+
+def current_snapshot(store: Store, *, with_graph: bool = False) -> Snapshot:
+    """The published snapshot, rebuilt first if it is damaged or from another version of flowkb."""
+    if store.path and not is_store(store.path):
+        raise StoreError(
+            "there is no store here. Make one with `kb init` or `kb register`.", shown(store.path)
+        )
+    for _ in range(_TRIES):
+        folder = store.path or store._stand_in or standard_store()
+        manifest = read_manifest(folder) if store.path or is_store(folder) else None
+        if manifest and manifest.built_by == fingerprint():
+            try:
+                if store._current is None or store._current.manifest != manifest:
+                    store._current = Snapshot(folder, manifest)
+                if with_graph:
+                    _ = store._current.graph
+                return store._current
+            except DamagedSnapshotError:
+                store._current = None
+        from flowkb.api.rebuilding import rebuild
+
+        rebuild(store, folder, manifest)
+    raise StoreError("the store cannot be read, even after rebuilding it.", shown(folder))

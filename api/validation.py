@@ -1,0 +1,57 @@
+"""Checking files without changing the store."""
+
+from pathlib import Path
+
+from flowkb.api.arguments import Files, paths
+from flowkb.api.building import build, check_flow, read_documents
+from flowkb.api.registration import kept_sources, read_sources
+from flowkb.api.store import Store, current_snapshot
+from flowkb.kb.errors import InputError
+from flowkb.kb.findings import Finding, Report
+from flowkb.kb.sources.document import Document, read_document
+from flowkb.kb.sources.source import Source
+from flowkb.kb.store.location import DEFAULT_NAME
+from flowkb.kb.xlm.model import Flow
+
+__all__ = ["Finding", "Report", "validate"]
+
+
+def validate(store: Store, files: Files | Flow, *, shapes: Files = (), strict: bool = False) -> Report:
+    """The faults in flows and catalogue files, or in a flow that is in no file yet.
+
+    Catalogue files get a registration that is not published, and flows given with them are checked
+    against its result. `shapes` are files of further SHACL shapes. With `strict`, warnings fail too.
+    """
+    snapshot = current_snapshot(store)
+    folder = store.path or Path(DEFAULT_NAME).resolve()
+    extra_shapes = [read_document(source) for source in read_sources(folder, paths(shapes)).values()]
+    findings = [
+        Finding("warning", "this file has no shape in it.", each.source.shown)
+        for each in extra_shapes
+        if not each.has_shapes
+    ]
+    if isinstance(files, Flow):
+        given = [Document(Source(files.metadata.name, b"", ""), "flow", "", b"", {}, files)]
+    else:
+        given = [read_document(source) for source in read_sources(folder, paths(files)).values()]
+    if not given:
+        raise InputError("There is no RDF, rule or flow file to validate.")
+
+    names = {document.source.name for document in given}
+    kept = kept_sources(snapshot.store, snapshot.manifest, but=names)
+    if all(document.flow for document in given):
+        has_shapes = extra_shapes or any(source.has_shapes for source in snapshot.catalogue.sources)
+        documents = read_documents(list(kept), snapshot.manifest.standard)[0] if has_shapes else []
+        findings += (
+            each for flow in given for each in check_flow(flow, snapshot.catalogue, documents, extra_shapes)
+        )
+    else:
+        sources = [*(document.source for document in given), *kept]
+        built = build(
+            sources, snapshot.manifest.standard, store._progress, changed=names, extra_shapes=extra_shapes
+        )
+        files_given = {document.source.shown for document in (*given, *extra_shapes)}
+        findings += (
+            each for each in built.findings if each.severity == "violation" or each.file in files_given
+        )
+    return Report(tuple(findings), strict)

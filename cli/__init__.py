@@ -1,0 +1,1 @@
+"""The `kb` command: parsing arguments and printing. It calls only what `flowkb` exports. Private."""

@@ -1,0 +1,34 @@
+from typing import Annotated, Literal
+
+import typer
+
+import flowkb
+from flowkb.cli import printing
+from flowkb.cli.options import Output, StoreFolder, opened
+
+_BY_EXTENSION = {
+    **{".nt": "ntriples", ".nq": "nquads", ".trig": "trig", ".json": "json", ".jsonld": "json"},
+    **dict.fromkeys((".rdf", ".owl", ".xml"), "xml"),
+}
+
+
+def export(
+    format: Annotated[
+        Literal["turtle", "ntriples", "xml", "json", "trig", "nquads"] | None,
+        typer.Option(
+            help="By default turtle, or what the extension of -o says. trig and nquads keep each source's graph."
+        ),
+    ] = None,
+    standard: Annotated[
+        bool, typer.Option("--standard", help="Add the vocabularies and the standard catalogue.")
+    ] = False,
+    inferred: Annotated[bool, typer.Option("--inferred", help="Add what the reasoner found.")] = False,
+    output: Output = None,
+    store: StoreFolder = None,
+) -> None:
+    """Write what the registered files state, as one RDF document."""
+    chosen = format or _BY_EXTENSION.get(output.suffix.lower() if output else "", "turtle")
+    text = flowkb.export(opened(store), format=chosen, standard=standard, inferred=inferred)
+    printing.result(text, output)
+    if not text.strip():
+        printing.message("No triples are registered. --standard adds the standard catalogue.")

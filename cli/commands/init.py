@@ -1,0 +1,23 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import flowkb
+from flowkb.cli import printing
+from flowkb.cli.options import StoreFolder
+from flowkb.cli.progress import PROGRESS
+
+
+def init(
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="The store's own folder; ./.kb by default.")
+    ] = None,
+    empty: Annotated[
+        bool, typer.Option("--empty", help="Leave out the standard PEs and types, but for type:identifier.")
+    ] = False,
+    store: StoreFolder = None,
+) -> None:
+    """Make a store."""
+    made = flowkb.init_store(folder or store, empty=empty, progress=PROGRESS)
+    printing.message(f"Created {'an empty' if empty else 'a'} store in {made.path}")

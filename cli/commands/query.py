@@ -1,0 +1,39 @@
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import flowkb
+from flowkb.cli import printing
+from flowkb.cli.options import Output, StoreFolder, opened
+
+
+def query(
+    sparql: Annotated[
+        str | None, typer.Argument(metavar="[SPARQL]", help="The query, or - to read standard input.")
+    ] = None,
+    file: Annotated[
+        Path | None, typer.Option("--file", metavar="FILE", help="A file that holds the query.")
+    ] = None,
+    format: Annotated[
+        Literal["table", "csv", "tsv", "json", "xml", "turtle", "ntriples"] | None,
+        typer.Option(help="By default table, or turtle for triples."),
+    ] = None,
+    output: Output = None,
+    store: StoreFolder = None,
+) -> None:
+    """Run a SPARQL SELECT, ASK, CONSTRUCT or DESCRIBE.
+
+    It sees asserted and inferred triples together. The prefixes of registered files need no declaration.
+    """
+    if (sparql is None) == (file is None):
+        raise flowkb.InputError("Give either a query, or --file FILE.")
+    result = flowkb.query(opened(store), file or (sys.stdin.read() if sparql == "-" else sparql or ""))
+    chosen = format or ("turtle" if result.kind == "triples" else "table")
+    if chosen != "table":
+        printing.result(result.serialize(chosen), output)
+    elif result.kind == "boolean":
+        printing.result(str(bool(result)).lower(), output)
+    else:
+        printing.result(printing.aligned([result.variables, *result.as_text()]), output)

@@ -1,0 +1,31 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import flowkb
+from flowkb.cli import printing
+from flowkb.cli.options import DEFAULT_WAIT, StoreFolder, Wait, opened
+
+
+def register(
+    files: Annotated[
+        list[Path] | None, typer.Argument(metavar="[FILE]...", help="Files, or folders of them.")
+    ] = None,
+    sync: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Make the store hold this folder's files and no others."),
+    ] = None,
+    wait: Wait = DEFAULT_WAIT,
+    store: StoreFolder = None,
+) -> None:
+    """Add types, PEs, shapes, rules or flows to the store.
+
+    RDF may be Turtle, RDF/XML, JSON-LD, N-Triples, N-Quads or TriG. A rule is a SPARQL CONSTRUCT in a
+    file of its own. All files are registered together, or none is. A file that is registered again
+    replaces what it said before.
+    """
+    if bool(files) == bool(sync):
+        raise flowkb.InputError("Give either files to register, or --sync DIR.")
+    target = opened(store, wait)
+    printing.registration(target, flowkb.sync(target, sync) if sync else flowkb.register(target, files or ()))

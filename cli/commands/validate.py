@@ -1,0 +1,44 @@
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import flowkb
+from flowkb.cli import printing
+from flowkb.cli.options import StoreFolder, opened
+
+
+def validate(
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="xLM flows, catalogue files, or folders of them.")
+    ],
+    shapes: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Further SHACL shapes to apply.")
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    format: Annotated[
+        Literal["text", "json", "turtle"], typer.Option(help="turtle is an sh:ValidationReport.")
+    ] = "text",
+    store: StoreFolder = None,
+) -> None:
+    """Check flows or catalogue files, without changing the store.
+
+    Catalogue files are checked as registering them would, together with what the store holds.
+    """
+    report = flowkb.validate(opened(store), files, shapes=shapes or (), strict=strict)
+    if format == "text":
+        counts = Counter(finding.severity for finding in report.findings)
+        found = [
+            printing.counted(counts[s], word)
+            for s, word in (("violation", "error"), ("warning", "warning"))
+            if counts[s]
+        ]
+        verdict = ("Valid" if report.conforms else "Not valid") + (
+            f", with {' and '.join(found)}." if found else "."
+        )
+        printing.result(printing.plain("\n".join([*map(str, report.findings), verdict])))
+    else:
+        printing.result(report.to_json() if format == "json" else report.to_turtle())
+    if not report.conforms:
+        raise printing.answer_is_no()

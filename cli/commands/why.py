@@ -1,0 +1,19 @@
+from typing import Annotated
+
+import typer
+
+import flowkb
+from flowkb.cli import printing
+from flowkb.cli.options import StoreFolder, opened
+
+
+def why(
+    a: Annotated[str, typer.Argument(metavar="A", help="A type or a PE.")],
+    b: Annotated[str, typer.Argument(metavar="B", help="Another of the same kind.")],
+    store: StoreFolder = None,
+) -> None:
+    """Prove that type A is a B, or that PE A can feed B, or say why not."""
+    explanation = flowkb.why(opened(store), a, b)
+    printing.result(printing.plain(str(explanation)))
+    if not explanation.holds:
+        raise printing.answer_is_no()

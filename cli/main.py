@@ -1,0 +1,105 @@
+"""The entry point: the list of commands, and what becomes of an error."""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+import flowkb
+from flowkb.cli.commands import (
+    export,
+    init,
+    listing,
+    plan,
+    query,
+    register,
+    search,
+    show,
+    unregister,
+    validate,
+    why,
+)
+from flowkb.cli.options import StoreFolder
+from flowkb.cli.progress import PROGRESS
+
+#: The exit status for input that is wrong. A command whose answer is no exits with 1.
+WRONG_INPUT = 2
+INTERNAL_ERROR = 70
+
+COMMANDS = {
+    "plan": plan.plan,
+    "validate": validate.validate,
+    "init": init.init,
+    "register": register.register,
+    "unregister": unregister.unregister,
+    "export": export.export,
+    "list": listing.list_entries,
+    "show": show.show,
+    "search": search.search,
+    "query": query.query,
+    "why": why.why,
+}
+
+app = typer.Typer(
+    name="kb",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for name, command in COMMANDS.items():
+    app.command(name)(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"flowkb {flowkb.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def kb(
+    context: typer.Context,
+    store: StoreFolder = None,
+    debug: Annotated[
+        bool, typer.Option("--debug", help="Show a traceback with an error. It may stand anywhere.")
+    ] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Name the data you want; get the best flows that produce it.
+
+    The exit status is 0 when done, 1 when the answer is no, and 2 when the input or the call is wrong.
+    """
+    context.default_map = {name: {"store": store} for name in COMMANDS}
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    given = list(sys.argv[1:] if arguments is None else arguments)
+    debug = "--debug" in given
+    for stream in (sys.stdout, sys.stderr):
+        # A terminal that cannot show a character of a label should not stop the command.
+        with suppress(AttributeError):
+            stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        try:
+            app([argument for argument in given if argument != "--debug"], prog_name="kb")
+        finally:
+            PROGRESS.stop()
+            sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has seen enough, as `head` does. Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception as error:
+        if debug:
+            raise
+        if isinstance(error, flowkb.FlowkbError | OSError):
+            print(error, file=sys.stderr)
+            sys.exit(WRONG_INPUT)
+        print(f"Internal error: {error!r}. This is a bug in flowkb; --debug shows where.", file=sys.stderr)
+        sys.exit(INTERNAL_ERROR)

@@ -1,0 +1,33 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import flowkb
+from flowkb.cli.progress import PROGRESS
+
+StoreFolder = Annotated[
+    Path | None,
+    typer.Option(
+        "--store",
+        metavar="DIR",
+        help="The store. Else KB_STORE, else the nearest .kb/ upwards.",
+        show_default=False,
+    ),
+]
+Wait = Annotated[
+    float,
+    typer.Option(metavar="SECONDS", min=0, envvar="KB_WAIT", help="How long to wait for another writer."),
+]
+Output = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to a file, not standard output.")
+]
+TextOrJson = Annotated[Literal["text", "json"], typer.Option("--format", help="The form of the result.")]
+
+DEFAULT_WAIT = 30
+
+
+def opened(store: Path | None, wait: float = DEFAULT_WAIT) -> "flowkb.Store":
+    return flowkb.open_store(store, progress=PROGRESS, wait=wait)

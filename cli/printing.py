@@ -1,0 +1,82 @@
+"""Results go to standard output, and messages to standard error."""
+
+import json
+import re
+import shutil
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import typer
+
+import flowkb
+from flowkb.cli.progress import PROGRESS
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# One very long cell should not push the next column of every other row off the screen.
+_WIDEST = 48
+
+
+def result(text: str, output: Path | None = None) -> None:
+    PROGRESS.stop()
+    text = text if text.endswith("\n") or not text else text + "\n"
+    if output is None:
+        sys.stdout.write(text)
+        return
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        output.write_text(text, encoding="utf-8", newline="")
+    except OSError as error:
+        raise flowkb.InputError(f"cannot be written: {error.strerror}.", str(output)) from error
+
+
+def message(text: str) -> None:
+    PROGRESS.stop()
+    print(plain(text), file=sys.stderr)
+
+
+def answer_is_no() -> typer.Exit:
+    return typer.Exit(1)
+
+
+def plain(text: str) -> str:
+    """The text with nothing in it that a terminal would act on."""
+    return _CONTROL.sub(" ", text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def as_json(records: Iterable[Any]) -> str:
+    return json.dumps([asdict(record) for record in records], indent=2, ensure_ascii=False)
+
+
+def aligned(rows: Iterable[Sequence[str]], indent: str = "", fit: bool = False) -> str:
+    """The rows in columns, two spaces apart. With `fit`, lines are cut to the width of a terminal."""
+    table = [[" ".join(plain(cell).splitlines()) for cell in row] for row in rows]
+    widths = [min(max(map(len, column)), _WIDEST) for column in zip(*table, strict=True)]
+    cells = ((cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width) for row in table)
+    lines = [(indent + "  ".join(row)).rstrip() for row in cells]
+    if fit and sys.stdout.isatty():
+        width = shutil.get_terminal_size().columns
+        lines = [line if len(line) <= width else line[: width - 3] + "..." for line in lines]
+    return "\n".join(lines)
+
+
+def registration(store: "flowkb.Store", done: "flowkb.Registration") -> None:
+    for finding in done.report.findings:
+        message(str(finding))
+    if done.created:
+        message(f"Created a store in {store.path}")
+    changes = {"Registered": done.added, "Replaced": done.replaced, "Unregistered": done.removed}
+    said = [
+        f"{verb} {', '.join(n) if len(n) < 6 else counted(len(n), 'file')}."
+        for verb, n in changes.items()
+        if n
+    ]
+    flows = f", {counted(done.flows, 'flow')}" if done.flows else ""
+    totals = f"Your files now describe {counted(done.pes, 'PE')}{flows} and {counted(done.types, 'type')}."
+    message(" ".join([*said, totals]) if said else "Nothing has changed.")

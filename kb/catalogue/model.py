@@ -1,0 +1,117 @@
+"""What a catalogue holds. These are tuples because tens of thousands are loaded for each command."""
+
+from typing import Literal, NamedTuple
+
+from flowkb.kb.catalogue.types import Applied, Type
+from flowkb.kb.prefixes import Prefixes
+
+TermKind = Literal["type", "pe", "flow"]
+
+
+class Parameter(NamedTuple):
+    label: str
+    #: An input accepts any of these. An output is set to give one of them.
+    alternatives: tuple[Type, ...]
+    expression: str | None = None
+
+
+class Port(NamedTuple):
+    label: str
+    parameters: tuple[Parameter, ...]
+    keys: tuple[tuple[str, ...], ...] = ()
+
+
+class Option(NamedTuple):
+    label: str
+    data_type: str
+    default: str | None
+    description: str
+
+
+class PE(NamedTuple):
+    iri: str
+    inputs: tuple[Parameter, ...]
+    ports: tuple[Port, ...]
+    #: The names of its type variables, in the order in which its inputs use them.
+    variables: tuple[str, ...] = ()
+    options: tuple[Option, ...] = ()
+    operations: tuple[str, ...] = ()
+    cost: int = 1
+    clears: bool = False
+    holistic: bool = False
+    sink: bool = False
+    distinct_inputs: bool = False
+    deprecated: bool = False
+    stream: bool = False
+    event_time: str | None = None
+    file: str | None = None
+    table: str | None = None
+    connection: str | None = None
+    native_code: str | None = None
+    optype: str | None = None
+
+    @property
+    def is_source(self) -> bool:
+        return not self.inputs and not self.sink
+
+
+class Term(NamedTuple):
+    kind: TermKind
+    label: str
+    description: str
+    synonyms: tuple[str, ...]
+    #: Broader, narrower and related names, which count only where no synonym fits.
+    related: tuple[str, ...]
+    deprecated: bool
+    #: The name of the source that describes it.
+    source: str
+
+
+class SourceSummary(NamedTuple):
+    name: str
+    kind: str
+    triples: int
+    has_shapes: bool
+
+
+class Catalogue(NamedTuple):
+    terms: dict[str, Term]
+    pes: dict[str, PE]
+    #: For each named type, the named types above it, itself included.
+    above: dict[str, tuple[str, ...]]
+    #: For a named type, the generic types with an argument that it lies below.
+    applications: dict[str, tuple[Applied, ...]]
+    #: Whatever is of the first type is of the named ones too, by an intersection or an alias.
+    definitions: tuple[tuple[Type, tuple[str, ...]], ...]
+    generics: frozenset[str]
+    joinable: frozenset[str]
+    #: The data types that are declared, not those that are inherited.
+    data_types: dict[str, str]
+    #: How deep the generic types in the PEs' parameters nest.
+    generic_depth: int
+    #: The PEs that have no input and are not sinks.
+    source_pes: tuple[str, ...]
+    #: Each other PE, under the `anchors` of its first input.
+    consumers: dict[str, list[str]]
+    #: For each way to spell a name, folded, the terms that are spelt so.
+    spellings: dict[str, tuple[str, ...]]
+    #: The IRI that the catalogue uses for a PE that has several (owl:sameAs).
+    aliases: dict[str, str]
+    prefixes: Prefixes
+    sources: tuple[SourceSummary, ...]
+    #: Whether fk:canFeed is stored, or was over its budget.
+    has_pairs: bool
+
+
+def anchors(parameter: Parameter) -> list[str]:
+    """Named types such that a field that meets the input lies below one. An empty name is above all."""
+
+    def anchor(expression: Type) -> str:
+        for member in expression:
+            if isinstance(member, str):
+                return member
+            if found := member.generic if isinstance(member, Applied) else anchor(member.bound):
+                return found
+        return ""
+
+    return list(dict.fromkeys(map(anchor, parameter.alternatives)))

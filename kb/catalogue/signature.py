@@ -1,0 +1,40 @@
+"""The hash by which a flow notices that a PE has changed."""
+
+import hashlib
+import json
+
+from flowkb.kb.catalogue.model import PE, Parameter
+from flowkb.kb.catalogue.types import Applied, Member, Type
+
+
+def signature(pe: PE) -> str:
+    """Equal for two descriptions with the same inputs, outputs and options, in whatever order.
+
+    Flows keep this value, so what goes into it is part of their format.
+    """
+    # A variable is known by the first input, in label order, that uses it.
+    numbers: dict[str, int] = {}
+
+    def member(each: Member) -> object:
+        if isinstance(each, str):
+            return each
+        if isinstance(each, Applied):
+            return [each.generic, members(each.argument)]
+        return [numbers.setdefault(each.name, len(numbers)), members(each.bound)]
+
+    def members(expression: Type) -> list[object]:
+        return sorted(map(member, expression), key=str)
+
+    def parameters(given: tuple[Parameter, ...]) -> list[object]:
+        return [
+            [parameter.label, sorted(map(members, parameter.alternatives), key=str)]
+            for parameter in sorted(given, key=lambda parameter: parameter.label)
+        ]
+
+    described = [
+        parameters(pe.inputs),
+        sorted((parameters(port.parameters) for port in pe.ports), key=str),
+        sorted([option.label, option.data_type, option.default is None] for option in pe.options),
+        [pe.clears, pe.sink],
+    ]
+    return hashlib.sha256(json.dumps(described).encode()).hexdigest()[:16]

@@ -1,0 +1,88 @@
+"""Reading the type of a parameter from RDF."""
+
+from itertools import product
+
+from pyoxigraph import BlankNode, NamedNode, Store
+
+from flowkb.kb.catalogue.types import DEEPEST_GENERIC, Applied, Type, Variable, intersection
+from flowkb.kb.sparql.graph import Resource, list_items, objects
+from flowkb.kb.vocabulary import FK, MLV, OWL, RDF, RDFS
+
+#: The most types that one parameter's alternatives may multiply out to.
+MOST_ALTERNATIVES = 4096
+
+# Editors add these to whatever they save, and they say nothing of a field.
+_NOT_BOUNDS = {OWL + "NamedIndividual", MLV + "type"}
+_CLASSES = {OWL + "Class", OWL + "Restriction", RDFS + "Class"}
+
+
+class MalformedTypeError(Exception):
+    """A parameter's type cannot be read. The message continues a sentence about the parameter."""
+
+
+class TypeReader:
+    """Types are read as alternatives, each an intersection. A variable is named by its blank node."""
+
+    def __init__(self, graph: Store) -> None:
+        self._graph = graph
+
+    def field(self, node: Resource, level: int = 0) -> tuple[Type, ...]:
+        """The types that a parameter or a variable is described with."""
+        described = objects(self._graph, node, RDF + "type")
+        return self._all_of([each for each in described if each.value not in _NOT_BOUNDS], level)
+
+    def applications(self, node: Resource, level: int = 0) -> tuple[Type, ...]:
+        """The generic parents of a node, each with the node's generic parameter."""
+        parameters = objects(self._graph, node, MLV + "genericParameter")
+        parents = objects(self._graph, node, MLV + "parent")
+        if isinstance(node, BlankNode) and not parents:
+            raise MalformedTypeError(
+                "has an mlv:genericParameter with no mlv:parent to name the generic type"
+            )
+        if level >= DEEPEST_GENERIC:
+            raise MalformedTypeError(f"nests generic types more than {DEEPEST_GENERIC} deep, or in a circle")
+        generics = [parent.value for parent in parents if isinstance(parent, NamedNode)]
+        arguments = self._all_of(parameters, level + 1)
+        return tuple(
+            intersection(Applied(generic, argument) for generic in generics) for argument in arguments
+        )
+
+    def _all_of(self, nodes: list[Resource], level: int) -> tuple[Type, ...]:
+        alternatives: tuple[Type, ...] = ((),)
+        for node in nodes:
+            pairs = product(alternatives, self._expression(node, level))
+            alternatives = tuple(dict.fromkeys(intersection(left + right) for left, right in pairs))
+            if len(alternatives) > MOST_ALTERNATIVES:
+                raise MalformedTypeError(f"has more than {MOST_ALTERNATIVES} alternative types")
+        return alternatives
+
+    def _expression(self, node: Resource, level: int) -> tuple[Type, ...]:
+        if isinstance(node, NamedNode):
+            return (intersection([node.value]),)
+        if level > 2 * DEEPEST_GENERIC:
+            raise MalformedTypeError("has a type that is defined in terms of itself")
+        if objects(self._graph, node, MLV + "genericParameter"):
+            return self.applications(node, level)
+        deeper = level + 1
+        if members := self._members(node, OWL + "intersectionOf") or objects(
+            self._graph, node, MLV + "parent"
+        ):
+            return self._all_of(members, deeper)
+        if members := self._members(node, OWL + "unionOf") or self._members(node, FK + "choiceOf"):
+            return tuple(
+                dict.fromkeys(each for member in members for each in self._expression(member, deeper))
+            )
+        if any(each.value in _CLASSES for each in objects(self._graph, node, RDF + "type")):
+            raise MalformedTypeError("has an anonymous OWL class as its type. Give the class a name")
+        bounds = self.field(node, deeper)
+        if len(bounds) != 1:
+            raise MalformedTypeError("has a variable whose bound is a union. Give the union a name")
+        return ((Variable(node.value, bounds[0]),),)
+
+    def _members(self, node: Resource, predicate: str) -> list[Resource]:
+        heads = objects(self._graph, node, predicate)
+        items = [item for head in heads for item in list_items(self._graph, head)]
+        members = [item for item in items if isinstance(item, NamedNode | BlankNode)]
+        if heads and (not members or len(members) < len(items)):
+            raise MalformedTypeError("has a union, intersection or choice that is not a list of types")
+        return members

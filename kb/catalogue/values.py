@@ -1,0 +1,35 @@
+"""Whether a value, given as text, fits a data type."""
+
+import re
+from datetime import date, datetime
+
+_ENVIRONMENT = re.compile(r"\$\{\w+\}")
+_NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)"
+_FORMS = {
+    "integer": (r"[+-]?[0-9]+", "a whole number"),
+    "double": (rf"{_NUMBER}(?:[eE][+-]?[0-9]+)?|[+-]?INF|NaN", "a number such as 2.5"),
+    "boolean": ("(?i:true|false)", "true or false"),
+}
+
+
+def misfit(value: str, data_type: str) -> str | None:
+    """What a value of the type looks like, if this is not one. `${NAME}` is only known at run time."""
+    if _ENVIRONMENT.search(value):
+        return None
+    if data_type in _FORMS:
+        pattern, expected = _FORMS[data_type]
+        return None if re.fullmatch(pattern, value) else expected
+    if decimal := re.fullmatch(r"decimal\((\d+),\s*(\d+)\)", data_type):
+        precision, scale = map(int, decimal.groups())
+        whole, _, fraction = value.lstrip("+-").partition(".")
+        fits = len(whole.lstrip("0")) <= precision - scale and len(fraction.rstrip("0")) <= scale
+        expected = f"a number with at most {precision - scale} digits before the point and {scale} after"
+        return None if fits and re.fullmatch(_NUMBER, value) else expected
+    try:
+        if data_type == "date":
+            date.fromisoformat(value)
+        elif data_type == "timestamp":
+            datetime.fromisoformat(value)
+    except ValueError:
+        return "a date such as 2024-01-31" if data_type == "date" else "a time such as 2024-01-31T09:30:00Z"
+    return None

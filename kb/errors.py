@@ -1,0 +1,57 @@
+"""The errors that flowkb raises on purpose."""
+
+from collections.abc import Iterable
+
+
+class FlowkbError(Exception):
+    """The root of every error that flowkb raises. The place of the fault is data, where it has one."""
+
+    def __init__(
+        self, message: str, file: str | None = None, line: int | None = None, column: int | None = None
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.file = file
+        self.line = line
+        self.column = column
+
+    def __str__(self) -> str:
+        where = place(self.file, self.line, self.column)
+        return f"{where}: {self.message}" if where else self.message
+
+
+class InputError(FlowkbError):
+    """A file, a name or an argument is wrong."""
+
+
+class StoreError(FlowkbError):
+    """The store is missing, busy, damaged, unwritable, or of a newer format."""
+
+
+def place(file: str | None, line: int | None = None, column: int | None = None) -> str:
+    """A position as editors read it: `file:line:column`, less what is unknown."""
+    return ":".join(str(part) for part in (file, line, column) if part)
+
+
+def listing(items: Iterable[str], conjunction: str = "and", most: int = 12) -> str:
+    """The items as a sentence lists them: `a, b and c`."""
+    words = list(items)
+    if len(words) > most:
+        words[most:] = [f"{len(words) - most} more"]
+    if len(words) < 2:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}"
+
+
+def near_spellings(word: str, known: Iterable[str]) -> list[str]:
+    """Up to three known words that are spelt much like this one, in any letter case, nearest first."""
+    from difflib import get_close_matches
+
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    return [by_folded[match] for match in get_close_matches(word.casefold(), by_folded, n=3, cutoff=0.7)]
+
+
+def did_you_mean(suggestions: Iterable[str]) -> str:
+    """A sentence to append to a message, or nothing if there is no suggestion."""
+    offered = listing(suggestions, "or")
+    return f" Did you mean {offered}?" if offered else ""

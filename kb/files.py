@@ -1,0 +1,54 @@
+"""Reading and writing whole files, with errors that name the file."""
+
+import os
+from pathlib import Path
+
+from flowkb.kb.errors import InputError, did_you_mean, near_spellings
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        siblings = [sibling.name for sibling in path.parent.glob("*")]
+        near = [str(path.with_name(name)) for name in near_spellings(path.name, siblings)]
+        raise InputError(f"there is no such file.{did_you_mean(near[:1])}", str(path)) from None
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}.", str(path)) from error
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """The file holds either all of the content or what it held before, even after a crash."""
+    pending = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        with pending.open("wb") as stream:
+            stream.write(content)
+            stream.flush()
+            os.fsync(stream.fileno())
+        pending.replace(path)
+    finally:
+        pending.unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """Write a file that the user named. A device or a pipe is written to, not replaced."""
+    try:
+        if path.exists() and not path.is_file():
+            path.write_bytes(content)
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            replace_file(path.resolve(), content)
+    except OSError as error:
+        raise InputError(f"cannot be written: {error.strerror}.", str(path)) from error
+
+
+def shown(path: Path) -> str:
+    """The path as a message gives it: relative to the working folder if it lies inside it."""
+    absolute = Path(os.path.normpath(path.absolute()))
+    here = Path.cwd()
+    return str(absolute.relative_to(here) if absolute.is_relative_to(here) else absolute)

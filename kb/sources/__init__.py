@@ -1,0 +1,1 @@
+"""From the bytes of a file to what it says: triples, a rule or a flow."""

@@ -1,0 +1,115 @@
+"""What a source says, whichever syntax it is in."""
+
+import hashlib
+import re
+from pathlib import PurePosixPath
+from typing import Literal, NamedTuple
+from urllib.parse import quote
+
+from pyoxigraph import RdfFormat, parse, serialize
+
+from flowkb.kb.errors import InputError
+from flowkb.kb.sources.rdfxml import read_rdfxml
+from flowkb.kb.sources.source import Source
+from flowkb.kb.sources.syntax import Syntax, recognise
+from flowkb.kb.sources.syntax_errors import explain_syntax_error
+from flowkb.kb.sources.text import decode, end_of
+from flowkb.kb.sources.triples import as_bytes, relabel
+from flowkb.kb.vocabulary import MLV, RDF, SH, local_name
+from flowkb.kb.xlm.from_xml import flow_from_xml
+from flowkb.kb.xlm.model import Flow
+from flowkb.kb.xlm.to_rdf import flow_to_rdf
+
+Kind = Literal["rdf", "rule", "flow"]
+
+_FORMATS: dict[Syntax, tuple[RdfFormat, ...]] = {
+    "turtle": (RdfFormat.TURTLE, RdfFormat.TRIG, RdfFormat.N_QUADS),
+    "json-ld": (RdfFormat.JSON_LD,),
+}
+_DECLARES_SHAPES = re.compile(
+    rf"> <{re.escape(SH)}(?:NodeShape|PropertyShape)> \.$| <{re.escape(SH)}(?:target\w*|property)> ".encode(),
+    re.MULTILINE,
+)
+_DEFINES_PE = re.compile(
+    rf"^<([^>]*)> <(?:{RDF}type> <{MLV}pe> |{MLV}(?:input|output)> )".replace(".", r"\.").encode(),
+    re.MULTILINE,
+)
+
+
+class Document(NamedTuple):
+    source: Source
+    kind: Kind
+    text: str
+    #: N-Triples. Blank nodes are labelled by source and by order of appearance.
+    triples: bytes
+    prefixes: dict[str, str]
+    flow: Flow | None = None
+
+    @property
+    def has_shapes(self) -> bool:
+        return SH.encode() in self.triples and bool(_DECLARES_SHAPES.search(self.triples))
+
+    @property
+    def pes(self) -> set[str]:
+        """The PEs that the file defines, by declaring them or by giving them ports."""
+        return {iri.decode() for iri in _DEFINES_PE.findall(self.triples)}
+
+    def line_of(self, iri: str, then: str | None = None) -> int | None:
+        """The line on which the IRI is described, or else first used; or that of `then` soon after it."""
+        spellings = [f"<{iri}>", f'"{iri}"', f"<#{local_name(iri)}>", f"<{local_name(iri)}>"] + [
+            f"{prefix}:{iri[len(namespace) :]}"
+            for prefix, namespace in self.prefixes.items()
+            if iri.startswith(namespace)
+        ]
+        name = rf"(?<![\w:-])(?:{'|'.join(map(re.escape, spellings))})(?![\w-])"
+        for lead in (r"^", r"^[ \t]*(?=\S+[ \t]+a[ \t])", r"about=|\"@id\":\s*", r"^(?![ \t]*#).*?"):
+            if found := re.search(f"(?:{lead}){name}", self.text, re.MULTILINE):
+                later = self.text.find(then, found.end(), found.end() + 20_000) if then else -1
+                return end_of(self.text[: max(found.end(), later)])[0]
+        return None
+
+
+def read_document(source: Source) -> Document:
+    text = decode(source.content, source.shown)
+    syntax = recognise(source.name, text, source.shown)
+    if syntax == "sparql":
+        return Document(source, "rule", text, b"", {})
+    if syntax == "xlm":
+        flow = flow_from_xml(text, source.shown)
+        return Document(source, "flow", text, flow_to_rdf(flow, source.name).triples, {}, flow)
+    if syntax == "rdf/xml":
+        triples, prefixes = read_rdfxml(text, source.shown, _base(source.name))
+    else:
+        triples, prefixes = _read_rdf(text, source, _FORMATS[syntax])
+    mark = blank_node_mark(source.name).encode()
+    labelled = relabel(triples, lambda number: b"%s%012x" % (mark, number))
+    return Document(source, "rdf", text, labelled, prefixes)
+
+
+def blank_node_mark(source_name: str) -> str:
+    """What the labels of a source's blank nodes start with."""
+    return "b" + hashlib.sha256(source_name.encode(errors="surrogateescape")).hexdigest()[:19]
+
+
+def _base(source_name: str) -> str:
+    """The base of relative IRIs. It says nothing of any folder outside the project."""
+    path = PurePosixPath(source_name)
+    inside = path.name if ".." in path.parts else source_name.lstrip("/")
+    return "flowkb:/" + quote(inside, errors="surrogateescape")
+
+
+def _read_rdf(text: str, source: Source, formats: tuple[RdfFormat, ...]) -> tuple[bytes, dict[str, str]]:
+    errors: list[SyntaxError] = []
+    for rdf_format in formats:
+        parser = parse(text, rdf_format, base_iri=_base(source.name))
+        try:
+            if rdf_format.supports_datasets:
+                return as_bytes(quad.triple for quad in parser), parser.prefixes
+            return serialize(parser, format=RdfFormat.N_TRIPLES) or b"", parser.prefixes
+        except SyntaxError as error:
+            errors.append(error)
+        except ValueError as error:
+            raise InputError(f"{error}.", source.shown) from None
+    # The syntax that read furthest is the one that the file was meant to be in.
+    furthest = max(errors, key=lambda error: error.lineno or 0)
+    raise explain_syntax_error(furthest, text, source.shown)

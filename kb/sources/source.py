@@ -1,0 +1,37 @@
+"""A file as the store keeps it."""
+
+from typing import NamedTuple
+from urllib.parse import quote
+
+from flowkb.kb.vocabulary import PACKAGE, SOURCE_GRAPH
+
+_ALWAYS = ("mlv.ttl", "fk.ttl", "xlm.ttl", "identifier.ttl")
+_STANDARD_CATALOGUE = ("standard-types.ttl", "standard-pes.ttl")
+
+#: What the names of flowkb's own sources start with. No relative path does.
+BUILT_IN = "/flowkb/"
+
+
+class Source(NamedTuple):
+    #: The file's path relative to the store's parent.
+    name: str
+    content: bytes
+    #: The file's path as messages give it.
+    shown: str
+
+    @property
+    def built_in(self) -> bool:
+        return self.name.startswith(BUILT_IN)
+
+
+def graph_name(source_name: str) -> str:
+    """The named graph that holds what a source says."""
+    return SOURCE_GRAPH + quote(source_name, errors="surrogateescape")
+
+
+def built_in_sources(standard: bool) -> list[Source]:
+    """The vocabularies, and the standard catalogue if it is wanted."""
+    return [
+        Source(BUILT_IN + file, (PACKAGE / "ontology" / file).read_bytes(), f"flowkb's {file}")
+        for file in (_ALWAYS + _STANDARD_CATALOGUE if standard else _ALWAYS)
+    ]

@@ -1,0 +1,87 @@
+"""Which language a file is in, by its content more than by its name."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import Literal
+
+from flowkb.kb.errors import InputError
+from flowkb.kb.files import read_file
+from flowkb.kb.sources.text import decode
+from flowkb.kb.sources.xml_events import root_name
+
+Syntax = Literal["turtle", "rdf/xml", "json-ld", "sparql", "xlm"]
+
+_SURE_EXTENSIONS = {
+    ".ttl",
+    ".turtle",
+    ".n3",
+    ".nt",
+    ".nq",
+    ".trig",
+    ".rdf",
+    ".rdfs",
+    ".owl",
+    ".jsonld",
+    ".xlm",
+}
+_SPARQL_EXTENSIONS = {".rq", ".sparql"}
+_PROLOGUE = r"(?:\s+|#[^\n]*|(?:PREFIX[^<\n]*|BASE\s*)<[^>]*>)*+"
+_RULE = re.compile(_PROLOGUE + r"CONSTRUCT\s*(?:\{|WHERE|#)", re.IGNORECASE)
+_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*(?:"|\}\s*\]?\s*\Z)|\s*\[\s*\]\s*\Z')
+_JSON_LD = re.compile(r'"@(?:context|id|graph|type)"\s*:')
+
+
+def recognise(name: str, text: str, file: str) -> Syntax:
+    extension = PurePosixPath(name).suffix.lower()
+    if extension in _SPARQL_EXTENSIONS or _RULE.match(text):
+        return "sparql"
+    root = root_name(text)
+    if root == "design" or (extension == ".xlm" and root != "RDF"):
+        return "xlm"
+    if root == "Ontology" and "rdf:about" not in text:
+        raise InputError("this is OWL/XML, which is not RDF. Save it as Turtle or RDF/XML.", file)
+    if root == "html":
+        raise InputError("this is a web page, not RDF. Download the raw file.", file)
+    if root is not None:
+        return "rdf/xml"
+    if _JSON.match(text):
+        if not _JSON_LD.search(text):
+            raise InputError("this JSON has no @context or @id, so it is not JSON-LD.", file)
+        return "json-ld"
+    return "turtle"
+
+
+def sources_in(folder: Path) -> Iterator[Path]:
+    """The files below a folder that are RDF, rules or flows. Hidden ones, data and queries are passed over."""
+
+    def fail(error: OSError) -> None:
+        raise InputError(f"cannot be read: {error.strerror}.", error.filename)
+
+    for parent, folders, files in os.walk(folder, onerror=fail):
+        here = Path(parent)
+        folders[:] = sorted(
+            name for name in folders if not name.startswith(".") and not _is_machinery(here / name)
+        )
+        yield from (
+            here / name for name in sorted(files) if not name.startswith(".") and _is_source(here / name)
+        )
+
+
+def _is_machinery(folder: Path) -> bool:
+    """A Python environment holds flowkb's own Turtle, and a store holds its own copies."""
+    return (folder / "pyvenv.cfg").exists() or (folder / "snapshots").is_dir() and (folder / "lock").exists()
+
+
+def _is_source(path: Path) -> bool:
+    extension = path.suffix.lower()
+    if extension in _SURE_EXTENSIONS:
+        return True
+    if extension in _SPARQL_EXTENSIONS:
+        return bool(_RULE.match(decode(read_file(path), str(path))))
+    if extension not in (".json", ".xml"):
+        return False
+    with path.open("rb") as stream:
+        start = stream.read(65536).replace(b"\0", b"").decode("ascii", "ignore")
+    return bool(_JSON_LD.search(start)) if extension == ".json" else root_name(start) in ("RDF", "design")

@@ -1,0 +1,64 @@
+"""The one XML reader: it gives positions, and never fetches or expands without bound."""
+
+import re
+from pyexpat import ErrorString, ExpatError, ParserCreate, XMLParserType
+
+from flowkb.kb.errors import InputError
+
+#: The most characters that one entity may stand for.
+LONGEST_ENTITY = 2000
+
+_HINTS = {
+    "not well-formed (invalid token)": " In text, write < as &lt; and & as &amp;.",
+    "no element found": " The file may be cut off.",
+    "unclosed token": " The file may be cut off.",
+    "mismatched tag": " An element before this point is not closed, or is closed twice.",
+}
+
+
+def xml_parser(file: str, *, nested_entities: bool) -> XMLParserType:
+    """A parser that refuses external entities, and ones that grow past `LONGEST_ENTITY`."""
+    parser = ParserCreate()
+    parser.buffer_text = True
+    lengths: dict[str, int] = {}
+
+    def declare(name: str, is_parameter: bool, value: str | None, *_: str | None) -> None:
+        line = parser.CurrentLineNumber
+        if value is None or is_parameter:
+            cause = f"the entity {name} is external or a parameter; flowkb reads nothing but this file."
+            raise InputError(f"{cause} Write its text in place.", file, line)
+        inner = [
+            n for n in re.findall(r"&([^#;\s]+);", value) if n not in ("amp", "lt", "gt", "quot", "apos")
+        ]
+        lengths[name] = len(value) + sum(lengths.get(other, LONGEST_ENTITY) for other in inner)
+        if lengths[name] > LONGEST_ENTITY or (inner and not nested_entities):
+            cause = "is made of other entities" if inner else f"is over {LONGEST_ENTITY} characters long"
+            raise InputError(f"the entity {name} {cause}. Write its text in place.", file, line)
+
+    def skip(name: str, _is_parameter: bool) -> None:
+        raise InputError(f"the entity {name} is not declared in this file.", file, parser.CurrentLineNumber)
+
+    parser.EntityDeclHandler = declare
+    parser.SkippedEntityHandler = skip
+    return parser
+
+
+def feed(parser: XMLParserType, text: str, file: str) -> None:
+    """Run the parser over the whole text."""
+    # XML allows nothing before its declaration, so padding moves behind it and lines keep their numbers.
+    text = re.sub(r"\A(\s+)(<\?xml.*?\?>)", r"\2\1", text, count=1, flags=re.DOTALL)
+    try:
+        parser.Parse(text, True)
+    except ExpatError as error:
+        cause = ErrorString(error.code) or "unknown error"
+        message = f"the XML is not well formed: {cause}.{_HINTS.get(cause, '')}"
+        raise InputError(message, file, error.lineno, error.offset + 1) from None
+
+
+def root_name(text: str) -> str | None:
+    """The local name of the first element, or None if the text does not start as XML does."""
+    start = re.match(r"\s*<(?:[?!]|[\w.-]+(?::[\w.-]+)?(?:\s|/?>\s*(?:<[\w.!/-]+[\s>/-]|\Z)))", text)
+    if not start:
+        return None
+    tags = re.finditer(r"<!--.*?-->|<(?:[\w.-]+:)?([A-Za-z_][\w.-]*)[\s/>]", text, re.DOTALL)
+    return next((tag[1] for tag in tags if tag[1]), "")

@@ -1,0 +1,1 @@
+"""Asking a graph: the project's own look-ups, and users' queries with their results."""

@@ -1,0 +1,48 @@
+"""Look-ups in the default graph of an Oxigraph store."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias, cast
+
+from pyoxigraph import BlankNode, DefaultGraph, Literal, NamedNode, QuerySolutions, Store, Triple
+
+from flowkb.kb.vocabulary import PREFIXES, RDF
+
+Resource: TypeAlias = NamedNode | BlankNode
+RdfTerm: TypeAlias = NamedNode | BlankNode | Literal | Triple
+
+
+def select(graph: Store, query: str, **options: Any) -> Iterator[Any]:
+    """The solutions of a SELECT that uses the well-known prefixes. Each unpacks into its terms."""
+    return iter(cast(QuerySolutions, graph.query(query, prefixes=PREFIXES, **options)))
+
+
+def ask(graph: Store, pattern: str) -> bool:
+    return bool(graph.query(f"ASK {{ {pattern} }}", prefixes=PREFIXES))
+
+
+def values(graph: Store, subject: Resource, predicate: str) -> list[RdfTerm]:
+    """The values of a property, in an order that does not depend on how they were stored."""
+    found = graph.quads_for_pattern(subject, NamedNode(predicate), None, DefaultGraph())
+    return sorted((quad.object for quad in found), key=str)
+
+
+def objects(graph: Store, subject: Resource, predicate: str) -> list[Resource]:
+    """The values of a property that are not literals."""
+    return [value for value in values(graph, subject, predicate) if isinstance(value, NamedNode | BlankNode)]
+
+
+def text(graph: Store, subject: Resource, predicate: str) -> str | None:
+    """The first literal value of a property."""
+    return next(
+        (value.value for value in values(graph, subject, predicate) if isinstance(value, Literal)), None
+    )
+
+
+def list_items(graph: Store, head: Resource) -> list[RdfTerm]:
+    """The items of an RDF list. One that is broken or runs in a circle ends there."""
+    items: dict[Resource, RdfTerm] = {}
+    cells = [head]
+    while cells and cells[0] not in items and (first := values(graph, cells[0], RDF + "first")):
+        items[cells[0]] = first[0]
+        cells = objects(graph, cells[0], RDF + "rest")
+    return list(items.values())

@@ -1,0 +1,105 @@
+"""The result of a query, held whole so that it outlives the snapshot that gave it."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Literal as OneOf
+from typing import TypeAlias, cast
+
+from pyoxigraph import (
+    Literal,
+    NamedNode,
+    QueryBoolean,
+    QueryResultsFormat,
+    QuerySolutions,
+    QueryTriples,
+    RdfFormat,
+    parse_query_results,
+)
+
+from flowkb.kb.errors import InputError, listing
+from flowkb.kb.prefixes import Prefixes
+from flowkb.kb.sources.triples import quads
+from flowkb.kb.sparql.graph import RdfTerm
+from flowkb.kb.sparql.serialise import write_graph
+from flowkb.kb.vocabulary import XSD
+
+Value: TypeAlias = str | int | float | Decimal | bool | None
+
+_TABLE_FORMATS = {
+    "csv": QueryResultsFormat.CSV,
+    "tsv": QueryResultsFormat.TSV,
+    "json": QueryResultsFormat.JSON,
+    "xml": QueryResultsFormat.XML,
+}
+_NUMBERS: dict[str, type[int | float | Decimal]] = {
+    XSD + "integer": int,
+    XSD + "decimal": Decimal,
+    XSD + "double": float,
+    XSD + "float": float,
+}
+
+
+class QueryResult:
+    """Rows for a SELECT, triples for a CONSTRUCT or a DESCRIBE, or the answer to an ASK.
+
+    Iterating gives one tuple for each row or triple: IRIs and text as `str`, numbers and booleans as
+    themselves, and None where a variable is unbound. The result is true if an ASK holds, or if there
+    is any row.
+    """
+
+    def __init__(self, result: QuerySolutions | QueryBoolean | QueryTriples, prefixes: Prefixes) -> None:
+        self._prefixes = prefixes
+        self.kind: OneOf["rows", "boolean", "triples"]
+        self.variables: tuple[str, ...] = ()
+        if isinstance(result, QueryTriples):
+            self.kind, self.variables = "triples", ("subject", "predicate", "object")
+            self._content = result.serialize(format=RdfFormat.N_TRIPLES) or b""
+            return
+        self.kind = "boolean"
+        if isinstance(result, QuerySolutions):
+            self.kind, self.variables = "rows", tuple(variable.value for variable in result.variables)
+        self._content = result.serialize(format=QueryResultsFormat.JSON) or b""
+
+    def __iter__(self) -> Iterator[tuple[Value, ...]]:
+        return (tuple(map(_value, row)) for row in self._terms())
+
+    def __bool__(self) -> bool:
+        return bool(self._parsed()) if self.kind == "boolean" else next(self._terms(), None) is not None
+
+    def as_text(self) -> list[tuple[str, ...]]:
+        """The rows as people read them: IRIs as CURIEs, literals bare, and nothing where unbound."""
+        return [tuple(map(self._cell, row)) for row in self._terms()]
+
+    def serialize(self, format: str) -> str:
+        """Rows or a boolean as csv, tsv, json or xml. Triples as turtle, ntriples, json or xml."""
+        if self.kind == "triples":
+            return write_graph(self._content, format, self._prefixes)
+        if format not in _TABLE_FORMATS:
+            raise InputError(
+                f"A SELECT or an ASK can be written as {listing(_TABLE_FORMATS, 'or')}, not as {format}."
+            )
+        return (self._parsed().serialize(format=_TABLE_FORMATS[format]) or b"").decode()
+
+    def _parsed(self) -> QuerySolutions | QueryBoolean:
+        return parse_query_results(self._content, QueryResultsFormat.JSON)
+
+    def _terms(self) -> Iterator[tuple[RdfTerm | None, ...]]:
+        if self.kind == "triples":
+            return (tuple(quad.triple) for quad in quads(self._content))
+        return map(tuple, cast(QuerySolutions, self._parsed()) if self.kind == "rows" else ())
+
+    def _cell(self, term: RdfTerm | None) -> str:
+        if isinstance(term, NamedNode):
+            return self._prefixes.shorten(term.value)
+        return term.value if isinstance(term, Literal) else str(term or "")
+
+
+def _value(term: RdfTerm | None) -> Value:
+    if isinstance(term, Literal):
+        if term.datatype.value == XSD + "boolean":
+            return term.value in ("true", "1")
+        try:
+            return _NUMBERS.get(term.datatype.value, str)(term.value)
+        except (ValueError, ArithmeticError):
+            return term.value
+    return term.value if isinstance(term, NamedNode) else term and str(term)

@@ -1,0 +1,41 @@
+"""Keeping queries and rules off the network."""
+
+import re
+from collections.abc import Mapping
+
+from pyoxigraph import Store
+
+from flowkb.kb.errors import InputError
+
+_ESCAPED_LETTER = re.compile(r"\\u00([4-7][0-9A-Fa-f])|\\U000000([4-7][0-9A-Fa-f])")
+_SERVICE = re.compile(r"(serv)i(ce)", re.IGNORECASE)
+
+
+def refuse_service(query: str, prefixes: Mapping[str, str], file: str | None = None) -> None:
+    """Raise if the query has a SERVICE clause, which Oxigraph would send to another host.
+
+    Oxigraph's own parser decides. Misspelling the word everywhere changes nothing about a name, a
+    string or a comment, so the query then fails to parse only if the word was the keyword, or
+    if it was wrong anyway, in which case the SyntaxError is passed on.
+    """
+    plain = _ESCAPED_LETTER.sub(lambda match: chr(int(match[1] or match[2], 16)), query)
+    if not _SERVICE.search(plain):
+        return
+
+    def misspell(text: str) -> str:
+        return _SERVICE.sub(r"\1q\2", text)
+
+    def parses(text: str) -> SyntaxError | None:
+        try:
+            Store().query(misspell(text), prefixes={misspell(name): iri for name, iri in prefixes.items()})
+        except SyntaxError as error:
+            return error
+        return None
+
+    if error := parses(plain):
+        as_graph = re.sub(
+            r"service(?:\s+silent)?(?=\s*[<?$]|\s+[\w-]*:)", "GRAPH", plain, flags=re.IGNORECASE
+        )
+        if parses(as_graph):
+            raise error
+        raise InputError("SERVICE is not supported: flowkb never uses the network for a query.", file)

@@ -1,0 +1,27 @@
+"""Writing triples in the syntaxes that users ask for."""
+
+from pyoxigraph import RdfFormat, serialize
+
+from flowkb.kb.errors import InputError, listing
+from flowkb.kb.prefixes import Prefixes
+from flowkb.kb.sources.triples import quads, relabel
+
+GRAPH_FORMATS = {
+    "turtle": RdfFormat.TURTLE,
+    "ntriples": RdfFormat.N_TRIPLES,
+    "xml": RdfFormat.RDF_XML,
+    "json": RdfFormat.JSON_LD,
+}
+
+
+def write_graph(triples: bytes, format_name: str, prefixes: Prefixes) -> str:
+    """Each triple once, with those of one subject together, under the prefixes that they use."""
+    if format_name not in GRAPH_FORMATS:
+        raise InputError(f"Triples can be written as {listing(GRAPH_FORMATS, 'or')}, not as {format_name}.")
+    by_subject: dict[bytes, dict[bytes, None]] = {}
+    for line in relabel(triples, lambda number: b"b%d" % (number + 1)).split(b"\n")[:-1]:
+        by_subject.setdefault(line.partition(b" ")[0], {})[line + b"\n"] = None
+    ordered = b"".join(line for lines in by_subject.values() for line in lines)
+    used = {prefix: space for prefix, space in prefixes.unique.items() if f"<{space}".encode() in triples}
+    written = serialize(quads(ordered), format=GRAPH_FORMATS[format_name], prefixes=used)
+    return (written or b"").decode().rstrip("\n")

@@ -1,0 +1,35 @@
+"""Finding the store that a command means."""
+
+import os
+from pathlib import Path
+
+from flowkb.kb.store.manifest import MANIFEST, fingerprint
+
+DEFAULT_NAME = ".kb"
+
+
+def find_store(given: str | os.PathLike[str] | None) -> Path | None:
+    """The given folder, else KB_STORE, else the nearest `.kb` upwards."""
+    named = given or os.environ.get("KB_STORE")
+    if named:
+        return Path(named).expanduser().resolve()
+    here = Path.cwd()
+    return next(
+        (folder / DEFAULT_NAME for folder in (here, *here.parents) if is_store(folder / DEFAULT_NAME)), None
+    )
+
+
+def is_store(folder: Path) -> bool:
+    """Whether something was ever published here, even if its manifest has since been lost."""
+    return (folder / MANIFEST).is_file() or any(folder.glob(f"snapshots/*/{MANIFEST}"))
+
+
+def standard_store() -> Path:
+    """Where the standard catalogue is kept, reasoned, for commands that have no store."""
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (no home is no error)
+    return Path(caches, "flowkb", f"standard-{fingerprint()}")
+
+
+def source_name(store: Path, file: Path) -> str:
+    """The name by which a store knows a file: its path relative to the store's parent."""
+    return Path(os.path.relpath(file.absolute().parent.resolve() / file.name, store.parent)).as_posix()

@@ -1,0 +1,57 @@
+"""The file that says what a store holds."""
+
+import json
+import zlib
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from flowkb.kb.errors import StoreError
+from flowkb.kb.files import replace_file, shown
+from flowkb.kb.vocabulary import PACKAGE
+
+FORMAT = 1
+MANIFEST = "store.json"
+
+
+class Manifest(NamedTuple):
+    #: Whether the store has the standard catalogue.
+    standard: bool
+    #: The SHA-256 of each source, by name.
+    sources: dict[str, str]
+    snapshot: str = ""
+    #: The `fingerprint` of the flowkb that built the snapshot.
+    built_by: str = ""
+
+
+def read_manifest(folder: Path) -> Manifest | None:
+    """The manifest of a store or a snapshot, or None if it is missing or damaged."""
+    try:
+        fields = json.loads((folder / MANIFEST).read_bytes())
+        if fields["format"] > FORMAT:
+            raise StoreError(
+                f"this store has format {fields['format']}, and this flowkb reads up to {FORMAT}. Upgrade flowkb.",
+                shown(folder),
+            )
+        return Manifest(
+            bool(fields["standard"]), dict(fields["sources"]), fields["snapshot"], fields["built_by"]
+        )
+    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+        return None
+    except OSError as error:
+        raise StoreError(f"the store cannot be read: {error.strerror}.", shown(folder)) from error
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    content = json.dumps({"format": FORMAT, **manifest._asdict()}, indent=2) + "\n"
+    replace_file(folder / MANIFEST, content.encode())
+
+
+@cache
+def fingerprint() -> str:
+    """Changes with any code, rule or ontology that goes into a snapshot, which is then rebuilt."""
+    checksum = 0
+    for pattern in ("ontology/*.ttl", "reasoner/rules/*/*.rq", "reasoner/*.py", "kb/catalogue/*.py"):
+        for path in sorted(PACKAGE.glob(pattern), key=str):
+            checksum = zlib.crc32(path.read_bytes(), checksum)
+    return f"{checksum:08x}"

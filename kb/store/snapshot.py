@@ -1,0 +1,80 @@
+"""One published state of a store, for reading."""
+
+import fcntl
+import hashlib
+import os
+import weakref
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from flowkb.kb.catalogue.cache import decode_catalogue
+from flowkb.kb.catalogue.model import Catalogue
+from flowkb.kb.catalogue.names import Names
+from flowkb.kb.errors import StoreError
+from flowkb.kb.files import shown
+from flowkb.kb.sources.source import Source
+from flowkb.kb.store.manifest import MANIFEST, Manifest
+
+if TYPE_CHECKING:
+    import pyoxigraph
+
+GRAPH = "graph"
+CATALOGUE = "catalogue"
+
+
+class DamagedSnapshotError(StoreError):
+    """Something that can be rebuilt from the kept sources is missing or broken."""
+
+
+class Snapshot:
+    """It holds a shared lock for as long as it lives, which keeps writers from clearing it away."""
+
+    def __init__(self, store: Path, manifest: Manifest) -> None:
+        self.store = store
+        self.manifest = manifest
+        self.folder = store / "snapshots" / manifest.snapshot
+        try:
+            pin = os.open(self.folder / MANIFEST, os.O_RDONLY)
+            weakref.finalize(self, os.close, pin)
+            fcntl.flock(pin, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            catalogue = decode_catalogue((self.folder / CATALOGUE).read_bytes())
+        except OSError as error:
+            raise DamagedSnapshotError(
+                f"the snapshot cannot be opened: {error.strerror}.", shown(store)
+            ) from error
+        if catalogue is None or not (self.folder / MANIFEST).exists():
+            raise DamagedSnapshotError("the snapshot's catalogue is damaged.", shown(store))
+        self.catalogue: Catalogue = catalogue
+        self.names = Names(catalogue)
+
+    @cached_property
+    def graph(self) -> "pyoxigraph.Store":
+        """The default graph has every triple once. Named graphs say where each came from."""
+        import pyoxigraph
+
+        try:
+            return pyoxigraph.Store.read_only(str(self.folder / GRAPH))
+        except (OSError, RuntimeError) as error:
+            raise DamagedSnapshotError(
+                f"the snapshot's graph is damaged: {error}", shown(self.store)
+            ) from error
+
+    def source(self, name: str) -> Source:
+        return kept_source(self.store, name, self.manifest.sources[name])
+
+
+def kept_source(store: Path, name: str, digest: str) -> Source:
+    """A registered file, from the store's copy, or from the file itself if only that is intact."""
+    original = store.parent / name
+    for path in (store / "sources" / digest, original):
+        try:
+            content = path.read_bytes()
+        except OSError:
+            continue
+        if hashlib.sha256(content).hexdigest() == digest:
+            return Source(name, content, shown(original))
+    raise StoreError(
+        f"the store's copy of {shown(original)} is damaged. Register that file again, or unregister it.",
+        shown(store),
+    )

@@ -1,0 +1,128 @@
+"""Every construct of xLM, as frozen values.
+
+All content is text, as it was written, so `0.250` and `007` keep their form. Section numbers are
+those of the specification. Its extensions (section 6: forks, merges, voters, connectors and
+requirements) are ordinary nodes and resources, and need nothing of their own here.
+"""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+VERSION = "1.0"
+#: The engine of a node that is not yet assigned to one.
+AGNOSTIC = "xlm"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Element:
+    """What every construct can carry beside what the specification names."""
+
+    #: Unknown child elements, each as XML.
+    other_elements: tuple[str, ...] = field(default=(), repr=False)
+    other_attributes: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    #: Where the construct starts in the file that it was read from.
+    line: int | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Expression(Element):
+    """`leftfun(leftop) op rightfun(rightop)`. A function that starts with `$$` is a template (4.2.2)."""
+
+    leftfun: str = ""
+    leftop: str = ""
+    op: str = ""
+    rightfun: str = ""
+    rightop: str = ""
+
+
+@dataclass(frozen=True)
+class Trait(Element):
+    """A property, a resource or a feature, which all have one structure (4.3)."""
+
+    ptype: str = ""
+    expression: Expression = Expression()
+
+
+@dataclass(frozen=True)
+class Param(Element):
+    """One expression of an operator's parameter schema, for one engine (4.2.1)."""
+
+    pengine: str = ""
+    ptype: str = ""
+    expression: Expression = Expression()
+
+
+@dataclass(frozen=True)
+class Attribute(Element):
+    name: str = ""
+    type: str = ""
+    properties: tuple[Trait, ...] = ()
+    ifnull: str = ""
+
+
+@dataclass(frozen=True)
+class Schema(Element):
+    card: str = ""
+    attributes: tuple[Attribute, ...] = ()
+
+
+@dataclass(frozen=True)
+class Node(Element):
+    """An Operator, a Datastore or an Intermediate (4.1.4). The last two have one schema, in `inputs`."""
+
+    name: str = ""
+    type: str = ""
+    optype: str = ""
+    implementation: str = ""
+    engine: str = ""
+    flow_id: str = ""
+    inputs: tuple[Schema, ...] = ()
+    outputs: tuple[Schema, ...] = ()
+    params: tuple[Param, ...] = ()
+    properties: tuple[Trait, ...] = ()
+    resources: tuple[Trait, ...] = ()
+    features: tuple[Trait, ...] = ()
+
+
+@dataclass(frozen=True)
+class Edge(Element):
+    source: str = ""
+    target: str = ""
+    enabled: str = ""
+    color: str = ""
+    dashtype: str = ""
+    width: str = ""
+
+
+@dataclass(frozen=True)
+class Metadata(Element):
+    name: str = ""
+    #: Each subflow's name with its text. Text that belongs to no subflow has an empty name (4.1.2).
+    info: tuple[tuple[str, str], ...] = ()
+    flow_id: str = ""
+    creation_date: str = ""
+    version: str = ""
+
+
+@dataclass(frozen=True)
+class Flow(Element):
+    """An xLM design (4.1.1)."""
+
+    metadata: Metadata = Metadata()
+    edges: tuple[Edge, ...] = ()
+    nodes: tuple[Node, ...] = ()
+    properties: tuple[Trait, ...] = ()
+    resources: tuple[Trait, ...] = ()
+    features: tuple[Trait, ...] = ()
+    #: The folder that its relative paths start from.
+    folder: Path | None = field(default=None, compare=False, repr=False)
+
+
+def trait(name: str, value: str) -> Trait:
+    """A key and its value, in the usual form: the key is both the ptype and the left operand."""
+    return Trait(name, Expression(leftop=name, op="=", rightop=value))
+
+
+def value_of(traits: tuple[Trait, ...], name: str) -> str | None:
+    """The value of the first trait of this name."""
+    return next((each.expression.rightop for each in traits if each.ptype == name), None)

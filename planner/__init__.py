@@ -1,0 +1,1 @@
+"""From a goal to a flow: the task, the search, the check, assembly and pruning. Private."""

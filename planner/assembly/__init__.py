@@ -1,0 +1,1 @@
+"""From a plan to a flow: naming steps, binding fields and options, pruning, and writing xLM."""

@@ -1,0 +1,40 @@
+"""Leaving out every field that nothing downstream needs (algorithm 2 of Coetzee and Jarvis)."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from flowkb.planner.assembly.outline import GOAL, Field, Socket, Stage
+
+
+def prune(stages: list[Stage], bound: Mapping[Socket, Field]) -> dict[Stage, list[Field]]:
+    """The fields that leave each stage. The last tuple has the goals first, in their order."""
+    ending = [stage for stage in stages if stage.id == GOAL or stage.use.pe.sink]
+    final = list(dict.fromkeys(bound[socket] for stage in ending for socket in stage.sockets))
+    kept = dict.fromkeys([*ending, ending[0].upstream[0]], final)
+    for stage in reversed(stages[: -len(ending)]):
+        needed = {*kept[stage], *(bound[socket] for socket in stage.sockets)}
+        for earlier in stage.upstream:
+            kept[earlier] = [field for field in earlier.fields if field in needed]
+    return kept
+
+
+def column_names(kept: Mapping[Stage, list[Field]]) -> dict[Field, str]:
+    """Each field's label, qualified by its step where two with one label would meet at a node."""
+    clashing: set[Field] = set()
+    for stage, leaving in kept.items():
+        present = {*leaving, *(field for earlier in stage.upstream for field in kept[earlier])}
+        counts = Counter(field.label.casefold() for field in present)
+        clashing.update(field for field in present if counts[field.label.casefold()] > 1)
+    fields = sorted(
+        {field for leaving in kept.values() for field in leaving}, key=lambda f: (f.place, f.label)
+    )
+    names = {field: field.label for field in fields if field not in clashing}
+    taken = {name.casefold() for name in names.values()}
+    for field in (field for field in fields if field in clashing):
+        name, number = f"{field.step}_{field.label}", 1
+        while name.casefold() in taken:
+            number += 1
+            name = f"{field.step}_{field.label}_{number}"
+        taken.add(name.casefold())
+        names[field] = name
+    return names

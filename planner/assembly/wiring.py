@@ -1,0 +1,153 @@
+"""Which field goes to which input: by the user's word, by there being one, or by a default."""
+
+from collections.abc import Iterator, Mapping
+from itertools import product
+from typing import NamedTuple
+
+from flowkb.kb.catalogue.model import Catalogue
+from flowkb.kb.errors import InputError, listing
+from flowkb.planner.assembly.outline import GOAL, Field, Socket, Stage
+from flowkb.planner.reachable import does
+from flowkb.reasoner.subsumption import Subsumption
+
+
+class Wiring(NamedTuple):
+    #: A field for every socket. An open one has its nearest.
+    bound: dict[Socket, Field]
+    #: The sockets that the user must decide, each with the fields that would do, nearest first.
+    open: dict[Socket, list[Field]]
+
+
+class Wirer:
+    def __init__(
+        self, stages: list[Stage], catalogue: Catalogue, subsumption: Subsumption, via: tuple[str, ...]
+    ) -> None:
+        self._stages = stages
+        self._subsumption = subsumption
+        self._via = via
+        self._marks = {s: frozenset(name for name in via if does(catalogue, s.use.pe, name)) for s in stages}
+        self._by_id = {stage.id: stage for stage in stages}
+        self._bound: dict[Socket, Field] = {}
+        self._open: dict[Socket, list[Field]] = {}
+
+    def insist(self, socket: Socket, field: Field) -> None:
+        """Bind a socket as the user says, if the plan still works that way."""
+        stage = self._by_id[socket.step]
+        viable = self._viable(stage, socket)
+        if field not in viable:
+            reason = "does not fit it" if field not in stage.sockets[socket] else self._objection(stage)
+            raise InputError(
+                f"{socket} cannot be {field}, which {reason}. It can be {listing(map(str, viable), 'or')}."
+            )
+        self._bound[socket] = field
+
+    def wire(self) -> Wiring:
+        for stage in self._stages:
+            waiting = [socket for socket in stage.sockets if socket not in self._bound]
+            while waiting:
+                # One goal may settle another, so those that need no choice go first.
+                ranked = ((socket, self._options(stage, socket)) for socket in waiting)
+                decided = next((each for each in ranked if len(each[1]) == 1 or stage.id != GOAL), None)
+                socket = (
+                    decided[0] if decided else max(waiting, key=lambda each: stage.sockets[each][0].place)
+                )
+                options = decided[1] if decided else self._options(stage, socket)
+                self._bound[socket] = options[0]
+                if len(options) > 1:
+                    self._open[socket] = options
+                waiting.remove(socket)
+        ordered = {socket: self._bound[socket] for stage in self._stages for socket in stage.sockets}
+        return Wiring(ordered, self._open)
+
+    def _options(self, stage: Stage, socket: Socket) -> list[Field]:
+        fields = self._viable(stage, socket)
+        if len(fields) == 1:
+            return fields
+        goals = {field for each, field in self._bound.items() if each.step == GOAL}
+        if stage.use.pe.sink:
+            fields = [field for field in fields if field in goals] or fields
+        elif stage.id == GOAL:
+            for through_joins in (False, True):
+                origins = self._origins(goals, through_joins)
+                if preferred := [field for field in fields if field in origins]:
+                    fields = preferred
+                    break
+        # The two keys of a join are equal in every row that has both, so they are no choice.
+        same = self._equal_keys(stage)
+        return [
+            field
+            for field in fields
+            if not any(
+                same[other] is same[field]
+                for other in fields
+                if other.place < field.place and other in same and field in same
+            )
+        ]
+
+    def _equal_keys(self, stage: Stage) -> dict[Field, set[Field]]:
+        same: dict[Field, set[Field]] = {}
+        for join in self._stages[: self._stages.index(stage)]:
+            if join.is_join:
+                group = {
+                    each
+                    for socket in join.sockets
+                    for each in same.get(self._bound[socket], {self._bound[socket]})
+                }
+                same |= dict.fromkeys(group, group)
+        return same
+
+    def _origins(self, fields: set[Field], through_joins: bool) -> set[Field]:
+        """The fields from which these were derived. What a join brings in derives from the other side's key."""
+        origins: set[Field] = set()
+        pending = list(fields)
+        while pending:
+            field = pending.pop()
+            sockets = list(self._by_id[field.step].sockets)
+            for join in self._stages if through_joins else ():
+                if join.is_join:
+                    left, right = join.sockets
+                    sockets += [
+                        key
+                        for key, side in zip((right, left), join.upstream, strict=True)
+                        if field in side.fields
+                    ]
+            fresh = {self._bound[socket] for socket in sockets} - origins
+            origins |= fresh
+            pending += fresh
+        return origins
+
+    def _objection(self, stage: Stage) -> str:
+        if self._via:
+            return "would leave a --via step unused, or clashes with another binding"
+        return "cannot be joined to the other key" if stage.is_join else "another of its inputs needs"
+
+    def _viable(self, stage: Stage, socket: Socket) -> list[Field]:
+        """The fields that fit the socket and leave a way to bind the rest."""
+        fields = stage.sockets[socket]
+        if len(fields) == 1 or not (self._via or stage.is_join or stage.use.pe.distinct_inputs):
+            return fields
+        if not self._via:
+            return [
+                f for f in fields if next(self._ways(stage, {**self._bound, socket: f}), None) is not None
+            ]
+        return [field for field in fields if self._uses_every_via({**self._bound, socket: field})]
+
+    def _ways(self, stage: Stage, bound: Mapping[Socket, Field]) -> Iterator[tuple[Field, ...]]:
+        for way in product(
+            *([bound[socket]] if socket in bound else fields for socket, fields in stage.sockets.items())
+        ):
+            if stage.is_join and not self._subsumption.joinable(way[0].type, way[1].type):
+                continue
+            if not stage.use.pe.distinct_inputs or len(set(way)) == len(way):
+                yield way
+
+    def _uses_every_via(self, bound: Mapping[Socket, Field]) -> bool:
+        # A world gives, for each stage so far, the --via constraints behind its inputs and itself.
+        worlds: set[tuple[frozenset[str], ...]] = {()}
+        for stage in self._stages:
+            places = {frozenset(field.place for field in way) for way in self._ways(stage, bound)}
+            worlds = {
+                (*w, self._marks[stage].union(*(w[p] for p in each))) for w in worlds for each in places
+            }
+        ends = [place for place, stage in enumerate(self._stages) if not stage.adds]
+        return any(set(self._via) <= set().union(*(world[place] for place in ends)) for world in worlds)

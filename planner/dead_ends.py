@@ -1,0 +1,176 @@
+"""Why there is no plan, and the nearest misses."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from flowkb.kb.catalogue.model import PE, Catalogue, Parameter
+from flowkb.kb.catalogue.names import Names
+from flowkb.kb.catalogue.types import substitute
+from flowkb.kb.errors import listing
+from flowkb.planner.grounding import Grounded, ground
+from flowkb.planner.reachable import Reachable, does
+from flowkb.planner.request import HAVE, Request
+from flowkb.planner.search.enumeration import has_plan
+from flowkb.planner.search.reach import Reach, State
+from flowkb.planner.search.task import JOIN
+from flowkb.planner.search.tuples import Tuples
+from flowkb.reasoner.potential import could_give
+from flowkb.reasoner.subsumption import Subsumption
+
+_MOST_MISSES = 6
+
+
+@dataclass(frozen=True)
+class Reason:
+    """One reason that there is no plan. `details` are its nearest misses."""
+
+    kind: Literal["unreachable", "join", "constraint", "conflict"]
+    message: str
+    details: tuple[str, ...] = ()
+
+
+class DeadEnd:
+    """A request that has no plan."""
+
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        subsumption: Subsumption,
+        names: Names,
+        request: Request,
+        tick: Callable[[], None],
+    ) -> None:
+        self._catalogue = catalogue
+        self._subsumption = subsumption
+        self._names = names
+        self._request = request
+        self._tick = tick
+        self._reachable = Reachable(catalogue, subsumption, request, tick)
+
+    def reasons(self) -> Iterator[Reason]:
+        request = self._request
+        sink = self._catalogue.pes[request.sink] if request.sink else None
+        wanted = [(f"The goal {self._title(each)}", each) for each in request.goal]
+        wanted += [
+            (f"{self._title(each)}, which the sink needs,", each) for each in (sink.inputs if sink else ())
+        ]
+        missing = [(subject, parameter) for subject, parameter in wanted if not self._is_met(parameter)]
+        yield from (self._unreachable(subject, parameter) for subject, parameter in missing)
+        if not missing:
+            yield self._apart(ground(self._catalogue, self._subsumption, request, self._reachable))
+        for flag, looser in self._loosened():
+            reachable = Reachable(self._catalogue, self._subsumption, looser, self._tick)
+            if has_plan(ground(self._catalogue, self._subsumption, looser, reachable).task, self._tick):
+                yield Reason("constraint", f"Without {flag} there is a plan.")
+
+    def _loosened(self) -> Iterator[tuple[str, Request]]:
+        request, short = self._request, self._names.short
+        if request.source:
+            yield f"--source {short(request.source)}", request._replace(source=None)
+        if request.sink:
+            yield f"--sink {short(request.sink)}", request._replace(sink=None)
+        if request.have:
+            yield "--have", request._replace(have=())
+        for name in request.via:
+            yield f"--via {short(name)}", request._replace(via=tuple(n for n in request.via if n != name))
+        for name in request.avoid:
+            yield (
+                f"--avoid {short(name)}",
+                request._replace(avoid=tuple(n for n in request.avoid if n != name)),
+            )
+
+    def _title(self, parameter: Parameter) -> str:
+        return listing(
+            (self._names.type_title(substitute(each, {})) for each in parameter.alternatives), "or", 3
+        )
+
+    def _is_met(self, parameter: Parameter) -> bool:
+        return bool(self._reachable.bindings(PE("", (parameter,), ())))
+
+    def _unreachable(self, subject: str, wanted: Parameter) -> Reason:
+        misses = sorted(
+            (
+                self._miss(pe, as_bound)
+                for pe, as_bound in could_give(self._catalogue, self._subsumption, wanted)
+            ),
+            key=lambda miss: miss[0],
+        )
+        if not misses:
+            return Reason("unreachable", f"{subject} is out of reach: no PE gives it.")
+        more = [f"and {len(misses) - _MOST_MISSES} more"] if len(misses) > _MOST_MISSES else []
+        return Reason(
+            "unreachable",
+            f"{subject} is out of reach.",
+            (*(text for _, text in misses[:_MOST_MISSES]), *more),
+        )
+
+    def _miss(self, pe: PE, inputs: tuple[Parameter, ...]) -> tuple[int, str]:
+        """How far the PE is from being usable, and why."""
+        lead = f"{self._names.title(pe.iri)} would give it, but"
+        if pe.deprecated:
+            return 0, f"{lead} it is deprecated."
+        if avoided := [name for name in self._request.avoid if does(self._catalogue, pe, name)]:
+            return 0, f"{lead} --avoid {self._names.short(avoided[0])} rules it out."
+        lacking = [f"{each.label} ({self._title(each)})" for each in inputs if not self._is_met(each)]
+        if not lacking:
+            return 1, f"{lead} no binding of its variables fits all its inputs."
+        return len(lacking), f"{lead} lacks its input{'s' * (len(lacking) > 1)} {listing(lacking)}."
+
+    def _apart(self, grounded: Grounded) -> Reason:
+        """Every goal can be reached, but not in one tuple."""
+        request, tuples = self._request, Tuples(grounded.task)
+        reach = Reach(tuples, {}, set(), self._tick)
+        reach.add(range(len(grounded.task.actions)), stop=False)
+        labels = {
+            fact: self._title(goal) for fact, goal in zip(grounded.goal_facts, request.goal, strict=True)
+        }
+        asked = tuples.mask([*labels, *grounded.task.lasting])
+        if any(tuples.ending(state.facts) is not None for state in reach.states):
+            return Reason("conflict", "Every way to the goal takes two output ports of one PE in one branch.")
+        if request.via and any(state.facts & asked == asked for state in reach.states):
+            steps = listing(map(self._names.title, request.via))
+            return Reason(
+                "constraint", f"No way to the goal uses what {steps} give{'s' * (len(request.via) == 1)}."
+            )
+        parts = sorted(
+            (s for s in reach.states if s.facts & asked), key=lambda state: -(state.facts & asked).bit_count()
+        )
+        details = [
+            self._part(state, grounded, [t for f, t in labels.items() if state.facts & tuples.mask([f])])
+            for state in parts
+        ]
+        reached = {fact for fact in labels if any(state.facts & tuples.mask([fact]) for state in parts)}
+        for fact in (fact for fact in labels if fact not in reached):
+            givers = {
+                self._names.title(u.pe.iri)
+                for a, u in zip(grounded.task.actions, grounded.uses, strict=True)
+                if fact in a.gives
+            }
+            needs = (
+                f"the inputs of {listing(sorted(givers), 'or', 4)}"
+                if givers
+                else "distinct fields for a step"
+            )
+            details.append(f"{labels[fact]} needs {needs}, which no one branch has.")
+        if len(reach.states) < 2:
+            return Reason("conflict", "No branch has all that the goal needs.", tuple(details))
+        return Reason(
+            "join", "The goal needs branches that have no join key in common.", tuple(details[:_MOST_MISSES])
+        )
+
+    def _part(self, state: State, grounded: Grounded, goals: list[str]) -> str:
+        uses = [grounded.uses[move.action] for move in state.route() if move != JOIN]
+        cleared = [use for use in uses[-1:] if use.pe.clears]
+        starts = cleared or [use for use in uses if not use.pe.inputs]
+        names = dict.fromkeys(
+            "--have" if use.pe.iri == HAVE else self._names.title(use.pe.iri) for use in starts
+        )
+        keys = dict.fromkeys(
+            self._names.type_title(key)
+            for use in cleared or uses
+            for t in use.outputs
+            for key in self._subsumption.identifiers(t)
+        )
+        joined = f"can be joined on {listing(keys, 'or')}" if keys else "has no identifier to be joined on"
+        return f"The branch from {listing(names, most=4)} gives {listing(goals) or 'no goal'}, and {joined}."

@@ -1,0 +1,53 @@
+"""From a request to checked plans."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from flowkb.kb.catalogue.model import Catalogue
+from flowkb.kb.catalogue.types import type_text
+from flowkb.planner.checker import check_plan
+from flowkb.planner.grounding import ground
+from flowkb.planner.reachable import Reachable
+from flowkb.planner.request import HAVE, JOIN_STEP, Recipe, Request, Use
+from flowkb.planner.search.enumeration import enumerate_plans
+from flowkb.planner.search.task import JOIN
+from flowkb.reasoner.subsumption import Subsumption
+
+
+class Checked(NamedTuple):
+    recipe: Recipe
+    cost: int
+    #: The same for the same steps, in any store and at any rank.
+    id: str
+    proven: bool
+
+
+def find_plans(
+    catalogue: Catalogue, subsumption: Subsumption, request: Request, tick: Callable[[], None]
+) -> Iterator[Checked]:
+    """Plans, cheapest first. It raises OutOfTimeError where `tick` does."""
+    grounded = ground(catalogue, subsumption, request, Reachable(catalogue, subsumption, request, tick))
+    earlier: list[Counter[str]] = []
+    for route, ending, proven in enumerate_plans(grounded.task, tick):
+        sink = grounded.endings[ending]
+        recipe = tuple(JOIN_STEP if move == JOIN else grounded.uses[move.action] for move in route)
+        recipe += (sink,) if sink else ()
+        # The search counts --have as a step, and users do not.
+        steps = Counter(_identity(use) for use in recipe if use.pe.iri != HAVE)
+        if any(other <= steps for other in earlier):
+            continue
+        if sum(use.pe.iri == HAVE for use in recipe) > 1:
+            earlier.append(steps)
+        cost = sum(use.pe.cost for use in recipe)
+        check_plan(catalogue, request, recipe, cost)
+        digest = hashlib.sha256("\n".join(sorted(steps.elements())).encode()).hexdigest()
+        yield Checked(recipe, cost, f"p{digest[:7]}", proven)
+
+
+def _identity(use: Use) -> str:
+    if use.port is None:
+        return use.pe.iri
+    bound = (type_text(use.binding.get(name, ())) for name in use.pe.variables)
+    return " ".join([use.pe.iri, use.port.label if len(use.pe.ports) > 1 else "", *bound])

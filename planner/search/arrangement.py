@@ -1,0 +1,84 @@
+"""Arranging a multiset of steps as a tree of branches, or showing what it lacks."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+from flowkb.planner.search.reach import Reach
+from flowkb.planner.search.routes import trim
+from flowkb.planner.search.task import JOIN, Route
+from flowkb.planner.search.tuples import Tuples
+
+
+class Shortfall(NamedTuple):
+    """Why a multiset is no plan: not even with only these steps limited and these PEs held to one port."""
+
+    scarce: dict[int, int]
+    watched: set[int]
+
+
+class Arranger:
+    """`tick` is called often, and raises when time is up."""
+
+    def __init__(self, tuples: Tuples, tick: Callable[[], None]) -> None:
+        self._tuples = tuples
+        self._task = tuples.task
+        self._tick = tick
+        self.actions_of: dict[int, list[int]] = defaultdict(list)
+        for number, action in enumerate(self._task.actions):
+            self.actions_of[action.step].append(number)
+
+    def steps_of(self, route: Route) -> Counter[int]:
+        return Counter(self._task.actions[move.action].step for move in route if move != JOIN)
+
+    def arrange(self, stock: Mapping[int, float]) -> Route | Shortfall:
+        """A route that takes no step more often than it is in stock.
+
+        Limits are imposed only once a route breaks them, since each one slows the search.
+        """
+        scarce: dict[int, int] = {}
+        watched: set[int] = set()
+        while state := self._reach(scarce, watched).add(self._actions(stock)):
+            route = state.route()
+            if any(count > stock[step] for step, count in self.steps_of(route).items()) or self._clashes(
+                route
+            ):
+                route, _ = trim(self._task, route, self._tuples.finishes)
+            overused = {
+                step: int(stock[step]) for step, count in self.steps_of(route).items() if count > stock[step]
+            }
+            clashes = self._clashes(route)
+            if not overused and not clashes:
+                return route
+            if overused.keys() <= scarce.keys() and clashes <= watched:
+                return state.route()
+            scarce |= overused
+            watched |= clashes
+        return Shortfall(scarce, watched)
+
+    def landmark(
+        self, stock: Mapping[int, int], shortfall: Shortfall, order: Iterable[int]
+    ) -> list[tuple[int, int]]:
+        """Steps, each with a count, such that every plan takes one of them at least that often.
+
+        The stock is grown, in the given order, for as long as it holds no plan. What is left is the landmark.
+        """
+        scarce, watched = shortfall
+        for step in list(scarce):
+            fewer = {other: count for other, count in scarce.items() if other != step}
+            if not self._reach(fewer, watched).add(self._actions(stock)):
+                scarce = fewer
+        reach = self._reach(scarce, watched)
+        reach.add(self._actions(stock))
+        missing = [(step, 1) for step in order if step not in stock and reach.add(self.actions_of[step])]
+        return [*((step, count + 1) for step, count in scarce.items()), *missing]
+
+    def _reach(self, scarce: Mapping[int, int], watched: set[int]) -> Reach:
+        return Reach(self._tuples, scarce, watched, self._tick)
+
+    def _actions(self, steps: Iterable[int]) -> list[int]:
+        return [number for step in sorted(steps) for number in self.actions_of[step]]
+
+    def _clashes(self, route: Route) -> set[int]:
+        ported = any(self._task.actions[move.action].port for move in route if move != JOIN)
+        return self._tuples.port_clashes(route) if ported else set()

@@ -1,0 +1,50 @@
+"""The planning task. Within a branch nothing is consumed, so a fact that holds goes on holding."""
+
+from typing import NamedTuple
+
+#: Fact 0 holds in every tuple. It carries the marks of the keys that the tuple's rows were joined on.
+ROWS = 0
+
+
+class Action(NamedTuple):
+    """One way to take a step. A step with a choice of outputs has several."""
+
+    step: int
+    #: One fact for each input. An action with none starts a branch.
+    needs: tuple[int, ...]
+    gives: tuple[int, ...]
+    #: A bit for each --via that it satisfies.
+    marks: int = 0
+    clears: bool = False
+    holistic: bool = False
+    #: For a PE with several output ports, a number for the PE and the number of the port.
+    port: tuple[int, int] | None = None
+
+
+class Task(NamedTuple):
+    fact_count: int
+    actions: tuple[Action, ...]
+    #: The cost of each step. A start pays for a join too, since n starts take n - 1 joins.
+    costs: tuple[int, ...]
+    #: The last tuple must meet the needs of one of these.
+    endings: tuple[Action, ...]
+    #: Two branches can be joined if one has the first fact of a pair, and the other the second.
+    keys: tuple[tuple[int, int], ...] = ()
+    #: Facts that say how a branch was started, which a clearing step keeps.
+    lasting: tuple[int, ...] = ()
+    #: How many --via there are. A field carries the marks of the steps that it was derived by,
+    #: and the fields that end the plan must have every mark between them.
+    mark_count: int = 0
+
+
+class Move(NamedTuple):
+    """An action as a plan takes it, with the marks that its outputs then carry."""
+
+    action: int
+    marks: int = 0
+
+
+JOIN = Move(-1)
+
+#: Moves in postfix order: a start opens a branch, JOIN unites the last two, any other extends the last.
+Route = list[Move]

@@ -1,0 +1,83 @@
+"""OWL 2 RL's datatype rules, which SPARQL cannot state: owlrl decides what a literal is.
+
+owlrl takes a third of a second to import, so it is loaded only when a catalogue raises the question.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from pyoxigraph import Literal, NamedNode
+
+from flowkb.kb.sources.triples import quads
+from flowkb.kb.vocabulary import RDFS, XSD
+
+_TYPED = re.compile(rb'^.*"\^\^<http://www\.w3\.org/2001/XMLSchema#\w+> \.\n', re.MULTILINE)
+_PLAINLY_RIGHT = re.compile(
+    rb'(?:"[+-]?\d+"\S+#(?:integer|decimal|double)|"[+-]?\d*\.\d+"\S+#(?:decimal|double)|"(?:true|false)"\S+#boolean'
+    rb"|#anyURI)> \.\n"
+)
+
+
+def ill_typed(triples: bytes) -> Iterator[Any]:
+    """The triples whose literal is not a value of its own datatype (dt-not-type)."""
+    doubtful = (
+        (line for line in _TYPED.findall(triples) if not _PLAINLY_RIGHT.search(line))
+        if b'"^^' in triples
+        else ()
+    )
+    for quad in quads(b"".join(doubtful)):
+        if isinstance(quad.object, Literal) and not _parses(quad.object.value, quad.object.datatype.value):
+            yield quad
+
+
+def _in_datatype(literal: Literal, datatype: NamedNode) -> Literal:
+    own, wanted = literal.datatype.value, datatype.value
+    # A store keeps every kind of integer as xsd:integer, so the value decides between those.
+    narrower = own in _generalisations(wanted) and _parses(literal.value, wanted)
+    return Literal(wanted == RDFS + "Literal" or wanted in _generalisations(own) or narrower)
+
+
+def _outside_datatype(literal: Literal, datatype: NamedNode) -> Literal:
+    own, wanted = literal.datatype.value, datatype.value
+    # As in owlrl, text with no datatype written conflicts with nothing.
+    if own in (wanted, XSD + "string"):
+        return Literal(False)
+    pairs = ((one, other) for one in _generalisations(own) for other in _generalisations(wanted))
+    return Literal(any(frozenset(pair) in _disjoint() for pair in pairs))
+
+
+FUNCTIONS = {
+    NamedNode("urn:flowkb:function#inDatatype"): _in_datatype,
+    NamedNode("urn:flowkb:function#outsideDatatype"): _outside_datatype,
+}
+
+
+def _parses(text: str, datatype: str) -> bool:
+    from owlrl.DatatypeHandling import AltXSDToPYTHON
+    from owlrl.XsdDatatypes import OWL_RL_Datatypes
+    from rdflib import URIRef
+
+    iri = URIRef(datatype)
+    try:
+        if iri in OWL_RL_Datatypes and iri in AltXSDToPYTHON:
+            AltXSDToPYTHON[iri](text)
+    except (ValueError, ArithmeticError):
+        return False
+    return True
+
+
+@cache
+def _generalisations(datatype: str) -> frozenset[str]:
+    from owlrl.XsdDatatypes import OWL_Datatype_Subsumptions
+    from rdflib import URIRef
+
+    return frozenset([datatype, *map(str, OWL_Datatype_Subsumptions.get(URIRef(datatype), ()))])
+
+
+@cache
+def _disjoint() -> frozenset[frozenset[str]]:
+    from owlrl.AxiomaticTriples import OWLRL_Datatypes_Disjointness
+
+    return frozenset(frozenset((str(one), str(other))) for one, _, other in OWLRL_Datatypes_Disjointness)

@@ -1,0 +1,93 @@
+"""Everything that is inferred when files are registered, in order."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from pyoxigraph import Store
+
+from flowkb.kb.errors import InputError
+from flowkb.kb.sparql.graph import select
+from flowkb.reasoner.closure import Closure
+from flowkb.reasoner.composites import name_composites
+from flowkb.reasoner.list_rules import list_rules
+from flowkb.reasoner.probes import probe
+from flowkb.reasoner.rule import Rule, packaged_rules, pattern
+from flowkb.reasoner.user_rules import UserRule
+
+#: The most fk:canFeed triples that are stored.
+MOST_PAIRS = 100_000
+PAIRS_QUERY = "?x fk:provides ?t . ?y fk:needs ?t"
+
+_SCAFFOLDING = re.compile(rb"^.*<urn:flowkb:inverse:.*\n", re.MULTILINE)
+
+
+class Reasoned(NamedTuple):
+    #: N-Triples, with none that was asserted.
+    inferred: bytes
+    has_pairs: bool
+
+
+def type_rules(graph: Store) -> list[Rule]:
+    """OWL 2 RL and subsumption."""
+    schema, facts, subsumption = map(packaged_rules, ("owl-schema", "owl-facts", "subsumption"))
+    # mlv:parent becomes rdfs:subClassOf by a rule about facts, and all else builds on that.
+    first = sorted(facts, key=lambda rule: rule.name != "prp-spo1")
+    return [first[0], *schema, *first[1:], *list_rules(graph), *subsumption]
+
+
+def all_rules(graph: Store) -> list[Rule]:
+    return [*type_rules(graph), *packaged_rules("compatibility")]
+
+
+def reason(graph: Store, user_rules: Sequence[UserRule], progress: Callable[[str], None]) -> Reasoned:
+    """Add to the graph's default graph all that follows from it."""
+    closure = Closure(graph)
+    progress("Reasoning about classes and properties")
+    # What a PE needs depends on all of a parameter's types, so that waits until the types are settled.
+    _settle(closure, type_rules, [rule for rule in user_rules if not rule.reads_compatibility], stale=True)
+    progress("Working out what can feed what")
+    later = user_rules if any(rule.reads_compatibility for rule in user_rules) else ()
+    _settle(closure, all_rules, later, stale=False)
+    has_pairs = _add_pairs(closure)
+    closure.run(all_rules(graph))
+    closure.drop_copies()
+    inferred = closure.inferred
+    return Reasoned(
+        _SCAFFOLDING.sub(b"", inferred) if b"urn:flowkb:inverse:" in inferred else inferred, has_pairs
+    )
+
+
+def _settle(
+    closure: Closure, rules: Callable[[Store], list[Rule]], user_rules: Sequence[UserRule], stale: bool
+) -> None:
+    """Run to a fixpoint. `stale` says that the graph may have composite types that have no name yet."""
+    while True:
+        closure.run(rules(closure.graph))
+        before = closure.changes
+        for rule in user_rules:
+            if rule.reads_pairs and not _add_pairs(closure):
+                cause = f"this rule uses fk:canFeed, but over {MOST_PAIRS:,} pairs hold, so none is stored."
+                raise InputError(f"{cause} Write {PAIRS_QUERY} in its place.", rule.file)
+            rule.apply(closure)
+        if closure.changes != before:
+            stale = True
+        elif stale:
+            closure.add(name_composites(closure.graph))
+            closure.run(rules(closure.graph))
+            closure.add(probe(closure, type_rules(closure.graph)))
+            stale = False
+        else:
+            return
+
+
+def _add_pairs(closure: Closure) -> bool:
+    """Store fk:canFeed, unless that takes more than its budget."""
+    (rule,) = packaged_rules("pairs")
+    counted = (
+        f"SELECT (COUNT(*) AS ?n) {{ SELECT DISTINCT ?x ?y {{ {pattern(rule)} }} LIMIT {MOST_PAIRS + 1} }}"
+    )
+    if int(next(select(closure.graph, counted))[0].value) > MOST_PAIRS:
+        return False
+    closure.run([rule])
+    return True

@@ -1,0 +1,109 @@
+"""Whether a node uses its PE as the PE is described.
+
+This is the one check of a flow that is not a shape: SHACL cannot look for a consistent binding of
+type variables.
+"""
+
+from collections.abc import Iterator
+
+from flowkb.kb.catalogue.model import PE, Catalogue, Parameter
+from flowkb.kb.catalogue.types import Binding, Type, substitute, type_text
+from flowkb.kb.catalogue.values import misfit
+from flowkb.kb.errors import InputError, did_you_mean, near_spellings
+from flowkb.kb.xlm import conventions
+from flowkb.kb.xlm.model import Node, Schema, value_of
+from flowkb.reasoner.subsumption import Subsumption
+
+
+def misfits(node: Node, pe: PE, catalogue: Catalogue, subsumption: Subsumption) -> Iterator[str]:
+    """The rest of a sentence about the node, for each option, input or output that is wrong."""
+    yield from _option_misfits(node, pe)
+    try:
+        yield from _FieldCheck(node, pe, catalogue, subsumption).misfits()
+    except InputError:
+        return  # A shape reports a semantic type that cannot be read.
+
+
+def _option_misfits(node: Node, pe: PE) -> Iterator[str]:
+    options = {option.label: option for option in pe.options}
+    for label, value in conventions.assignments(node, conventions.OPTION):
+        if label not in options:
+            yield f"sets {label!r}, which is not an option of its PE.{did_you_mean(near_spellings(label, options))}"
+        elif expected := misfit(value, options[label].data_type):
+            yield f"sets {label!r} to {value!r}, but it must be {expected}."
+
+
+class _FieldCheck:
+    def __init__(self, node: Node, pe: PE, catalogue: Catalogue, subsumption: Subsumption) -> None:
+        self._node = node
+        self._pe = pe
+        self._catalogue = catalogue
+        self._subsumption = subsumption
+        self._received = _types(node.inputs)
+        self._bindings: list[Binding] = [{}]
+
+    def misfits(self) -> Iterator[str]:
+        bound = dict(conventions.assignments(self._node, conventions.INPUT))
+        for label in sorted(bound.keys() - {parameter.label for parameter in self._pe.inputs}):
+            yield f"binds {label!r}, which is not an input of its PE."
+        for parameter in self._pe.inputs:
+            yield from self._input(parameter, bound.get(parameter.label))
+        if self._pe.distinct_inputs and len(set(bound.values())) < len(bound):
+            yield "binds one attribute to two inputs, which its PE does not allow."
+        if not self._pe.sink:
+            yield from self._outputs()
+
+    def _input(self, parameter: Parameter, attribute: str | None) -> Iterator[str]:
+        if attribute is None:
+            yield f"binds nothing to the input {parameter.label!r} of its PE."
+        elif attribute not in self._received:
+            yield f"binds {attribute!r} to the input {parameter.label!r}, but its input schema has no such attribute."
+        elif (field := self._received[attribute]) is not None:
+            matches = self._subsumption.matches
+            extended = [
+                e for b in self._bindings for each in parameter.alternatives for e in matches(field, each, b)
+            ]
+            if not extended:
+                wanted = self._written(parameter, self._bindings[0])
+                yield f"binds {attribute!r}, of type {self._name(field)}, to the input {parameter.label!r}, which takes {wanted}."
+            self._bindings = extended or self._bindings
+
+    def _outputs(self) -> Iterator[str]:
+        label = value_of(self._node.properties, conventions.PE_PORT)
+        ports = [port for port in self._pe.ports if label in (None, port.label)]
+        if len(ports) != 1:
+            yield f"must name one output port of its PE in the property {conventions.PE_PORT}."
+            return
+        outputs = {parameter.label: parameter for parameter in ports[0].parameters}
+        produced = dict(conventions.assignments(self._node, conventions.OUTPUT))
+        carried = {} if self._pe.clears or self._pe.is_source else self._received
+        for attribute, claimed in _types(
+            self._node.inputs if self._pe.is_source else self._node.outputs
+        ).items():
+            if attribute in produced and produced[attribute] in outputs:
+                given = [
+                    substitute(t, b)
+                    for t in outputs[produced[attribute]].alternatives
+                    for b in self._bindings
+                ]
+            elif attribute in carried and attribute not in produced:
+                given = [each for each in [carried[attribute]] if each is not None]
+            else:
+                yield f"gives {attribute!r}, which is neither an output of its PE nor carried from its input."
+                continue
+            if (
+                claimed is not None
+                and given
+                and not any(self._subsumption.is_subtype(t, claimed) for t in given)
+            ):
+                yield f"gives {attribute!r} as {self._name(claimed)}, but it is {self._name(given[0])}."
+
+    def _written(self, parameter: Parameter, binding: Binding) -> str:
+        return " or ".join(self._name(substitute(each, binding)) for each in parameter.alternatives)
+
+    def _name(self, expression: Type) -> str:
+        return type_text(expression, self._catalogue.prefixes.shorten, "&")
+
+
+def _types(schemata: tuple[Schema, ...]) -> dict[str, Type | None]:
+    return {each.name: conventions.semantic_type(each) for schema in schemata for each in schema.attributes}

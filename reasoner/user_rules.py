@@ -1,0 +1,66 @@
+"""Forward rules that users register: any SPARQL CONSTRUCT, one in a file."""
+
+import re
+from itertools import islice
+
+from pyoxigraph import Quad, QueryTriples, Store
+
+from flowkb.kb.errors import InputError
+from flowkb.kb.prefixes import Prefixes
+from flowkb.kb.sources.document import Document
+from flowkb.kb.sources.triples import as_bytes, quads
+from flowkb.kb.sparql.user_query import code_only, evaluate, mentions, prefixes_for
+from flowkb.reasoner.closure import Closure
+
+#: Limits on a rule that makes new blank nodes or values. Any other rule must reach a fixpoint.
+MOST_ROUNDS = 250
+MOST_TRIPLES = 500_000
+MOST_BYTES = 200_000_000
+
+
+class UserRule:
+    """A rule, and how much it has added so far."""
+
+    def __init__(self, document: Document, graph: Store, prefixes: Prefixes) -> None:
+        self.file = document.source.shown
+        self.text = document.text
+        self.prefixes = prefixes_for(self.text, graph, prefixes, self.file)
+        code = code_only(self.text)
+        is_construct = isinstance(evaluate(Store(), self.text, self.prefixes, self.file), QueryTriples)
+        if not is_construct or not (keyword := re.search(r"(?<![\w?$:])CONSTRUCT\b\s*", code, re.IGNORECASE)):
+            raise InputError(
+                "a rule is a CONSTRUCT query. To run any other, use `kb query --file`.", self.file
+            )
+        if dataset := re.search(r"(?<![\w?$:-])(FROM|GRAPH)\b(?![:-])", code, re.IGNORECASE):
+            cause = f"a rule sees all triples as one graph, so it cannot use {dataset[1].upper()}."
+            raise InputError(cause, self.file, code.count("\n", 0, dataset.start()) + 1)
+        end = code.index("}", keyword.end()) + 1 if code.startswith("{", keyword.end()) else keyword.end()
+        #: The rule's solutions, from which proofs take its premises.
+        self.select = f"{self.text[: keyword.start()]}SELECT * {self.text[end:]}"
+        self._invents = bool(
+            re.search(r"\[|\(|_:", code[keyword.end() : end]) or re.search(r"(?i)\bAS\s*[?$]", code)
+        )
+        self.reads_pairs = mentions(self.text, "canFeed")
+        self.reads_compatibility = self.reads_pairs or mentions(self.text, "provides", "needs", "canTake")
+        self._rounds = self._triples = self._bytes = 0
+
+    def apply(self, closure: Closure) -> None:
+        result = evaluate(closure.graph, self.text, self.prefixes, self.file)
+        assert isinstance(result, QueryTriples)
+        fresh = (triple for triple in result if Quad(*triple) not in closure.graph)
+        triples = as_bytes(islice(fresh, MOST_TRIPLES + 1) if self._invents else fresh)
+        if not triples:
+            return
+        self._rounds += 1
+        self._triples += triples.count(b"\n")
+        self._bytes += len(triples)
+        if self._invents and (
+            self._rounds > MOST_ROUNDS or self._triples > MOST_TRIPLES or self._bytes > MOST_BYTES
+        ):
+            raise InputError(
+                f"this rule reaches no fixpoint: it was stopped after {self._rounds} rounds and {self._triples:,} "
+                f"triples, such as {str(next(quads(triples)))[:200]}. It makes a new blank node or value each time; "
+                "bound it with a FILTER, or with FILTER NOT EXISTS on what it adds.",
+                self.file,
+            )
+        closure.add(triples)
