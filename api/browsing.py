@@ -54,15 +54,12 @@ def list_entries(store: Store, kind: Literal["pes", "types", "flows", "sources"]
     snapshot = current_snapshot(store)
     if kind == "sources":
         sizes = (
-            (s.name, "a rule" if s.kind == "rule" else f"{s.triples:,} triples")
-            for s in snapshot.catalogue.sources
+            (s.name, "a rule" if s.kind == "rule" else f"{s.triples:,} triples") for s in snapshot.catalogue.sources
         )
         return [Entry("source", graph_name(name), name, "", size, "", name) for name, size in sizes]
     if kind not in _KINDS:
         raise InputError(f"A store has {listing([*_KINDS, 'sources'])}, but no {kind}.")
-    entries = (
-        _entry(snapshot, iri) for iri, term in snapshot.catalogue.terms.items() if term.kind == _KINDS[kind]
-    )
+    entries = (_entry(snapshot, iri) for iri, term in snapshot.catalogue.terms.items() if term.kind == _KINDS[kind])
     return sorted(entries, key=lambda entry: (entry.source is None, entry.name.casefold()))
 
 
@@ -86,9 +83,7 @@ def show(store: Store, name: str) -> list[Description]:
     """What the name stands for. A type and a PE may share one, and then both are described."""
     snapshot = current_snapshot(store)
     kinds = [kind for kind in _KINDS.values() if snapshot.names.candidates(name, kind)]
-    found = [snapshot.names.resolve(name, kind) for kind in kinds] or [
-        snapshot.names.resolve(name, *_KINDS.values())
-    ]
+    found = [snapshot.names.resolve(name, kind) for kind in kinds] or [snapshot.names.resolve(name, *_KINDS.values())]
     descriptions = []
     for iri in found:
         term = snapshot.catalogue.terms[iri]
@@ -108,17 +103,13 @@ def _entry(snapshot: Snapshot, iri: str) -> Entry:
     elif term.kind == "type" and (parents := _parents(snapshot, iri)):
         summary = f"is a {', '.join(map(names.short, parents))}"
     source = None if term.source.startswith(BUILT_IN) else term.source
-    return Entry(
-        term.kind, iri, names.short(iri), names.telling_label(iri), summary, term.description, source
-    )
+    return Entry(term.kind, iri, names.short(iri), names.telling_label(iri), summary, term.description, source)
 
 
 def _parents(snapshot: Snapshot, iri: str) -> list[str]:
     """The nearest types above it."""
     above = snapshot.catalogue.above
-    higher = [
-        each for each in above.get(iri, ()) if each in snapshot.catalogue.terms and iri not in above[each]
-    ]
+    higher = [each for each in above.get(iri, ()) if each in snapshot.catalogue.terms and iri not in above[each]]
     nearest: list[str] = []
     for each in sorted(higher, key=lambda each: -len(above[each])):
         if not any(each in above[other] for other in nearest):
@@ -132,9 +123,7 @@ def _types(names: Names, parameter: Parameter) -> str:
 
 def _signature(names: Names, pe: PE) -> str:
     takes = ", ".join(_types(names, parameter) for parameter in pe.inputs)
-    gives = " | ".join(
-        ", ".join(_types(names, parameter) for parameter in port.parameters) for port in pe.ports
-    )
+    gives = " | ".join(", ".join(_types(names, parameter) for parameter in port.parameters) for port in pe.ports)
     if pe.sink:
         return f"sink, needs {takes}" if takes else "sink"
     return f"{takes} -> {gives}" if takes else f"source of {gives}"
@@ -145,8 +134,7 @@ def _pe_details(snapshot: Snapshot, iri: str) -> Iterator[tuple[str, list[str]]]
     yield "takes", [f"{parameter.label}: {_types(names, parameter)}" for parameter in pe.inputs]
     for port in pe.ports:
         lines = [
-            f"{p.label}: {_types(names, p)}{f' = {p.expression}' if p.expression else ''}"
-            for p in port.parameters
+            f"{p.label}: {_types(names, p)}{f' = {p.expression}' if p.expression else ''}" for p in port.parameters
         ]
         lines += (f"unique by {', '.join(key)}" for key in port.keys)
         yield f"gives on port {port.label}" if len(pe.ports) > 1 else "gives", lines
@@ -172,9 +160,7 @@ def _type_details(snapshot: Snapshot, iri: str) -> Iterator[tuple[str, list[str]
     catalogue, names = snapshot.catalogue, snapshot.names
     subsumption = Subsumption(catalogue)
     below = [
-        each
-        for each, above in catalogue.above.items()
-        if iri in above and each != iri and each in catalogue.terms
+        each for each, above in catalogue.above.items() if iri in above and each != iri and each in catalogue.terms
     ]
     applications = (names.type_title((each,)) for each in catalogue.applications.get(iri, ()))
     yield "is a", [*map(names.title, _parents(snapshot, iri)), *applications]

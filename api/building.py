@@ -46,11 +46,7 @@ def build(
     extra_shapes: Sequence[Document] = (),
 ) -> Build:
     """All that follows from the sources. Those named in `changed` also get remarks that are not faults."""
-    progress(
-        f"Reading {len(sources)} file{'s' * (len(sources) != 1)}"
-        if sources
-        else "Reading the standard catalogue"
-    )
+    progress(f"Reading {len(sources)} file{'s' * (len(sources) != 1)}" if sources else "Reading the standard catalogue")
     documents, findings = read_documents(sources, standard)
     prefixes = gather_prefixes(document.prefixes for document in documents)
     if check:
@@ -93,9 +89,7 @@ def build(
 def read_documents(sources: Sequence[Source], standard: bool) -> tuple[list[Document], list[Finding]]:
     """The user's documents by name, then flowkb's; and a note for each standard PE that one replaces."""
     written = [read_document(source) for source in sorted(sources)]
-    built_in, notes = without_redefined_pes(
-        [read_document(each) for each in built_in_sources(standard)], written
-    )
+    built_in, notes = without_redefined_pes([read_document(each) for each in built_in_sources(standard)], written)
     return [*written, *built_in], notes
 
 
@@ -106,9 +100,7 @@ def check_flow(
     assert document.flow
     policies = [each for each in (*documents, *extra_shapes) if each.has_shapes]
     data = b"".join(each.triples for each in documents if policies and each.kind == "rdf")
-    return list(
-        flow_findings(document.flow, document.source.name, document.source.shown, catalogue, policies, data)
-    )
+    return list(flow_findings(document.flow, document.source.name, document.source.shown, catalogue, policies, data))
 
 
 def publish_build(store: Path, built: Build, progress: Callable[[str], None]) -> None:

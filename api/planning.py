@@ -153,15 +153,12 @@ def assemble(
     def file_of(pe: PE) -> str:
         return rebase(pe.file or "", (given.root / given.catalogue.terms[pe.iri].source).parent, given.root)
 
-    return replace(
-        to_flow(drafted, plan.id, plan.cost, _now(), given.subsumption, file_of), folder=given.root
-    )
+    return replace(to_flow(drafted, plan.id, plan.cost, _now(), given.subsumption, file_of), folder=given.root)
 
 
 def _texts(options: Mapping[str, object] | None) -> dict[str, str]:
     return {
-        key: str(value).lower() if isinstance(value, bool) else str(value)
-        for key, value in (options or {}).items()
+        key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in (options or {}).items()
     }
 
 
@@ -195,15 +192,11 @@ def _present(ranked: list[tuple[int, Assembly]]) -> tuple[Plan, ...]:
         assert checked
         applicable = assembly._replace(
             bind={key: value for key, value in assembly.bind.items() if ("bind", key) not in drafted.refused},
-            options={
-                key: value for key, value in assembly.options.items() if ("set", key) not in drafted.refused
-            },
+            options={key: value for key, value in assembly.options.items() if ("set", key) not in drafted.refused},
         )
         choices = () if assembly.auto_bind else tuple(_choices(drafted))
         plans.append(
-            Plan(
-                rank, checked.id, checked.cost, checked.proven, _steps(drafted, assembly), choices, applicable
-            )
+            Plan(rank, checked.id, checked.cost, checked.proven, _steps(drafted, assembly), choices, applicable)
         )
     return tuple(plans)
 
@@ -211,9 +204,7 @@ def _present(ranked: list[tuple[int, Assembly]]) -> tuple[Plan, ...]:
 def _choices(drafted: Draft) -> Iterator[Choice]:
     stages = {stage.id: stage for stage in drafted.stages}
     for socket, fields in drafted.wiring.open.items():
-        yield Choice(
-            socket.step, socket.label, tuple(field_name(field, stages[socket.step]) for field in fields)
-        )
+        yield Choice(socket.step, socket.label, tuple(field_name(field, stages[socket.step]) for field in fields))
 
 
 def _steps(drafted: Draft, assembly: Assembly) -> tuple[Step, ...]:
@@ -238,15 +229,9 @@ def _steps(drafted: Draft, assembly: Assembly) -> tuple[Step, ...]:
                 pe.cost,
                 port.label if port and len(pe.ports) > 1 else None,
                 tuple(each.id for each in upstream),
-                {
-                    socket.label: None if socket in undecided else str(bound[socket])
-                    for socket in stage.sockets
-                },
+                {socket.label: None if socket in undecided else str(bound[socket]) for socket in stage.sockets},
                 tuple(Field(f.label, names.type_title(f.type), tuple(users.get(f, ()))) for f in stage.adds),
-                {
-                    o.label: drafted.options.get(outline.Socket(stage.id, o.label), o.default)
-                    for o in options_of(stage)
-                },
+                {o.label: drafted.options.get(outline.Socket(stage.id, o.label), o.default) for o in options_of(stage)},
             )
         )
     return tuple(steps)

@@ -25,6 +25,8 @@ class Field:
 
 @dataclass(frozen=True)
 class Step:
+    """One use of a PE, or a join."""
+
     #: Its name in this plan, as --bind and --set take it.
     id: str
     #: The PE's IRI; `urn:flowkb:ns#join` for a join.
@@ -60,6 +62,8 @@ class Choice:
 
 @dataclass(frozen=True)
 class Plan:
+    """A way to the goal. `assemble` turns it into a flow."""
+
     rank: int
     #: The same whenever these steps are found, at any rank.
     id: str
@@ -74,6 +78,8 @@ class Plan:
 
 @dataclass(frozen=True)
 class Answer:
+    """The plans for a goal."""
+
     #: Cheapest first.
     plans: tuple[Plan, ...]
     #: Why there is no plan, if there is none.

@@ -24,9 +24,7 @@ def rebuild(store: Store, folder: Path, unusable: Manifest | None) -> None:
                 store._progress("Rebuilding the store from its sources")
             sources = [kept_source(folder, name, digest) for name, digest in manifest.sources.items()]
             # What was accepted once stays accepted, whatever this version's checks would say.
-            publish_build(
-                folder, build(sources, manifest.standard, store._progress, check=False), store._progress
-            )
+            publish_build(folder, build(sources, manifest.standard, store._progress, check=False), store._progress)
     except StoreError:
         if store.path or store._stand_in:
             raise

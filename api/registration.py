@@ -105,14 +105,10 @@ def _registered(store: Path, path: Path, names: set[str]) -> list[str]:
     for name in (source_name(store, path), path.as_posix()):
         inside = "" if name == "." else f"{name}/"
         if found := [
-            each
-            for each in names
-            if each == name or (each.startswith(inside) and not each.startswith(f"{inside}../"))
+            each for each in names if each == name or (each.startswith(inside) and not each.startswith(f"{inside}../"))
         ]:
             return found
-    near = [name for name in sorted(names) if Path(name).name == path.name] or near_spellings(
-        str(path), names
-    )
+    near = [name for name in sorted(names) if Path(name).name == path.name] or near_spellings(str(path), names)
     raise InputError(f"this is not registered.{did_you_mean(near) or ' See `kb list sources`.'}", str(path))
 
 
@@ -127,9 +123,7 @@ def _change(
             manifest = Manifest(standard=True, sources={}) if created else existing_manifest(folder)
             removed = going(set(manifest.sources))
             changed = {
-                n
-                for n, source in given.items()
-                if manifest.sources.get(n) != sha256(source.content).hexdigest()
+                n for n, source in given.items() if manifest.sources.get(n) != sha256(source.content).hexdigest()
             }
             report, catalogue = Report(), None
             if created or changed or removed or not _intact(folder, manifest):
@@ -164,9 +158,7 @@ def _change(
 def _intact(store: Path, manifest: Manifest) -> bool:
     """Whether the store still has its copy of each source."""
     copies = {digest: store / "sources" / digest for digest in manifest.sources.values()}
-    return all(
-        path.is_file() and sha256(path.read_bytes()).hexdigest() == digest for digest, path in copies.items()
-    )
+    return all(path.is_file() and sha256(path.read_bytes()).hexdigest() == digest for digest, path in copies.items())
 
 
 def _counts(catalogue: Catalogue) -> Counter[str]:

@@ -31,10 +31,7 @@ def read_request(
     def steps(given: NameList) -> tuple[str, ...]:
         # A name that is both a PE's and an operation's means the PE.
         texts = names.split(given, "pe", "type")
-        found = (
-            names.resolve(t, "pe") if names.candidates(t, "pe") else names.resolve(t, "pe", "type")
-            for t in texts
-        )
+        found = (names.resolve(t, "pe") if names.candidates(t, "pe") else names.resolve(t, "pe", "type") for t in texts)
         return tuple(dict.fromkeys(found))
 
     request = Request(
@@ -65,9 +62,7 @@ def _parameters(types: list[Type]) -> tuple[Parameter, ...]:
 
 def _end(catalogue: Catalogue, names: Names, name: str, role: str) -> str:
     pe = catalogue.pes[names.resolve(name, "pe")]
-    ends = [
-        each.iri for each in catalogue.pes.values() if (each.is_source if role == "source" else each.sink)
-    ]
+    ends = [each.iri for each in catalogue.pes.values() if (each.is_source if role == "source" else each.sink)]
     if pe.iri not in ends:
         cause = "it is a sink" if pe.sink else "it has inputs" if role == "source" else "it has outputs"
         known = f" The {role}s are {listing(map(names.short, ends))}." if ends else ""

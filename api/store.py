@@ -29,9 +29,7 @@ class Store:
         return f"<flowkb.Store {self.path or 'of the standard catalogue'}>"
 
 
-def open_store(
-    path: File | None = None, *, progress: Callable[[str], None] | None = None, wait: float = 30
-) -> Store:
+def open_store(path: File | None = None, *, progress: Callable[[str], None] | None = None, wait: float = 30) -> Store:
     """The store in `path`, else in KB_STORE, else the nearest `.kb` upwards.
 
     With none of these, reading uses the standard catalogue and registering creates `./.kb`.
@@ -43,9 +41,7 @@ def open_store(
 def current_snapshot(store: Store, *, with_graph: bool = False) -> Snapshot:
     """The published snapshot, rebuilt first if it is damaged or from another version of flowkb."""
     if store.path and not is_store(store.path):
-        raise StoreError(
-            "there is no store here. Make one with `kb init` or `kb register`.", shown(store.path)
-        )
+        raise StoreError("there is no store here. Make one with `kb init` or `kb register`.", shown(store.path))
     for _ in range(_TRIES):
         folder = store.path or store._stand_in or standard_store()
         manifest = read_manifest(folder) if store.path or is_store(folder) else None

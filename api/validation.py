@@ -42,16 +42,10 @@ def validate(store: Store, files: Files | Flow, *, shapes: Files = (), strict: b
     if all(document.flow for document in given):
         has_shapes = extra_shapes or any(source.has_shapes for source in snapshot.catalogue.sources)
         documents = read_documents(list(kept), snapshot.manifest.standard)[0] if has_shapes else []
-        findings += (
-            each for flow in given for each in check_flow(flow, snapshot.catalogue, documents, extra_shapes)
-        )
+        findings += (each for flow in given for each in check_flow(flow, snapshot.catalogue, documents, extra_shapes))
     else:
         sources = [*(document.source for document in given), *kept]
-        built = build(
-            sources, snapshot.manifest.standard, store._progress, changed=names, extra_shapes=extra_shapes
-        )
+        built = build(sources, snapshot.manifest.standard, store._progress, changed=names, extra_shapes=extra_shapes)
         files_given = {document.source.shown for document in (*given, *extra_shapes)}
-        findings += (
-            each for each in built.findings if each.severity == "violation" or each.file in files_given
-        )
+        findings += (each for each in built.findings if each.severity == "violation" or each.file in files_given)
     return Report(tuple(findings), strict)

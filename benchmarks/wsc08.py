@@ -47,16 +47,12 @@ def read_problem(number: int) -> Problem:
 
     def concepts(element: ElementTree.Element, path: str) -> dict[str, str]:
         return {
-            each.attrib["name"]: enclosing[each.attrib["name"]] or ""
-            for each in element.iterfind(f"{path}/instance")
+            each.attrib["name"]: enclosing[each.attrib["name"]] or "" for each in element.iterfind(f"{path}/instance")
         }
 
     return Problem(
         {concept.attrib["name"]: enclosing[concept.attrib["name"]] for concept in taxonomy.iter("concept")},
-        [
-            Service(each.attrib["name"], concepts(each, "inputs"), concepts(each, "outputs"))
-            for each in services
-        ],
+        [Service(each.attrib["name"], concepts(each, "inputs"), concepts(each, "outputs")) for each in services],
         list(concepts(problem, "task/provided").values()),
         list(concepts(problem, "task/wanted").values()),
     )

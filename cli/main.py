@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Annotated
 
@@ -29,7 +29,7 @@ from flowkb.cli.progress import PROGRESS
 WRONG_INPUT = 2
 INTERNAL_ERROR = 70
 
-COMMANDS = {
+COMMANDS: dict[str, Callable[..., None]] = {
     "plan": plan.plan,
     "validate": validate.validate,
     "init": init.init,

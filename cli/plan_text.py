@@ -31,9 +31,7 @@ def _plan_text(plan: "flowkb.Plan") -> str:
     lines = [f"Plan {plan.rank}  cost {plan.cost}  id {plan.id}{standing}"]
     lines.append(aligned(map(_row, plan.steps), "  ") or "  No step is needed: you have the goal already.")
     lines += (f"  Choose  {'  or  '.join(choice.flags)}" for choice in plan.choices)
-    unset = [
-        f"{step.id}.{label}=" for step in plan.steps for label, value in step.options.items() if value is None
-    ]
+    unset = [f"{step.id}.{label}=" for step in plan.steps for label, value in step.options.items() if value is None]
     if unset:
         lines.append(f"  To run  {' '.join(f'--set {shlex.quote(key)}...' for key in unset)}")
     return "\n".join(lines)

@@ -72,11 +72,7 @@ def registration(store: "flowkb.Store", done: "flowkb.Registration") -> None:
     if done.created:
         message(f"Created a store in {store.path}")
     changes = {"Registered": done.added, "Replaced": done.replaced, "Unregistered": done.removed}
-    said = [
-        f"{verb} {', '.join(n) if len(n) < 6 else counted(len(n), 'file')}."
-        for verb, n in changes.items()
-        if n
-    ]
+    said = [f"{verb} {', '.join(n) if len(n) < 6 else counted(len(n), 'file')}." for verb, n in changes.items() if n]
     flows = f", {counted(done.flows, 'flow')}" if done.flows else ""
     totals = f"Your files now describe {counted(done.pes, 'PE')}{flows} and {counted(done.types, 'type')}."
     message(" ".join([*said, totals]) if said else "Nothing has changed.")

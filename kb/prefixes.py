@@ -21,6 +21,12 @@ class Prefixes(NamedTuple):
                 return f"{prefix}:{iri[len(namespace) :]}"
         return f"<{iri}>"
 
+    def as_written(self, iri: str) -> str:
+        """The IRI as a file that uses it would have it, for messages. A contested prefix is not numbered."""
+        prefix, colon, local = self.shorten(iri).partition(":")
+        namespace = self.unique.get(prefix)
+        return next((known for known, spaces in self.meanings.items() if namespace in spaces), prefix) + colon + local
+
     def expand(self, curie: str) -> list[str]:
         """Every IRI that the CURIE can stand for, with its prefix in any letter case."""
         prefix, colon, local = curie.partition(":")

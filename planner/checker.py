@@ -36,8 +36,7 @@ def check_plan(catalogue: Catalogue, request: Request, recipe: Recipe, cost: int
     used = [use.pe.iri for use in recipe]
     sinks = [iri for iri in used if iri in catalogue.pes and catalogue.pes[iri].sink]
     conditions = {
-        "its cost is wrong": cost
-        == sum(1 if i == JOIN else 0 if i == HAVE else catalogue.pes[i].cost for i in used),
+        "its cost is wrong": cost == sum(1 if i == JOIN else 0 if i == HAVE else catalogue.pes[i].cost for i in used),
         "it does not start from --source": request.source is None or request.source in used,
         "it does not start from --have": bool(request.have) == (HAVE in used),
         "it does not end in --sink": sinks == ([request.sink] if request.sink else [])
@@ -54,9 +53,7 @@ def check_plan(catalogue: Catalogue, request: Request, recipe: Recipe, cost: int
         worlds = {after for world in worlds for after in checker.take(world, use)}
         if not worlds:
             raise NotAPlanError(f"its step {use.pe.iri} cannot be taken")
-    if not any(
-        len(world) == 1 and checker.ends(world[0], recipe[-1] if request.sink else None) for world in worlds
-    ):
+    if not any(len(world) == 1 and checker.ends(world[0], recipe[-1] if request.sink else None) for world in worlds):
         raise NotAPlanError("it does not end in one tuple that meets the goal")
 
 
@@ -74,9 +71,7 @@ class _Checker:
             return
         if use.port is None or use.port not in pe.ports or not self._gives(use) or (pe.inputs and not world):
             return
-        rest, branch = (
-            (world[:-1], world[-1]) if pe.inputs else (world, _Branch((), frozenset(), frozenset()))
-        )
+        rest, branch = (world[:-1], world[-1]) if pe.inputs else (world, _Branch((), frozenset(), frozenset()))
         fields, ports = ((), frozenset()) if pe.clears else (branch.fields, branch.ports)
         if any(iri == pe.iri and label != use.port.label for iri, label in ports):
             return
@@ -88,15 +83,12 @@ class _Checker:
         of_goal = self._ways(branch, Use(PE("", self._request.goal, ()), {}))
         of_sink = self._ways(branch, sink) if sink else {frozenset()}
         return any(
-            one | other | branch.via_of_keys == set(self._request.via)
-            for one, other in product(of_goal, of_sink)
+            one | other | branch.via_of_keys == set(self._request.via) for one, other in product(of_goal, of_sink)
         )
 
     def constraints_met(self, pe: PE, names: tuple[str, ...]) -> frozenset[str]:
         return frozenset(
-            name
-            for name in names
-            if name == pe.iri or any(self._is((each,), (name,)) for each in pe.operations)
+            name for name in names if name == pe.iri or any(self._is((each,), (name,)) for each in pe.operations)
         )
 
     def _ways(self, branch: _Branch, use: Use) -> set[frozenset[str]]:
@@ -124,19 +116,14 @@ class _Checker:
     def _gives(self, use: Use) -> bool:
         parameters = use.port.parameters if use.port else ()
         return len(parameters) == len(use.outputs) and all(
-            any(
-                output == each or self._is(_bound(each, use.binding), output)
-                for each in parameter.alternatives
-            )
+            any(output == each or self._is(_bound(each, use.binding), output) for each in parameter.alternatives)
             for parameter, output in zip(parameters, use.outputs, strict=True)
         )
 
     def _joins(self, left: _Branch, right: _Branch) -> Iterator[_Branch]:
         for one, other in product(left.fields, right.fields):
             for key, partner in product(self._identifiers(one.type), self._identifiers(other.type)):
-                shared = (
-                    self._is(key, (name,)) and self._is(partner, (name,)) for name in self._catalogue.joinable
-                )
+                shared = (self._is(key, (name,)) and self._is(partner, (name,)) for name in self._catalogue.joinable)
                 if self._is(key, partner) or self._is(partner, key) or any(shared):
                     via = left.via_of_keys | right.via_of_keys | one.via | other.via
                     yield _Branch(left.fields + right.fields, left.ports | right.ports, via)
@@ -156,8 +143,7 @@ class _Checker:
                 holds = holds and self._is(field, member.bound, binding)
             else:
                 holds = any(
-                    self._is((each.generic,), (member.generic,))
-                    and self._is(each.argument, member.argument, binding)
+                    self._is((each.generic,), (member.generic,)) and self._is(each.argument, member.argument, binding)
                     for each in list(supertypes)
                     if isinstance(each, Applied)
                 )
@@ -177,13 +163,7 @@ class _Checker:
                     self._catalogue.applications.get(name, ()),
                 )
             definitions = self._catalogue.definitions if found else ()
-            pending = [
-                n
-                for defined, names in definitions
-                if self._is(field, defined)
-                for n in names
-                if n not in found
-            ]
+            pending = [n for defined, names in definitions if self._is(field, defined) for n in names if n not in found]
         return found
 
 
@@ -193,7 +173,5 @@ def _bound(expression: Type, binding: Binding) -> Type:
         if isinstance(member, Variable):
             members += binding[member.name] if member.name in binding else _bound(member.bound, binding)
         else:
-            members.append(
-                member if isinstance(member, str) else Applied(member[0], _bound(member[1], binding))
-            )
+            members.append(member if isinstance(member, str) else Applied(member[0], _bound(member[1], binding)))
     return tuple(members)

@@ -52,9 +52,7 @@ class DeadEnd:
         request = self._request
         sink = self._catalogue.pes[request.sink] if request.sink else None
         wanted = [(f"The goal {self._title(each)}", each) for each in request.goal]
-        wanted += [
-            (f"{self._title(each)}, which the sink needs,", each) for each in (sink.inputs if sink else ())
-        ]
+        wanted += [(f"{self._title(each)}, which the sink needs,", each) for each in (sink.inputs if sink else ())]
         missing = [(subject, parameter) for subject, parameter in wanted if not self._is_met(parameter)]
         yield from (self._unreachable(subject, parameter) for subject, parameter in missing)
         if not missing:
@@ -81,19 +79,14 @@ class DeadEnd:
             )
 
     def _title(self, parameter: Parameter) -> str:
-        return listing(
-            (self._names.type_title(substitute(each, {})) for each in parameter.alternatives), "or", 3
-        )
+        return listing((self._names.type_title(substitute(each, {})) for each in parameter.alternatives), "or", 3)
 
     def _is_met(self, parameter: Parameter) -> bool:
         return bool(self._reachable.bindings(PE("", (parameter,), ())))
 
     def _unreachable(self, subject: str, wanted: Parameter) -> Reason:
         misses = sorted(
-            (
-                self._miss(pe, as_bound)
-                for pe, as_bound in could_give(self._catalogue, self._subsumption, wanted)
-            ),
+            (self._miss(pe, as_bound) for pe, as_bound in could_give(self._catalogue, self._subsumption, wanted)),
             key=lambda miss: miss[0],
         )
         if not misses:
@@ -122,20 +115,15 @@ class DeadEnd:
         request, tuples = self._request, Tuples(grounded.task)
         reach = Reach(tuples, {}, set(), self._tick)
         reach.add(range(len(grounded.task.actions)), stop=False)
-        labels = {
-            fact: self._title(goal) for fact, goal in zip(grounded.goal_facts, request.goal, strict=True)
-        }
+        labels = {fact: self._title(goal) for fact, goal in zip(grounded.goal_facts, request.goal, strict=True)}
         asked = tuples.mask([*labels, *grounded.task.lasting])
         if any(tuples.ending(state.facts) is not None for state in reach.states):
             return Reason("conflict", "Every way to the goal takes two output ports of one PE in one branch.")
         if request.via and any(state.facts & asked == asked for state in reach.states):
             steps = listing(map(self._names.title, request.via))
-            return Reason(
-                "constraint", f"No way to the goal uses what {steps} give{'s' * (len(request.via) == 1)}."
-            )
-        parts = sorted(
-            (s for s in reach.states if s.facts & asked), key=lambda state: -(state.facts & asked).bit_count()
-        )
+            return Reason("constraint", f"No way to the goal uses what {steps} give{'s' * (len(request.via) == 1)}.")
+        parts = [state for state in reach.states if state.facts & asked]
+        parts.sort(key=lambda state: [not state.facts & tuples.mask([fact]) for fact in labels])
         details = [
             self._part(state, grounded, [t for f, t in labels.items() if state.facts & tuples.mask([f])])
             for state in parts
@@ -147,30 +135,22 @@ class DeadEnd:
                 for a, u in zip(grounded.task.actions, grounded.uses, strict=True)
                 if fact in a.gives
             }
-            needs = (
-                f"the inputs of {listing(sorted(givers), 'or', 4)}"
-                if givers
-                else "distinct fields for a step"
-            )
+            needs = f"the inputs of {listing(sorted(givers), 'or', 4)}" if givers else "distinct fields for a step"
             details.append(f"{labels[fact]} needs {needs}, which no one branch has.")
         if len(reach.states) < 2:
             return Reason("conflict", "No branch has all that the goal needs.", tuple(details))
-        return Reason(
-            "join", "The goal needs branches that have no join key in common.", tuple(details[:_MOST_MISSES])
-        )
+        return Reason("join", "The goal needs branches that have no join key in common.", tuple(details[:_MOST_MISSES]))
 
     def _part(self, state: State, grounded: Grounded, goals: list[str]) -> str:
         uses = [grounded.uses[move.action] for move in state.route() if move != JOIN]
         cleared = [use for use in uses[-1:] if use.pe.clears]
         starts = cleared or [use for use in uses if not use.pe.inputs]
-        names = dict.fromkeys(
-            "--have" if use.pe.iri == HAVE else self._names.title(use.pe.iri) for use in starts
-        )
+        names = dict.fromkeys("--have" if use.pe.iri == HAVE else self._names.title(use.pe.iri) for use in starts)
         keys = dict.fromkeys(
             self._names.type_title(key)
             for use in cleared or uses
             for t in use.outputs
             for key in self._subsumption.identifiers(t)
         )
-        joined = f"can be joined on {listing(keys, 'or')}" if keys else "has no identifier to be joined on"
-        return f"The branch from {listing(names, most=4)} gives {listing(goals) or 'no goal'}, and {joined}."
+        joined = f"can be joined on {listing(sorted(keys), 'or')}" if keys else "has no identifier to be joined on"
+        return f"The branch from {listing(sorted(names), most=4)} gives {listing(goals) or 'no goal'}, and {joined}."

@@ -31,18 +31,14 @@ class Grounded(NamedTuple):
     goal_facts: list[int]
 
 
-def ground(
-    catalogue: Catalogue, subsumption: Subsumption, request: Request, reachable: Reachable
-) -> Grounded:
+def ground(catalogue: Catalogue, subsumption: Subsumption, request: Request, reachable: Reachable) -> Grounded:
     return _Grounder(catalogue, subsumption, request, reachable).grounded()
 
 
 class _Grounder:
     """It works backwards from the goal: a fact makes its providers relevant, and they their needs."""
 
-    def __init__(
-        self, catalogue: Catalogue, subsumption: Subsumption, request: Request, reachable: Reachable
-    ) -> None:
+    def __init__(self, catalogue: Catalogue, subsumption: Subsumption, request: Request, reachable: Reachable) -> None:
         self._catalogue = catalogue
         self._subsumption = subsumption
         self._request = request
@@ -70,16 +66,12 @@ class _Grounder:
         ported: dict[str, int] = {}
         for number in sorted(self._needs):
             pe, binding, port, _ = step = self._steps[number]
-            exit_ = (
-                (ported.setdefault(pe.iri, len(ported)), pe.ports.index(port)) if len(pe.ports) > 1 else None
-            )
+            exit_ = (ported.setdefault(pe.iri, len(ported)), pe.ports.index(port)) if len(pe.ports) > 1 else None
             own = [started[pe.iri]] if pe.iri in started else []
             marks, clears = self._marks(pe), pe.clears and bool(pe.inputs)
             for outputs, gives in self._outputs(number, step):
                 for needs in self._needs[number]:
-                    actions.append(
-                        Action(len(costs), needs, (*own, *gives), marks, clears, pe.holistic, exit_)
-                    )
+                    actions.append(Action(len(costs), needs, (*own, *gives), marks, clears, pe.holistic, exit_))
                     uses.append(Use(pe, binding, port, outputs))
             costs.append(pe.cost + (not pe.inputs))
         task = Task(
@@ -167,17 +159,15 @@ class _Grounder:
             ):
                 under[upper].update(dict.fromkeys(fields))
         pairs = []
-        for upper, fields in under.items():
-            below = self._provided(("under", upper), fields)
-            open_to_all = upper[0] in self._catalogue.joinable or len(fields) == len(exact[upper])
+        for upper, lower in under.items():
+            below = self._provided(("under", upper), lower)
+            open_to_all = upper[0] in self._catalogue.joinable or len(lower) == len(exact[upper])
             pairs.append((below if open_to_all else self._provided(("exactly", upper), exact[upper]), below))
         self._follow()
         return pairs
 
     def _marks(self, pe: PE) -> int:
-        return sum(
-            1 << mark for mark, name in enumerate(self._request.via) if does(self._catalogue, pe, name)
-        )
+        return sum(1 << mark for mark, name in enumerate(self._request.via) if does(self._catalogue, pe, name))
 
     def _outputs(self, number: int, step: Step) -> Iterator[tuple[tuple[Type, ...], tuple[int, ...]]]:
         """Each choice of outputs that no other betters, with the facts that it gives."""

@@ -60,17 +60,9 @@ class Reachable:
 
     def fields_meeting(self, parameter: Parameter, binding: Binding) -> list[Type]:
         alternatives = parameter.alternatives
-        if (
-            len(alternatives) == 1
-            and len(alternatives[0]) == 1
-            and isinstance(name := alternatives[0][0], str)
-        ):
+        if len(alternatives) == 1 and len(alternatives[0]) == 1 and isinstance(name := alternatives[0][0], str):
             return self._under.get(name, [])
-        return [
-            field
-            for field in self._candidates(parameter)
-            if self._subsumption.meets(field, parameter, binding)
-        ]
+        return [field for field in self._candidates(parameter) if self._subsumption.meets(field, parameter, binding)]
 
     def identifiers(self) -> list[Type]:
         return self._under.get(IDENTIFIER, [])

@@ -31,22 +31,16 @@ def inconsistencies(
         for quad in ill_typed(document.triples):
             said = f"{describer.subject(quad.subject)} has {describer.term(quad.predicate)} {quad.object.value!r}"
             cause = f"{said}, which is not a valid {describer.term(quad.object.datatype)}."
-            yield Finding(
-                "violation", cause, *describer.place(quad.subject, quad.object), focus=str(quad.subject)
-            )
+            yield Finding("violation", cause, *describer.place(quad.subject, quad.object), focus=str(quad.subject))
 
     prover = cache(lambda: _prover(graph, inferred, documents, user_rules, describer))
     for rule in packaged_rules("owl-conflicts"):
         found = matches(graph, rule, {}, 2 * _MOST_PER_RULE) if could_match(graph, rule) else ()
-        for facts in list({frozenset(facts): facts for facts in sorted(found, key=str)}.values())[
-            :_MOST_PER_RULE
-        ]:
+        for facts in list({frozenset(facts): facts for facts in sorted(found, key=str)}.values())[:_MOST_PER_RULE]:
             proofs = indent("\n".join(str(prover().explain(fact)) for fact in facts), "    ")
             culprit = facts[-1].subject
             message = f"the catalogue is inconsistent. {rule.sentence} These facts conflict:\n{proofs}"
-            yield Finding(
-                "violation", message, *describer.place(culprit, facts[-1].object), focus=str(culprit)
-            )
+            yield Finding("violation", message, *describer.place(culprit, facts[-1].object), focus=str(culprit))
 
 
 def _prover(

@@ -23,9 +23,7 @@ _PLAINLY_RIGHT = re.compile(
 def ill_typed(triples: bytes) -> Iterator[Any]:
     """The triples whose literal is not a value of its own datatype (dt-not-type)."""
     doubtful = (
-        (line for line in _TYPED.findall(triples) if not _PLAINLY_RIGHT.search(line))
-        if b'"^^' in triples
-        else ()
+        (line for line in _TYPED.findall(triples) if not _PLAINLY_RIGHT.search(line)) if b'"^^' in triples else ()
     )
     for quad in quads(b"".join(doubtful)):
         if isinstance(quad.object, Literal) and not _parses(quad.object.value, quad.object.datatype.value):

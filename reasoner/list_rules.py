@@ -41,9 +41,7 @@ def _below_intersection(places: range, cells: list[str]) -> Rule:
 
 def _chain(places: range, cells: list[str]) -> Rule:
     body = [*cells, *(f"?x{n - 1} ?item{n} ?x{n}" for n in places)]
-    return _rule(
-        "prp-spo2", places, "A chain of properties implies one.", f"?x0 ?owner ?x{len(places)}", body
-    )
+    return _rule("prp-spo2", places, "A chain of properties implies one.", f"?x0 ?owner ?x{len(places)}", body)
 
 
 def _key(places: range, cells: list[str]) -> Rule:

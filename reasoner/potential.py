@@ -15,14 +15,10 @@ def binding_for(catalogue: Catalogue, subsumption: Subsumption, output: Type, wa
         bound = substitute(variable.bound, {})
         for part in _parts_opposite(output, wanted, variable):
             # Failing the wanted type itself, a type that is below both it and the bound will do.
-            named = (
-                (name,) for name, above in catalogue.above.items() if ":" in name and set(part) <= set(above)
-            )
+            named = ((name,) for name, above in catalogue.above.items() if ":" in name and set(part) <= set(above))
             for taken in (part, *named):
                 binding = {variable.name: taken}
-                if subsumption.is_subtype(taken, bound) and subsumption.is_subtype(
-                    substitute(output, binding), wanted
-                ):
+                if subsumption.is_subtype(taken, bound) and subsumption.is_subtype(substitute(output, binding), wanted):
                     return binding
     return None
 
@@ -33,25 +29,18 @@ def could_give(
     """Each PE that could give the parameter a field, with the inputs that it would then need."""
     targets = [substitute(each, {}) for each in wanted.alternatives]
     for pe in catalogue.pes.values():
-        outputs = (
-            each for port in pe.ports for parameter in port.parameters for each in parameter.alternatives
-        )
+        outputs = (each for port in pe.ports for parameter in port.parameters for each in parameter.alternatives)
         if not pe.variables:
             if not pe.sink and any(subsumption.is_subtype(output, t) for output in outputs for t in targets):
                 yield pe, pe.inputs
             continue
-        bindings = (
-            binding_for(catalogue, subsumption, output, target) for output in outputs for target in targets
-        )
+        bindings = (binding_for(catalogue, subsumption, output, target) for output in outputs for target in targets)
         if (binding := next((each for each in bindings if each is not None), None)) is not None:
             inputs = tuple(
-                p._replace(alternatives=tuple(substitute(t, binding) for t in p.alternatives))
-                for p in pe.inputs
+                p._replace(alternatives=tuple(substitute(t, binding) for t in p.alternatives)) for p in pe.inputs
             )
             # A PE that passes on what it is given gets no nearer to it.
-            if not any(
-                subsumption.is_subtype(each, t) for p in inputs for each in p.alternatives for t in targets
-            ):
+            if not any(subsumption.is_subtype(each, t) for p in inputs for each in p.alternatives for t in targets):
                 yield pe, inputs
 
 

@@ -40,11 +40,7 @@ def probe(closure: Closure, rules: Sequence[Rule]) -> bytes:
     for signature, lowers in alike.items():
         with closure.supposing(membership(signature)):
             closure.run(rules)
-            reached = [
-                each
-                for each in objects(closure.graph, INDIVIDUAL, RDF + "type")
-                if each.value != OWL + "Thing"
-            ]
+            reached = [each for each in objects(closure.graph, INDIVIDUAL, RDF + "type") if each.value != OWL + "Thing"]
         lines += (f"{lower} <{FK}subtypeOf> {above} .\n" for lower in lowers for above in reached)
     return "".join(sorted(lines)).encode()
 

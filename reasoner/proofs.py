@@ -74,11 +74,7 @@ class Prover:
                     open_goals[triple] = [*self._inferences(triple), *self._other_inferences(triple)]
             self._close(open_goals, proven)
             wanted = (p for triple in level for each in open_goals.get(triple, ()) for p in each.premises)
-            level = [
-                triple
-                for triple in dict.fromkeys(wanted)
-                if triple not in proven and triple not in open_goals
-            ]
+            level = [triple for triple in dict.fromkeys(wanted) if triple not in proven and triple not in open_goals]
         return proven.get(goal)
 
     def explain(self, triple: Triple) -> Proof:
@@ -107,9 +103,7 @@ class Prover:
                 yield from (Inference(reason, premises) for premises in matches(self._graph, rule, binding))
 
 
-def matches(
-    graph: Store, rule: Rule, binding: dict[str, Any], limit: int = 200
-) -> Iterator[tuple[Triple, ...]]:
+def matches(graph: Store, rule: Rule, binding: dict[str, Any], limit: int = 200) -> Iterator[tuple[Triple, ...]]:
     """The premises of each way in which the rule's body holds, with these values for its variables."""
     given = {name: term for name, term in binding.items() if any(name in each for each in rule.body)}
     for solution in select(
@@ -119,9 +113,7 @@ def matches(
         custom_functions=FUNCTIONS,
     ):
         if all(solution[name[1:]] == term for name, term in binding.items()):
-            atoms = (
-                each for each in rule.body if not each.is_path and each.predicate[1:-1] not in _STRUCTURE
-            )
+            atoms = (each for each in rule.body if not each.is_path and each.predicate[1:-1] not in _STRUCTURE)
             triples = (Triple(*(_term(part, solution) for part in each)) for each in atoms)
             yield tuple(dict.fromkeys(t for t in triples if t.object != NamedNode(FK + "CompositeType")))
 
@@ -133,9 +125,7 @@ def holds(graph: Store, triple: Triple) -> bool:
 def _term(part: str, solution: Any) -> Any:
     if part.startswith("?"):
         return solution[part[1:]]
-    return (
-        NamedNode(part[1:-1]) if part.startswith("<") else Literal(part, datatype=NamedNode(XSD + "integer"))
-    )
+    return NamedNode(part[1:-1]) if part.startswith("<") else Literal(part, datatype=NamedNode(XSD + "integer"))
 
 
 def _unify(head: Atom, triple: Triple) -> dict[str, NamedNode | BlankNode | Literal] | None:

@@ -53,9 +53,7 @@ def reason(graph: Store, user_rules: Sequence[UserRule], progress: Callable[[str
     closure.run(all_rules(graph))
     closure.drop_copies()
     inferred = closure.inferred
-    return Reasoned(
-        _SCAFFOLDING.sub(b"", inferred) if b"urn:flowkb:inverse:" in inferred else inferred, has_pairs
-    )
+    return Reasoned(_SCAFFOLDING.sub(b"", inferred) if b"urn:flowkb:inverse:" in inferred else inferred, has_pairs)
 
 
 def _settle(
@@ -84,9 +82,7 @@ def _settle(
 def _add_pairs(closure: Closure) -> bool:
     """Store fk:canFeed, unless that takes more than its budget."""
     (rule,) = packaged_rules("pairs")
-    counted = (
-        f"SELECT (COUNT(*) AS ?n) {{ SELECT DISTINCT ?x ?y {{ {pattern(rule)} }} LIMIT {MOST_PAIRS + 1} }}"
-    )
+    counted = f"SELECT (COUNT(*) AS ?n) {{ SELECT DISTINCT ?x ?y {{ {pattern(rule)} }} LIMIT {MOST_PAIRS + 1} }}"
     if int(next(select(closure.graph, counted))[0].value) > MOST_PAIRS:
         return False
     closure.run([rule])

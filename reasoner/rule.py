@@ -58,11 +58,7 @@ def parse_rule(name: str, text: str) -> Rule:
         name,
         lines[0].removeprefix("# "),
         atom(head[1]) if head else None,
-        tuple(
-            atom(line.removesuffix(" ."))
-            for line in lines
-            if line.endswith(" .") and not line.startswith("#")
-        ),
+        tuple(atom(line.removesuffix(" .")) for line in lines if line.endswith(" .") and not line.startswith("#")),
         tuple(line for line in lines if line.startswith(("FILTER", "BIND"))),
     )
 
@@ -78,9 +74,7 @@ def atom(pattern: str) -> Atom:
 def passing_over_fields(rule: Rule) -> Rule:
     """The rule, blind to the rdf:type of a parameter or a type variable, which is not class membership."""
     atoms = [*rule.body, *([rule.head] if rule.head else [])]
-    members = sorted(
-        {each.subject for each in atoms if each.predicate == _TYPE and each.object.startswith("?")}
-    )
+    members = sorted({each.subject for each in atoms if each.predicate == _TYPE and each.object.startswith("?")})
     guards = (
         f"FILTER (NOT EXISTS {{ [] mlv:parameter {member} }} && "
         f"(!isBlank({member}) || NOT EXISTS {{ [] rdf:type|mlv:genericParameter {member} }}))"

@@ -31,9 +31,7 @@ class Subsumption:
         names = {member if isinstance(member, str) else member[0] for member in field}
         while True:
             above = frozenset(chain.from_iterable(self._catalogue.above.get(name, (name,)) for name in names))
-            inherited = (
-                each for name in sorted(names) for each in self._catalogue.applications.get(name, ())
-            )
+            inherited = (each for name in sorted(names) for each in self._catalogue.applications.get(name, ()))
             found = self._ancestries[field] = Ancestry(above, tuple(dict.fromkeys([*own, *inherited])))
             # For one named type, the reasoner has already applied the definitions.
             if len(field) == 1 and not own:
@@ -54,9 +52,7 @@ class Subsumption:
             if isinstance(member, str):
                 if member not in ancestry.names:
                     return False
-            elif not any(
-                self.is_subtype(argument, member[1]) for argument in self._arguments(ancestry, member[0])
-            ):
+            elif not any(self.is_subtype(argument, member[1]) for argument in self._arguments(ancestry, member[0])):
                 return False
         return True
 
@@ -111,9 +107,7 @@ class Subsumption:
     def data_type(self, field: Type) -> str | None:
         """How the field is stored: by the most specific of its types that says."""
         declared = self._catalogue.data_types.keys() & self.ancestry(field).names
-        nearest = max(
-            sorted(declared), key=lambda name: len(self._catalogue.above.get(name, ())), default=None
-        )
+        nearest = max(sorted(declared), key=lambda name: len(self._catalogue.above.get(name, ())), default=None)
         return self._catalogue.data_types[nearest] if nearest else None
 
     def _match_member(self, field: Type, member: Member, binding: Binding) -> Iterator[Binding]:
@@ -125,9 +119,7 @@ class Subsumption:
             if binding.get(member.name, taken) == taken:
                 yield from self.matches(field, member.bound, {**binding, member.name: taken})
         else:
-            arguments = list(
-                dict.fromkeys(map(self.simplest, self._arguments(self.ancestry(field), member.generic)))
-            )
+            arguments = list(dict.fromkeys(map(self.simplest, self._arguments(self.ancestry(field), member.generic))))
             for argument in arguments:
                 # Below link<scan> is also below link<blob>, but a variable takes the most specific.
                 if not any(other != argument and self.is_subtype(other, argument) for other in arguments):
@@ -135,11 +127,7 @@ class Subsumption:
 
     def _arguments(self, ancestry: Ancestry, generic: str) -> Iterator[Type]:
         above = self._catalogue.above
-        return (
-            each.argument
-            for each in ancestry.applications
-            if generic in above.get(each.generic, (each.generic,))
-        )
+        return (each.argument for each in ancestry.applications if generic in above.get(each.generic, (each.generic,)))
 
     def _representative(self, member: Member) -> Member:
         if not isinstance(member, str):

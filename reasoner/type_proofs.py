@@ -8,7 +8,7 @@ from pyoxigraph import DefaultGraph, NamedNode, Store, Triple
 
 from flowkb.kb.catalogue.model import Catalogue
 from flowkb.kb.catalogue.names import Names
-from flowkb.kb.catalogue.types import Applied, Member, Type, type_iri
+from flowkb.kb.catalogue.types import Applied, Member, Type
 from flowkb.kb.errors import listing
 from flowkb.kb.sources.describe import Describer
 from flowkb.kb.sparql.graph import objects
@@ -20,9 +20,7 @@ from flowkb.reasoner.reasoning import type_rules
 from flowkb.reasoner.subsumption import Subsumption
 
 _SUBTYPE = NamedNode(FK + "subtypeOf")
-_UPWARDS = tuple(
-    map(NamedNode, (MLV + "parent", RDFS + "subClassOf", OWL + "equivalentClass", OWL + "sameAs"))
-)
+_UPWARDS = tuple(map(NamedNode, (MLV + "parent", RDFS + "subClassOf", OWL + "equivalentClass", OWL + "sameAs")))
 
 
 class TypeProver:
@@ -59,19 +57,11 @@ class TypeProver:
         for definition, implied in self._catalogue.definitions:
             through = next((n for n in implied if self._subsumption.is_subtype((n,), upper)), None)
             if through and self._subsumption.is_subtype(lower, definition):
-                meaning = (
-                    f"whatever is a {self._names.type_name(definition)} is a {self._names.type_name(upper)}"
-                )
+                meaning = f"whatever is a {self._names.type_name(definition)} is a {self._names.type_name(upper)}"
                 # Only members that hold by themselves are proven, so that two definitions cannot go round.
-                members = (
-                    m
-                    for m in definition
-                    if any(self._subsumption.is_subtype((each,), (m,)) for each in lower)
-                )
+                members = (m for m in definition if any(self._subsumption.is_subtype((each,), (m,)) for each in lower))
                 shown = (self.prove(lower, (member,)) for member in members if len(definition) > 1)
-                return Proof(
-                    claim, "by a definition", (*shown, Proof(meaning, "defined with owl:equivalentClass"))
-                )
+                return Proof(claim, "by a definition", (*shown, Proof(meaning, "defined with owl:equivalentClass")))
         return Proof(claim, "inferred")
 
     def refute(self, lower: Type, upper: Type) -> Proof:
@@ -85,9 +75,7 @@ class TypeProver:
         if isinstance(wanted, Applied):
             for each in ancestry.applications:
                 if is_subtype((each.generic,), (wanted.generic,)):
-                    return Proof(
-                        claim, "its argument does not fit", (self.refute(each.argument, wanted.argument),)
-                    )
+                    return Proof(claim, "its argument does not fit", (self.refute(each.argument, wanted.argument),))
         above = sorted(ancestry.names & self._catalogue.terms.keys() - set(lower), key=self._depth)
         facts = [
             f"{name(lower)} is only a {listing(map(self._names.short, above))}"
@@ -106,21 +94,23 @@ class TypeProver:
     def _generic(self, claim: str, lower: Member, upper: Member) -> Proof | None:
         is_subtype = self._subsumption.is_subtype
         if isinstance(lower, str):
-            for application in self._catalogue.applications.get(lower, ()):
-                if is_subtype((application,), (upper,)):
-                    stated = self._prover.explain(
-                        Triple(NamedNode(lower), _SUBTYPE, NamedNode(type_iri((application,))))
-                    )
-                    rest = (self.prove((application,), (upper,)),) if application != upper else ()
-                    return Proof(claim, "it has a generic parent", (*(stated.premises or [stated]), *rest))
-        elif isinstance(upper, str) and is_subtype((lower[0],), (upper,)):
+            fitting = [each for each in self._catalogue.applications.get(lower, ()) if is_subtype((each,), (upper,))]
+            if not fitting:
+                return None
+            parent = max(fitting, key=lambda each: sum(is_subtype((each,), (other,)) for other in fitting))
+            heirs = (
+                name for name in self._catalogue.above[lower] if parent in self._catalogue.applications.get(name, ())
+            )
+            holder = max((name for name in heirs if ":" in name), key=self._depth)
+            name = self._names.type_name
+            stated = Proof(f"{name((holder,))} is a {name((parent,))}", "declared with mlv:genericParameter")
+            links = [((lower,), (holder,)), ((parent,), (upper,))]
+            before, after = ([self.prove(*link)] if link[0] != link[1] else [] for link in links)
+            return Proof(claim, "", (*before, stated, *after)) if before or after else stated
+        if isinstance(upper, str) and is_subtype((lower[0],), (upper,)):
             rest = (self.prove((lower[0],), (upper,)),) if lower[0] != upper else ()
             return Proof(claim, "a generic type with an argument is that generic type", rest)
-        elif (
-            not isinstance(upper, str)
-            and is_subtype((lower[0],), (upper[0],))
-            and is_subtype(lower[1], upper[1])
-        ):
+        if not isinstance(upper, str) and is_subtype((lower[0],), (upper[0],)) and is_subtype(lower[1], upper[1]):
             pairs = (((lower[0],), (upper[0],)), (lower[1], upper[1]))
             premises = tuple(self.prove(one, other) for one, other in pairs if one != other)
             return Proof(claim, "a generic type is a subtype where its argument is", premises)
@@ -137,9 +127,7 @@ class TypeProver:
                 chain.add_edge(name, higher, weight=100 * (1 + len(above[name]) - len(above[higher])) ** 2)
             for predicate in _UPWARDS:
                 for higher in (each.value for each in objects(self._graph, NamedNode(name), predicate.value)):
-                    triple = (
-                        Triple(NamedNode(name), predicate, NamedNode(higher)) if higher in between else None
-                    )
+                    triple = Triple(NamedNode(name), predicate, NamedNode(higher)) if higher in between else None
                     if triple and self._origin(triple):
                         chain.add_edge(name, higher, weight=1, stated=triple)
                         if predicate in _UPWARDS[2:]:
@@ -159,8 +147,7 @@ class TypeProver:
         closure.add(membership([subsumption.subject]))
         closure.run(type_rules(graph))
         supposed, goal = (
-            Triple(INDIVIDUAL, NamedNode(RDF + "type"), end)
-            for end in (subsumption.subject, subsumption.object)
+            Triple(INDIVIDUAL, NamedNode(RDF + "type"), end) for end in (subsumption.subject, subsumption.object)
         )
 
         def origin(triple: Triple) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import rdflib
-from pyoxigraph import QuerySolutions, Store, Triple
+from pyoxigraph import QuerySolutions, QueryTriples, Store, Triple
 from rdflib.plugins.sparql import prepareQuery
 from rdflib.plugins.sparql.algebra import traverse
 
@@ -22,8 +22,10 @@ def user_inferences(graph: Store, rules: Sequence[UserRule]) -> dict[Triple, lis
         reason = f"the rule in {rule.file}"
         template, patterns = _patterns(rule)
         if not template:
-            for triple in evaluate(graph, rule.text, rule.prefixes, rule.file):  # type: ignore[union-attr]
-                found[triple].append(Inference(reason, ()))  # type: ignore[index]
+            concluded = evaluate(graph, rule.text, rule.prefixes, rule.file)
+            assert isinstance(concluded, QueryTriples)
+            for triple in concluded:
+                found[triple].append(Inference(reason, ()))
             continue
         solutions = evaluate(graph, rule.select, rule.prefixes, rule.file)
         assert isinstance(solutions, QuerySolutions)
@@ -41,16 +43,14 @@ def _patterns(rule: UserRule) -> tuple[list[Any], list[Any]]:
     except Exception:  # rdflib raises bare Exceptions as well as pyparsing's.
         return [], []
     patterns: list[Any] = []
-    traverse(
-        algebra.p, lambda part: patterns.extend(part.triples) if getattr(part, "name", "") == "BGP" else None
-    )
+    traverse(algebra.p, lambda part: patterns.extend(part.triples) if getattr(part, "name", "") == "BGP" else None)
     return list(algebra.template or ()), patterns
 
 
 def _instances(patterns: list[Any], solution: Any) -> Iterator[Triple]:
     for parts in patterns:
         if all(isinstance(part, rdflib.Variable | rdflib.URIRef | rdflib.Literal) for part in parts):
-            terms = [solution[str(p)] if isinstance(p, rdflib.Variable) else from_rdflib(p) for p in parts]
+            terms: list[Any] = [solution[str(p)] if isinstance(p, rdflib.Variable) else from_rdflib(p) for p in parts]
             try:
                 yield Triple(*terms)
             except TypeError:

@@ -8,14 +8,14 @@ from pyoxigraph import Quad, QueryTriples, Store
 from flowkb.kb.errors import InputError
 from flowkb.kb.prefixes import Prefixes
 from flowkb.kb.sources.document import Document
-from flowkb.kb.sources.triples import as_bytes, quads
+from flowkb.kb.sources.triples import as_bytes
 from flowkb.kb.sparql.user_query import code_only, evaluate, mentions, prefixes_for
 from flowkb.reasoner.closure import Closure
 
 #: Limits on a rule that makes new blank nodes or values. Any other rule must reach a fixpoint.
 MOST_ROUNDS = 250
 MOST_TRIPLES = 500_000
-MOST_BYTES = 200_000_000
+LONGEST_TRIPLE = 100_000
 
 
 class UserRule:
@@ -28,21 +28,17 @@ class UserRule:
         code = code_only(self.text)
         is_construct = isinstance(evaluate(Store(), self.text, self.prefixes, self.file), QueryTriples)
         if not is_construct or not (keyword := re.search(r"(?<![\w?$:])CONSTRUCT\b\s*", code, re.IGNORECASE)):
-            raise InputError(
-                "a rule is a CONSTRUCT query. To run any other, use `kb query --file`.", self.file
-            )
+            raise InputError("a rule is a CONSTRUCT query. To run any other, use `kb query --file`.", self.file)
         if dataset := re.search(r"(?<![\w?$:-])(FROM|GRAPH)\b(?![:-])", code, re.IGNORECASE):
             cause = f"a rule sees all triples as one graph, so it cannot use {dataset[1].upper()}."
             raise InputError(cause, self.file, code.count("\n", 0, dataset.start()) + 1)
         end = code.index("}", keyword.end()) + 1 if code.startswith("{", keyword.end()) else keyword.end()
         #: The rule's solutions, from which proofs take its premises.
         self.select = f"{self.text[: keyword.start()]}SELECT * {self.text[end:]}"
-        self._invents = bool(
-            re.search(r"\[|\(|_:", code[keyword.end() : end]) or re.search(r"(?i)\bAS\s*[?$]", code)
-        )
+        self._invents = bool(re.search(r"\[|\(|_:", code[keyword.end() : end]) or re.search(r"(?i)\bAS\s*[?$]", code))
         self.reads_pairs = mentions(self.text, "canFeed")
         self.reads_compatibility = self.reads_pairs or mentions(self.text, "provides", "needs", "canTake")
-        self._rounds = self._triples = self._bytes = 0
+        self._rounds = self._triples = 0
 
     def apply(self, closure: Closure) -> None:
         result = evaluate(closure.graph, self.text, self.prefixes, self.file)
@@ -53,13 +49,11 @@ class UserRule:
             return
         self._rounds += 1
         self._triples += triples.count(b"\n")
-        self._bytes += len(triples)
-        if self._invents and (
-            self._rounds > MOST_ROUNDS or self._triples > MOST_TRIPLES or self._bytes > MOST_BYTES
-        ):
+        longest = max(map(len, triples.split(b"\n")))
+        if self._invents and (self._rounds > MOST_ROUNDS or self._triples > MOST_TRIPLES or longest > LONGEST_TRIPLE):
             raise InputError(
                 f"this rule reaches no fixpoint: it was stopped after {self._rounds} rounds and {self._triples:,} "
-                f"triples, such as {str(next(quads(triples)))[:200]}. It makes a new blank node or value each time; "
+                f"triples, such as {triples[: min(triples.index(b' .'), 200)].decode(errors='ignore')}. It makes a new blank node or value each time; "
                 "bound it with a FILTER, or with FILTER NOT EXISTS on what it adds.",
                 self.file,
             )

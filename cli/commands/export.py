@@ -7,8 +7,14 @@ from flowkb.cli import printing
 from flowkb.cli.options import Output, StoreFolder, opened
 
 _BY_EXTENSION = {
-    **{".nt": "ntriples", ".nq": "nquads", ".trig": "trig", ".json": "json", ".jsonld": "json"},
-    **dict.fromkeys((".rdf", ".owl", ".xml"), "xml"),
+    ".nt": "ntriples",
+    ".nq": "nquads",
+    ".trig": "trig",
+    ".json": "json",
+    ".jsonld": "json",
+    ".rdf": "xml",
+    ".owl": "xml",
+    ".xml": "xml",
 }
 
 

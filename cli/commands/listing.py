@@ -14,9 +14,7 @@ def list_entries(
 ) -> None:
     """List the PEs, types, flows or sources, yours first."""
     entries = flowkb.list_entries(opened(store), kind)
-    rows = (
-        (each.name, each.label, each.summary, each.description if kind == "types" else "") for each in entries
-    )
+    rows = ((each.name, each.label, each.summary, each.description if kind == "types" else "") for each in entries)
     printing.result(printing.as_json(entries) if format == "json" else printing.aligned(rows, fit=True))
     if not entries:
         printing.message(f"The store has no {'PEs' if kind == 'pes' else kind}.")

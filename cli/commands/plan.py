@@ -12,12 +12,8 @@ _BY_EXTENSION = {".xlm": "xlm", ".xml": "xlm", ".json": "json"}
 
 
 def plan(
-    goal: Annotated[
-        list[str], typer.Option(metavar="TYPE,...", help="The types that the flow must end with.")
-    ],
-    source: Annotated[
-        str | None, typer.Option(metavar="PE", help="A source that must start a branch.")
-    ] = None,
+    goal: Annotated[list[str], typer.Option(metavar="TYPE,...", help="The types that the flow must end with.")],
+    source: Annotated[str | None, typer.Option(metavar="PE", help="A source that must start a branch.")] = None,
     sink: Annotated[str | None, typer.Option(metavar="PE", help="The sink to end in.")] = None,
     have: Annotated[
         list[str] | None, typer.Option(metavar="TYPE,...", help="The types of fields to start from.")
@@ -26,22 +22,16 @@ def plan(
         list[str] | None,
         typer.Option(metavar="NAME,...", help="A PE or operation whose output must be used."),
     ] = None,
-    avoid: Annotated[
-        list[str] | None, typer.Option(metavar="NAME,...", help="A PE or operation to leave out.")
-    ] = None,
+    avoid: Annotated[list[str] | None, typer.Option(metavar="NAME,...", help="A PE or operation to leave out.")] = None,
     top: Annotated[int, typer.Option(metavar="N", help="How many plans to list.")] = 5,
-    timeout: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Stop searching after this long.")
-    ] = None,
+    timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="Stop searching after this long.")] = None,
     pick: Annotated[
         str | None, typer.Option(metavar="RANK|ID", help="One plan. xLM output takes the first by default.")
     ] = None,
     bind: Annotated[
         list[str] | None, typer.Option(metavar="STEP.INPUT=FIELD", help="Choose a field where several fit.")
     ] = None,
-    auto_bind: Annotated[
-        bool, typer.Option("--auto-bind", help="Take the nearest field where several fit.")
-    ] = False,
+    auto_bind: Annotated[bool, typer.Option("--auto-bind", help="Take the nearest field where several fit.")] = False,
     set_: Annotated[
         list[str] | None, typer.Option("--set", metavar="STEP.OPTION=VALUE", help="Set an option of a step.")
     ] = None,
@@ -90,7 +80,7 @@ def plan(
 
 
 def _settings(given: list[str] | None, form: str) -> dict[str, str]:
-    settings = {}
+    settings: dict[str, str] = {}
     for text in given or ():
         key, equals, value = text.partition("=")
         if not equals:
@@ -117,9 +107,7 @@ def _ask(choice: "flowkb.Choice") -> str:
     printing.message(f"Which field should {choice.step}.{choice.input} be?")
     numbered = {str(number): field for number, field in enumerate(choice.fields, 1)}
     printing.message(
-        printing.aligned(
-            zip(numbered, choice.fields, (f"({flag})" for flag in choice.flags), strict=True), "  "
-        )
+        printing.aligned(zip(numbered, choice.fields, (f"({flag})" for flag in choice.flags), strict=True), "  ")
     )
     while True:
         print("Number: ", end="", file=sys.stderr, flush=True)
@@ -136,11 +124,6 @@ def _summarise(chosen: "flowkb.Plan", file: str | None) -> None:
         printing.message(f"Wrote plan {chosen.rank} to {file}: {steps}.")
     if not chosen.proven:
         printing.message("warning: time ran out, so this plan is not proven cheapest.")
-    unset = [
-        f"{step.id}.{label}"
-        for step in chosen.steps
-        for label, value in step.options.items()
-        if value is None
-    ]
+    unset = [f"{step.id}.{label}" for step in chosen.steps for label, value in step.options.items() if value is None]
     if unset:
         printing.message(f"warning: the flow cannot run until --set gives {', '.join(unset)}.")

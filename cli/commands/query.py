@@ -13,9 +13,7 @@ def query(
     sparql: Annotated[
         str | None, typer.Argument(metavar="[SPARQL]", help="The query, or - to read standard input.")
     ] = None,
-    file: Annotated[
-        Path | None, typer.Option("--file", metavar="FILE", help="A file that holds the query.")
-    ] = None,
+    file: Annotated[Path | None, typer.Option("--file", metavar="FILE", help="A file that holds the query.")] = None,
     format: Annotated[
         Literal["table", "csv", "tsv", "json", "xml", "turtle", "ntriples"] | None,
         typer.Option(help="By default table, or turtle for triples."),

@@ -9,9 +9,7 @@ from flowkb.cli.options import DEFAULT_WAIT, StoreFolder, Wait, opened
 
 
 def register(
-    files: Annotated[
-        list[Path] | None, typer.Argument(metavar="[FILE]...", help="Files, or folders of them.")
-    ] = None,
+    files: Annotated[list[Path] | None, typer.Argument(metavar="[FILE]...", help="Files, or folders of them.")] = None,
     sync: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Make the store hold this folder's files and no others."),

@@ -22,20 +22,10 @@ def show(
 def _text(description: "flowkb.Description") -> str:
     entry = description.entry
     kind = "PE" if entry.kind == "pe" else entry.kind
-    lines = [
-        f"{entry.name}{f' ({entry.label})' if entry.label else ''}: a {kind} from {entry.source or 'the standard catalogue'}"
-    ]
+    label = f" ({entry.label})" if entry.label else ""
+    lines = [f"{entry.name}{label}: a {kind} from {entry.source or 'the standard catalogue'}"]
     rows = [("IRI", entry.iri)]
     for heading, details in description.details.items():
-        more = (
-            [f"and {len(details) - _MOST_LINES} more (see --format json)"]
-            if len(details) > _MOST_LINES
-            else []
-        )
-        rows += (
-            (heading if place == 0 else "", line)
-            for place, line in enumerate([*details[:_MOST_LINES], *more])
-        )
-    return printing.plain(
-        "\n".join([*lines, *filter(None, [entry.description]), printing.aligned(rows, "  ")])
-    )
+        more = [f"and {len(details) - _MOST_LINES} more (see --format json)"] if len(details) > _MOST_LINES else []
+        rows += ((heading if place == 0 else "", line) for place, line in enumerate([*details[:_MOST_LINES], *more]))
+    return printing.plain("\n".join([*lines, *filter(None, [entry.description]), printing.aligned(rows, "  ")]))

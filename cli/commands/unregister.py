@@ -9,9 +9,7 @@ from flowkb.cli.options import DEFAULT_WAIT, StoreFolder, Wait, opened
 
 
 def unregister(
-    files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="Registered files, or folders of them.")
-    ],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Registered files, or folders of them.")],
     wait: Wait = DEFAULT_WAIT,
     store: StoreFolder = None,
 ) -> None:

@@ -13,9 +13,7 @@ def validate(
     files: Annotated[
         list[Path], typer.Argument(metavar="FILE...", help="xLM flows, catalogue files, or folders of them.")
     ],
-    shapes: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="Further SHACL shapes to apply.")
-    ] = None,
+    shapes: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="Further SHACL shapes to apply.")] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     format: Annotated[
         Literal["text", "json", "turtle"], typer.Option(help="turtle is an sh:ValidationReport.")
@@ -28,15 +26,13 @@ def validate(
     """
     report = flowkb.validate(opened(store), files, shapes=shapes or (), strict=strict)
     if format == "text":
-        counts = Counter(finding.severity for finding in report.findings)
+        counts: Counter[str] = Counter(finding.severity for finding in report.findings)
         found = [
             printing.counted(counts[s], word)
             for s, word in (("violation", "error"), ("warning", "warning"))
             if counts[s]
         ]
-        verdict = ("Valid" if report.conforms else "Not valid") + (
-            f", with {' and '.join(found)}." if found else "."
-        )
+        verdict = ("Valid" if report.conforms else "Not valid") + (f", with {' and '.join(found)}." if found else ".")
         printing.result(printing.plain("\n".join([*map(str, report.findings), verdict])))
     else:
         printing.result(report.to_json() if format == "json" else report.to_turtle())

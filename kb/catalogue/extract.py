@@ -53,9 +53,7 @@ def extract_catalogue(
     for pe in pes.values():
         for anchor in anchors(pe.inputs[0]) if pe.inputs and not pe.sink else ():
             consumers[anchor].append(pe.iri)
-    parameters = (
-        p for pe in pes.values() for group in (pe.inputs, *(o.parameters for o in pe.ports)) for p in group
-    )
+    parameters = (p for pe in pes.values() for group in (pe.inputs, *(o.parameters for o in pe.ports)) for p in group)
     return Catalogue(
         terms=terms,
         pes=pes,
@@ -64,12 +62,8 @@ def extract_catalogue(
         definitions=definitions,
         generics=_named(graph, "?t fk:subtypeOf ?generic . ?generic a mlv:genericType"),
         joinable=_named(graph, "?t fk:joinable true"),
-        data_types={
-            t.value: value.value for t, value in select(graph, "SELECT ?t ?value { ?t fk:dataType ?value }")
-        },
-        generic_depth=max(
-            (depth(t) for types in {p.alternatives for p in parameters} for t in types), default=0
-        ),
+        data_types={t.value: value.value for t, value in select(graph, "SELECT ?t ?value { ?t fk:dataType ?value }")},
+        generic_depth=max((depth(t) for types in {p.alternatives for p in parameters} for t in types), default=0),
         source_pes=tuple(iri for iri, pe in pes.items() if pe.is_source),
         consumers=dict(consumers),
         spellings=index_spellings(terms, aliases),
@@ -120,18 +114,14 @@ def read_terms(graph: Store, documents: Sequence[Document], pes: Iterable[str]) 
 
 
 def _named(graph: Store, pattern: str) -> frozenset[str]:
-    return frozenset(
-        t.value for (t,) in select(graph, f"SELECT DISTINCT ?t {{ {pattern} FILTER (isIRI(?t)) }}")
-    )
+    return frozenset(t.value for (t,) in select(graph, f"SELECT DISTINCT ?t {{ {pattern} FILTER (isIRI(?t)) }}"))
 
 
 def _texts(graph: Store, predicates: tuple[str, ...]) -> dict[str, list[str]]:
     """Each term's texts: by the order of the predicates, and for each, English first."""
     found: dict[str, list[str]] = defaultdict(list)
     for predicate in predicates:
-        rows = select(
-            graph, f"SELECT ?t ?text {{ ?t {predicate} ?text FILTER (isIRI(?t) && isLiteral(?text)) }}"
-        )
+        rows = select(graph, f"SELECT ?t ?text {{ ?t {predicate} ?text FILTER (isIRI(?t) && isLiteral(?text)) }}")
         for term, text in sorted(rows, key=lambda row: ((row[1].language or "en")[:2] != "en", row[1].value)):
             found[term.value].append(text.value)
     return found
@@ -144,17 +134,13 @@ def _aliases(graph: Store, pes: dict[str, PE], documents: Sequence[Document]) ->
         if other.value in pes:
             same[one.value].append(other.value)
     declared = {iri for document in documents for iri in document.pes} if same else set()
-    chosen = {
-        iri: min(iri, *others, key=lambda each: (each not in declared, each)) for iri, others in same.items()
-    }
+    chosen = {iri: min(iri, *others, key=lambda each: (each not in declared, each)) for iri, others in same.items()}
     return {alias: iri for alias, iri in chosen.items() if alias != iri}
 
 
 def _hierarchy(
     graph: Store,
-) -> tuple[
-    dict[str, tuple[str, ...]], dict[str, tuple[Applied, ...]], tuple[tuple[Type, tuple[str, ...]], ...]
-]:
+) -> tuple[dict[str, tuple[str, ...]], dict[str, tuple[Applied, ...]], tuple[tuple[Type, tuple[str, ...]], ...]]:
     intersections = {
         each: list_items(graph, head)
         for each, head in select(graph, "SELECT ?each ?head { ?each owl:intersectionOf ?head }")
@@ -172,15 +158,14 @@ def _hierarchy(
     def composite(iri: str) -> Type:
         return type_from_text(unquote(iri.removeprefix(COMPOSITE)))
 
-    definitions = {}
+    definitions: dict[Type, set[str]] = {}
     for each, items in intersections.items():
         definition = intersection(getattr(item, "value", "") for item in items)
-        if implied := set(above[each.value]).difference(
-            *(above.get(str(member), ()) for member in definition)
-        ):
+        if implied := set(above[each.value]).difference(*(above.get(str(member), ()) for member in definition)):
             definitions[definition] = implied | definitions.get(definition, set())
     reader = TypeReader(graph)
-    aliased = "SELECT DISTINCT ?node { ?node mlv:genericParameter [] ; fk:subtypeOf ?t . ?t fk:subtypeOf ?node ; a fk:CompositeType }"
+    aliased = """SELECT DISTINCT ?node {
+        ?node mlv:genericParameter [] ; fk:subtypeOf ?t . ?t fk:subtypeOf ?node ; a fk:CompositeType }"""
     for (node,) in select(graph, aliased):
         try:
             for application in reader.applications(node):
@@ -188,17 +173,11 @@ def _hierarchy(
                 definitions[key] = set(above[node.value]) | definitions.get(key, set())
         except MalformedTypeError:
             continue
-    kept = {iri for iri in above if ":" in iri and not iri.startswith(COMPOSITE)} | {
-        each.value for each in members
-    }
+    kept = {iri for iri in above if ":" in iri and not iri.startswith(COMPOSITE)} | {each.value for each in members}
     applications = {
         iri: found
         for iri in sorted(kept)
-        if (
-            found := tuple(
-                m for c in sorted(composites.get(iri, ())) for m in composite(c) if isinstance(m, Applied)
-            )
-        )
+        if (found := tuple(m for c in sorted(composites.get(iri, ())) for m in composite(c) if isinstance(m, Applied)))
     }
     return (
         {sys.intern(iri): tuple(sorted(above[iri])) for iri in sorted(kept)},

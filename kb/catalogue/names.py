@@ -27,9 +27,7 @@ def fold(name: str) -> str:
 
 def index_spellings(terms: Mapping[str, Term], aliases: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
     index: dict[str, tuple[str, ...]] = {}
-    spelt = [
-        (iri, (local_name(iri), term.label, *term.synonyms, *term.related)) for iri, term in terms.items()
-    ]
+    spelt = [(iri, (local_name(iri), term.label, *term.synonyms, *term.related)) for iri, term in terms.items()]
     for iri, names in [*spelt, *((iri, (local_name(alias),)) for alias, iri in aliases.items())]:
         for key in dict.fromkeys(map(fold, filter(None, names))):
             if iri not in index.get(key, ()):
@@ -116,9 +114,7 @@ class Names:
         resolved = type_from_text(text, resolve, lambda name: bool(self.candidates(name, "type")))
         for member in walk(resolved):
             if isinstance(member, Applied) and member.generic not in self._catalogue.generics:
-                raise InputError(
-                    f"{self.short(member.generic)} is not a generic type, as {text!r} needs it to be."
-                )
+                raise InputError(f"{self.short(member.generic)} is not a generic type, as {text!r} needs it to be.")
         return resolved
 
     def short(self, iri: str) -> str:
@@ -148,8 +144,4 @@ class Names:
 
     def title(self, iri: str) -> str:
         label = self.telling_label(iri)
-        return (
-            label
-            if label and self.candidates(label, self._catalogue.terms[iri].kind) == [iri]
-            else self.short(iri)
-        )
+        return label if label and self.candidates(label, self._catalogue.terms[iri].kind) == [iri] else self.short(iri)

@@ -55,9 +55,7 @@ class PEReader:
         inputs, outputs, options, operations = map(
             self._lists, ("mlv:input", "mlv:output", "fk:option", "fk:operation")
         )
-        labels = dict(
-            select(self._graph, "SELECT ?port ?label { [] mlv:output ?port . ?port rdfs:label ?label }")
-        )
+        labels = dict(select(self._graph, "SELECT ?port ?label { [] mlv:output ?port . ?port rdfs:label ?label }"))
         keys = self._keys()
         pes = {}
         for iri in sorted(pe.value for (pe,) in select(self._graph, "SELECT ?pe { ?pe a mlv:pe }")):
@@ -81,9 +79,7 @@ class PEReader:
         return pes
 
     def _values(self, predicate: str) -> Any:
-        return select(
-            self._graph, f"SELECT ?pe ?value {{ ?pe {predicate} ?value LATERAL {{ ?pe a mlv:pe }} }}"
-        )
+        return select(self._graph, f"SELECT ?pe ?value {{ ?pe {predicate} ?value LATERAL {{ ?pe a mlv:pe }} }}")
 
     def _lists(self, predicate: str) -> dict[str, list[Resource]]:
         """Each PE's values of a property. Blank nodes sort in the order in which they were written."""
@@ -94,9 +90,7 @@ class PEReader:
 
     def _parameters(self) -> dict[Resource, tuple[Parameter, ...]]:
         expressions = dict(select(self._graph, "SELECT ?parameter ?sql { ?parameter fk:expression ?sql }"))
-        composite = {
-            node for (node,) in select(self._graph, "SELECT DISTINCT ?node { ?node fk:fieldType [] }")
-        }
+        composite = {node for (node,) in select(self._graph, "SELECT DISTINCT ?node { ?node fk:fieldType [] }")}
         found: dict[Resource, dict[str, Parameter]] = defaultdict(dict)
         for port, node, label, described in select(
             self._graph,
@@ -142,10 +136,7 @@ class PEReader:
 
         def variables(parameters: tuple[Parameter, ...]) -> list[str]:
             composite = (
-                each
-                for p in parameters
-                for each in p.alternatives
-                if len(each) != 1 or type(each[0]) is not str
+                each for p in parameters for each in p.alternatives if len(each) != 1 or type(each[0]) is not str
             )
             return [variable.name for each in composite for variable in variables_in(each)]
 
@@ -155,9 +146,7 @@ class PEReader:
             for parameter in port.parameters:
                 if any(name not in names for name in variables((parameter,))):
                     cause = f"has a type variable in its output {parameter.label!r} that occurs in no input"
-                    self.faults.append(
-                        (NamedNode(pe.iri), f"{cause}, so nothing can bind it. Use a named type.")
-                    )
+                    self.faults.append((NamedNode(pe.iri), f"{cause}, so nothing can bind it. Use a named type."))
         if not names:
             return pe
 
@@ -171,9 +160,7 @@ class PEReader:
 
         def rewritten(parameters: tuple[Parameter, ...]) -> tuple[Parameter, ...]:
             return tuple(
-                parameter._replace(
-                    alternatives=tuple(intersection(map(renamed, t)) for t in parameter.alternatives)
-                )
+                parameter._replace(alternatives=tuple(intersection(map(renamed, t)) for t in parameter.alternatives))
                 for parameter in parameters
             )
 

@@ -36,16 +36,12 @@ class TypeReader:
         parameters = objects(self._graph, node, MLV + "genericParameter")
         parents = objects(self._graph, node, MLV + "parent")
         if isinstance(node, BlankNode) and not parents:
-            raise MalformedTypeError(
-                "has an mlv:genericParameter with no mlv:parent to name the generic type"
-            )
+            raise MalformedTypeError("has an mlv:genericParameter with no mlv:parent to name the generic type")
         if level >= DEEPEST_GENERIC:
             raise MalformedTypeError(f"nests generic types more than {DEEPEST_GENERIC} deep, or in a circle")
         generics = [parent.value for parent in parents if isinstance(parent, NamedNode)]
         arguments = self._all_of(parameters, level + 1)
-        return tuple(
-            intersection(Applied(generic, argument) for generic in generics) for argument in arguments
-        )
+        return tuple(intersection(Applied(generic, argument) for generic in generics) for argument in arguments)
 
     def _all_of(self, nodes: list[Resource], level: int) -> tuple[Type, ...]:
         alternatives: tuple[Type, ...] = ((),)
@@ -64,14 +60,10 @@ class TypeReader:
         if objects(self._graph, node, MLV + "genericParameter"):
             return self.applications(node, level)
         deeper = level + 1
-        if members := self._members(node, OWL + "intersectionOf") or objects(
-            self._graph, node, MLV + "parent"
-        ):
+        if members := self._members(node, OWL + "intersectionOf") or objects(self._graph, node, MLV + "parent"):
             return self._all_of(members, deeper)
         if members := self._members(node, OWL + "unionOf") or self._members(node, FK + "choiceOf"):
-            return tuple(
-                dict.fromkeys(each for member in members for each in self._expression(member, deeper))
-            )
+            return tuple(dict.fromkeys(each for member in members for each in self._expression(member, deeper)))
         if any(each.value in _CLASSES for each in objects(self._graph, node, RDF + "type")):
             raise MalformedTypeError("has an anonymous OWL class as its type. Give the class a name")
         bounds = self.field(node, deeper)

@@ -56,9 +56,7 @@ def variables_in(expression: Type) -> list[Variable]:
 
 def depth(expression: Type) -> int:
     """How many generic types are nested in it."""
-    inner = (
-        depth(member[1]) + isinstance(member, Applied) for member in expression if not isinstance(member, str)
-    )
+    inner = (depth(member[1]) + isinstance(member, Applied) for member in expression if not isinstance(member, str))
     return max(inner, default=0)
 
 

@@ -17,10 +17,7 @@ _ROLES = {MLV + "input": "input", MLV + "output": "output", FK + "option": "opti
 # The ways in which a file hangs a blank node on its owner, before any that inference adds.
 _OWNING = (MLV + "parameter", *_ROLES, RDF + "type", MLV + "genericParameter", RDF + "first", RDF + "rest")
 _DEFINING = (
-    *(
-        OWL + name
-        for name in ("intersectionOf", "unionOf", "oneOf", "complementOf", "inverseOf", "onProperty")
-    ),
+    *(OWL + name for name in ("intersectionOf", "unionOf", "oneOf", "complementOf", "inverseOf", "onProperty")),
     *(OWL + name for name in ("hasValue", "someValuesFrom", "allValuesFrom", "maxCardinality", "onClass")),
     *(
         OWL + "maxQualifiedCardinality",
@@ -43,8 +40,8 @@ class Describer:
         if isinstance(term, NamedNode):
             if term.value.startswith(COMPOSITE):
                 composite = type_from_text(unquote(term.value.removeprefix(COMPOSITE)))
-                return type_text(composite, self._prefixes.shorten, "&")
-            return self._prefixes.shorten(term.value)
+                return type_text(composite, self._prefixes.as_written, "&")
+            return self._prefixes.as_written(term.value)
         if isinstance(term, Literal) and term.datatype.value.removeprefix(XSD) in (
             "integer",
             "decimal",
@@ -58,7 +55,7 @@ class Describer:
         if levels and (items := list_items(self._graph, term)):
             return f"( {' '.join(self.term(item, levels - 1) for item in items)} )"
         said = [
-            f"{self._prefixes.shorten(predicate)} {self.term(value, levels - 1)}"
+            f"{self._prefixes.as_written(predicate)} {self.term(value, levels - 1)}"
             for predicate in (_DEFINING if levels else ())
             for value in values(self._graph, term, predicate)[:1]
         ]
@@ -72,10 +69,8 @@ class Describer:
         if not links or (role is None and isinstance(node, NamedNode)):
             return self.term(node)
         if role is None:
-            return f"the {self._prefixes.shorten(links[-1][1])} of {whose}"
-        field = next(
-            (each for each, predicate in links if predicate in (MLV + "parameter", FK + "option")), None
-        )
+            return f"the {self._prefixes.as_written(links[-1][1])} of {whose}"
+        field = next((each for each, predicate in links if predicate in (MLV + "parameter", FK + "option")), None)
         if field is None:
             return f"the {role} port of {whose}"
         label = text(self._graph, field, RDFS + "label")

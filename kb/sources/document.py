@@ -108,6 +108,8 @@ def _read_rdf(text: str, source: Source, formats: tuple[RdfFormat, ...]) -> tupl
             return serialize(parser, format=RdfFormat.N_TRIPLES) or b"", parser.prefixes
         except SyntaxError as error:
             errors.append(error)
+        except MemoryError:
+            raise InputError("a literal or a name is over 16 MB long. Is a quote left open?", source.shown) from None
         except ValueError as error:
             raise InputError(f"{error}.", source.shown) from None
     # The syntax that read furthest is the one that the file was meant to be in.

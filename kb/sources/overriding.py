@@ -17,9 +17,7 @@ def without_redefined_pes(
         for iri in redefined:
             message = f"<{iri}> replaces the standard PE of that IRI."
             notes.append(Finding("info", message, owners[iri].source.shown, owners[iri].line_of(iri)))
-        documents.append(
-            document._replace(triples=_without(document.triples, redefined)) if redefined else document
-        )
+        documents.append(document._replace(triples=_without(document.triples, redefined)) if redefined else document)
     return documents, notes
 
 
@@ -27,9 +25,6 @@ def _without(triples: bytes, subjects: list[str]) -> bytes:
     """The triples, less those of these subjects and of the blank nodes that hang from them."""
     lines = [line.split(b" ", 2) for line in triples.splitlines(keepends=True)]
     dropped = {f"<{subject}>".encode() for subject in subjects}
-    while (
-        more := {rest[:-3] for subject, _, rest in lines if subject in dropped and rest.startswith(b"_:")}
-        - dropped
-    ):
+    while more := {rest[:-3] for subject, _, rest in lines if subject in dropped and rest.startswith(b"_:")} - dropped:
         dropped |= more
     return b"".join(b" ".join(line) for line in lines if line[0] not in dropped)

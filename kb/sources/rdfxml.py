@@ -41,9 +41,7 @@ def read_rdfxml(text: str, file: str, base: str) -> tuple[bytes, dict[str, str]]
     try:
         return _triples("".join(piece for piece, _ in pieces), base), prefixes
     except SyntaxError as error:
-        raise InputError(
-            f"this is not valid RDF/XML: {error.msg}.", file, _faulty_line(pieces, base)
-        ) from None
+        raise InputError(f"this is not valid RDF/XML: {error.msg}.", file, _faulty_line(pieces, base)) from None
 
 
 def _triples(xml: str | IO[bytes], base: str) -> bytes:

@@ -10,6 +10,7 @@ from flowkb.kb.errors import InputError
 from flowkb.kb.files import read_file
 from flowkb.kb.sources.text import decode
 from flowkb.kb.sources.xml_events import root_name
+from flowkb.kb.store.location import is_store
 
 Syntax = Literal["turtle", "rdf/xml", "json-ld", "sparql", "xlm"]
 
@@ -61,17 +62,13 @@ def sources_in(folder: Path) -> Iterator[Path]:
 
     for parent, folders, files in os.walk(folder, onerror=fail):
         here = Path(parent)
-        folders[:] = sorted(
-            name for name in folders if not name.startswith(".") and not _is_machinery(here / name)
-        )
-        yield from (
-            here / name for name in sorted(files) if not name.startswith(".") and _is_source(here / name)
-        )
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and not _is_machinery(here / name))
+        yield from (here / name for name in sorted(files) if not name.startswith(".") and _is_source(here / name))
 
 
 def _is_machinery(folder: Path) -> bool:
     """A Python environment holds flowkb's own Turtle, and a store holds its own copies."""
-    return (folder / "pyvenv.cfg").exists() or (folder / "snapshots").is_dir() and (folder / "lock").exists()
+    return (folder / "pyvenv.cfg").exists() or is_store(folder)
 
 
 def _is_source(path: Path) -> bool:

@@ -60,7 +60,4 @@ def _cause(byte: int, encoding: str) -> str:
     if encoding.lower() != "utf-8":
         return f"the bytes here are not valid {encoding.upper()}. The file may be cut off."
     guess = bytes([byte]).decode("cp1252", "replace")
-    return (
-        f"byte 0x{byte:02X} is not valid UTF-8; in Latin-1 or Windows-1252 it is {guess!r}. "
-        "Save the file as UTF-8."
-    )
+    return f"byte 0x{byte:02X} is not valid UTF-8; in Latin-1 or Windows-1252 it is {guess!r}. Save the file as UTF-8."

@@ -27,9 +27,7 @@ def xml_parser(file: str, *, nested_entities: bool) -> XMLParserType:
         if value is None or is_parameter:
             cause = f"the entity {name} is external or a parameter; flowkb reads nothing but this file."
             raise InputError(f"{cause} Write its text in place.", file, line)
-        inner = [
-            n for n in re.findall(r"&([^#;\s]+);", value) if n not in ("amp", "lt", "gt", "quot", "apos")
-        ]
+        inner = [n for n in re.findall(r"&([^#;\s]+);", value) if n not in ("amp", "lt", "gt", "quot", "apos")]
         lengths[name] = len(value) + sum(lengths.get(other, LONGEST_ENTITY) for other in inner)
         if lengths[name] > LONGEST_ENTITY or (inner and not nested_entities):
             cause = "is made of other entities" if inner else f"is over {LONGEST_ENTITY} characters long"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, TypeAlias, cast
 
-from pyoxigraph import BlankNode, DefaultGraph, Literal, NamedNode, QuerySolutions, Store, Triple
+from pyoxigraph import BlankNode, DefaultGraph, Literal, NamedNode, Store, Triple
 
 from flowkb.kb.vocabulary import PREFIXES, RDF
 
@@ -13,7 +13,7 @@ RdfTerm: TypeAlias = NamedNode | BlankNode | Literal | Triple
 
 def select(graph: Store, query: str, **options: Any) -> Iterator[Any]:
     """The solutions of a SELECT that uses the well-known prefixes. Each unpacks into its terms."""
-    return iter(cast(QuerySolutions, graph.query(query, prefixes=PREFIXES, **options)))
+    return cast(Iterator[Any], graph.query(query, prefixes=PREFIXES, **options))
 
 
 def ask(graph: Store, pattern: str) -> bool:
@@ -33,9 +33,7 @@ def objects(graph: Store, subject: Resource, predicate: str) -> list[Resource]:
 
 def text(graph: Store, subject: Resource, predicate: str) -> str | None:
     """The first literal value of a property."""
-    return next(
-        (value.value for value in values(graph, subject, predicate) if isinstance(value, Literal)), None
-    )
+    return next((value.value for value in values(graph, subject, predicate) if isinstance(value, Literal)), None)
 
 
 def list_items(graph: Store, head: Resource) -> list[RdfTerm]:

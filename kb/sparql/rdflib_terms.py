@@ -22,7 +22,8 @@ def to_rdflib(term: Any) -> rdflib.term.Identifier:
 
 def from_rdflib(term: Any) -> NamedNode | BlankNode | Literal:
     if isinstance(term, rdflib.Literal):
-        return Literal(str(term), datatype=term.datatype and NamedNode(term.datatype), language=term.language)
+        datatype = NamedNode(term.datatype) if term.datatype else None
+        return Literal(str(term), datatype=datatype, language=term.language)
     return BlankNode(str(term)) if isinstance(term, rdflib.BNode) else NamedNode(str(term))
 
 

@@ -75,9 +75,7 @@ class QueryResult:
         if self.kind == "triples":
             return write_graph(self._content, format, self._prefixes)
         if format not in _TABLE_FORMATS:
-            raise InputError(
-                f"A SELECT or an ASK can be written as {listing(_TABLE_FORMATS, 'or')}, not as {format}."
-            )
+            raise InputError(f"A SELECT or an ASK can be written as {listing(_TABLE_FORMATS, 'or')}, not as {format}.")
         return (self._parsed().serialize(format=_TABLE_FORMATS[format]) or b"").decode()
 
     def _parsed(self) -> QuerySolutions | QueryBoolean:
@@ -102,4 +100,6 @@ def _value(term: RdfTerm | None) -> Value:
             return _NUMBERS.get(term.datatype.value, str)(term.value)
         except (ValueError, ArithmeticError):
             return term.value
-    return term.value if isinstance(term, NamedNode) else term and str(term)
+    if isinstance(term, NamedNode):
+        return term.value
+    return None if term is None else str(term)

@@ -33,9 +33,7 @@ def refuse_service(query: str, prefixes: Mapping[str, str], file: str | None = N
         return None
 
     if error := parses(plain):
-        as_graph = re.sub(
-            r"service(?:\s+silent)?(?=\s*[<?$]|\s+[\w-]*:)", "GRAPH", plain, flags=re.IGNORECASE
-        )
+        as_graph = re.sub(r"service(?:\s+silent)?(?=\s*[<?$]|\s+[\w-]*:)", "GRAPH", plain, flags=re.IGNORECASE)
         if parses(as_graph):
             raise error
         raise InputError("SERVICE is not supported: flowkb never uses the network for a query.", file)

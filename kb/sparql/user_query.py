@@ -15,9 +15,7 @@ _NOT_CODE = re.compile(
 )
 _CURIE = re.compile(r"(?<![\w?$:.-])([^\W\d_][\w-]*|):((?:[\w.-]*\w)?)")
 _DECLARED = re.compile(r"PREFIX\s*([\w.-]*):", re.IGNORECASE)
-_UPDATE = re.compile(
-    r"(?<![\w?$:])(INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|COPY|MOVE|ADD)\b(?!:)", re.IGNORECASE
-)
+_UPDATE = re.compile(r"(?<![\w?$:])(INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|COPY|MOVE|ADD)\b(?!:)", re.IGNORECASE)
 
 
 def code_only(query: str) -> str:
@@ -50,9 +48,7 @@ def prefixes_for(query: str, graph: Store, prefixes: Prefixes, file: str | None)
         fitting = [space for space in namespaces if any(_occurs(graph, space + name) for name in names)]
         if len(fitting) > 1:
             choices = listing((f"PREFIX {prefix}: <{namespace}>" for namespace in fitting), "or")
-            raise InputError(
-                f"the prefix {prefix}: differs between files. Start with {choices}.", file or "query"
-            )
+            raise InputError(f"the prefix {prefix}: differs between files. Start with {choices}.", file or "query")
         chosen[prefix] = (fitting or namespaces)[0]
     return chosen
 
@@ -73,9 +69,7 @@ def _occurs(graph: Store, iri: str) -> bool:
     except ValueError:
         return False
     patterns = ((node, None, None), (None, node, None), (None, None, node))
-    return any(
-        next(graph.quads_for_pattern(*pattern, DefaultGraph()), None) is not None for pattern in patterns
-    )
+    return any(any(True for _ in graph.quads_for_pattern(s, p, o, DefaultGraph())) for s, p, o in patterns)
 
 
 def _explain(error: SyntaxError, query: str, file: str) -> InputError:

@@ -14,9 +14,7 @@ def find_store(given: str | os.PathLike[str] | None) -> Path | None:
     if named:
         return Path(named).expanduser().resolve()
     here = Path.cwd()
-    return next(
-        (folder / DEFAULT_NAME for folder in (here, *here.parents) if is_store(folder / DEFAULT_NAME)), None
-    )
+    return next((folder / DEFAULT_NAME for folder in (here, *here.parents) if is_store(folder / DEFAULT_NAME)), None)
 
 
 def is_store(folder: Path) -> bool:

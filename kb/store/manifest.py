@@ -33,9 +33,7 @@ def read_manifest(folder: Path) -> Manifest | None:
                 f"this store has format {fields['format']}, and this flowkb reads up to {FORMAT}. Upgrade flowkb.",
                 shown(folder),
             )
-        return Manifest(
-            bool(fields["standard"]), dict(fields["sources"]), fields["snapshot"], fields["built_by"]
-        )
+        return Manifest(bool(fields["standard"]), dict(fields["sources"]), fields["snapshot"], fields["built_by"])
     except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
         return None
     except OSError as error:

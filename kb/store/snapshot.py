@@ -40,9 +40,7 @@ class Snapshot:
             fcntl.flock(pin, fcntl.LOCK_SH | fcntl.LOCK_NB)
             catalogue = decode_catalogue((self.folder / CATALOGUE).read_bytes())
         except OSError as error:
-            raise DamagedSnapshotError(
-                f"the snapshot cannot be opened: {error.strerror}.", shown(store)
-            ) from error
+            raise DamagedSnapshotError(f"the snapshot cannot be opened: {error.strerror}.", shown(store)) from error
         if catalogue is None or not (self.folder / MANIFEST).exists():
             raise DamagedSnapshotError("the snapshot's catalogue is damaged.", shown(store))
         self.catalogue: Catalogue = catalogue
@@ -56,9 +54,7 @@ class Snapshot:
         try:
             return pyoxigraph.Store.read_only(str(self.folder / GRAPH))
         except (OSError, RuntimeError) as error:
-            raise DamagedSnapshotError(
-                f"the snapshot's graph is damaged: {error}", shown(self.store)
-            ) from error
+            raise DamagedSnapshotError(f"the snapshot's graph is damaged: {error}", shown(self.store)) from error
 
     def source(self, name: str) -> Source:
         return kept_source(self.store, name, self.manifest.sources[name])

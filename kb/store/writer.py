@@ -53,9 +53,7 @@ def _acquire(lock: IO[str], store: Path, wait: float, progress: Callable[[str], 
         lock.seek(0)
         holder = lock.read() or "another process"
         if time.monotonic() >= deadline:
-            cause = (
-                f"{holder} is still changing the store after {wait:g} s. Try again, or give a longer --wait."
-            )
+            cause = f"{holder} is still changing the store after {wait:g} s. Try again, or give a longer --wait."
             raise StoreError(cause, shown(store))
         if not announced:
             progress(f"Waiting for {holder}, which is changing the store")

@@ -66,9 +66,7 @@ class _Writer:
                 self.classify(iri, construct.type)
             if pe := value_of(construct.properties, conventions.PE):
                 self.say(iri, "pe", iri_or_text(pe))
-        if isinstance(construct, Attribute) and (
-            text := value_of(construct.properties, conventions.SEMANTIC_TYPE)
-        ):
+        if isinstance(construct, Attribute) and (text := value_of(construct.properties, conventions.SEMANTIC_TYPE)):
             self._semantic_type(iri, text)
 
     def _fields(self, iri: str, construct: Element) -> None:

@@ -69,15 +69,11 @@ def outline(recipe: Recipe, request: Request, subsumption: Subsumption) -> list[
         del stack[len(stack) - arity :]
         received = tuple(field for stage in upstream for field in stage.fields)
         if arity == 2:
-            sockets = _keys(name, *upstream, subsumption)
+            sockets = _keys(name, upstream[0], upstream[1], subsumption)
         else:
-            sockets = {
-                Socket(name, p.label): _fitting(received, p, use.binding, subsumption) for p in use.pe.inputs
-            }
+            sockets = {Socket(name, p.label): _fitting(received, p, use.binding, subsumption) for p in use.pe.inputs}
         parameters = use.port.parameters if use.port else ()
-        adds = tuple(
-            Field(name, p.label, output, place) for p, output in zip(parameters, use.outputs, strict=True)
-        )
+        adds = tuple(Field(name, p.label, output, place) for p, output in zip(parameters, use.outputs, strict=True))
         stages.append(Stage(name, use, upstream, adds, adds if use.pe.clears else received + adds, sockets))
         stack.append(stages[-1])
     return stages
@@ -106,10 +102,7 @@ def _fitting(
 
 def _keys(name: str, left: Stage, right: Stage, subsumption: Subsumption) -> dict[Socket, list[Field]]:
     pairs = [
-        (one, other)
-        for one in left.fields
-        for other in right.fields
-        if subsumption.joinable(one.type, other.type)
+        (one, other) for one in left.fields for other in right.fields if subsumption.joinable(one.type, other.type)
     ]
     return {
         Socket(name, side): _nearest_first(list(dict.fromkeys(keys)))

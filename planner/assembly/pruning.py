@@ -25,9 +25,7 @@ def column_names(kept: Mapping[Stage, list[Field]]) -> dict[Field, str]:
         present = {*leaving, *(field for earlier in stage.upstream for field in kept[earlier])}
         counts = Counter(field.label.casefold() for field in present)
         clashing.update(field for field in present if counts[field.label.casefold()] > 1)
-    fields = sorted(
-        {field for leaving in kept.values() for field in leaving}, key=lambda f: (f.place, f.label)
-    )
+    fields = sorted({field for leaving in kept.values() for field in leaving}, key=lambda f: (f.place, f.label))
     names = {field: field.label for field in fields if field not in clashing}
     taken = {name.casefold() for name in names.values()}
     for field in (field for field in fields if field in clashing):

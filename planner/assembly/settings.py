@@ -20,9 +20,7 @@ def options_of(stage: Stage) -> tuple[Option, ...]:
 
 def field_name(field: Field, stage: Stage) -> str:
     """The shortest name that picks this field out of those that the stage receives."""
-    alike = (
-        other for each in stage.upstream for other in each.fields if fold(other.label) == fold(field.label)
-    )
+    alike = (other for each in stage.upstream for other in each.fields if fold(other.label) == fold(field.label))
     return field.label if sum(1 for _ in alike) == 1 else str(field)
 
 
@@ -44,9 +42,7 @@ def read_binding(stages: list[Stage], names: Names, key: str, value: str) -> tup
 
 def read_option(stages: list[Stage], names: Names, key: str, value: str) -> tuple[Socket, str]:
     stage, label = _stage(stages, names, key, "--set STEP.OPTION=VALUE")
-    option = _pick(
-        label, ((option.label, option) for option in options_of(stage)), f"{stage.id} has no option"
-    )
+    option = _pick(label, ((option.label, option) for option in options_of(stage)), f"{stage.id} has no option")
     expected = misfit(value, option.data_type)
     if option is JOIN_KIND and value not in ("inner", "left"):
         expected = "inner or left"

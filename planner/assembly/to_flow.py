@@ -56,9 +56,7 @@ def to_flow(
 
 
 class _Writer:
-    def __init__(
-        self, plan: Draft, plan_id: str, subsumption: Subsumption, file_of: Callable[[PE], str]
-    ) -> None:
+    def __init__(self, plan: Draft, plan_id: str, subsumption: Subsumption, file_of: Callable[[PE], str]) -> None:
         self._plan = plan
         self._plan_id = plan_id
         self._subsumption = subsumption
@@ -84,9 +82,7 @@ class _Writer:
                 leaving,
                 properties=properties,
             )
-        inputs = tuple(
-            self._schema(self._kept[earlier], card) for card, earlier in enumerate(stage.upstream, 1)
-        )
+        inputs = tuple(self._schema(self._kept[earlier], card) for card, earlier in enumerate(stage.upstream, 1))
         return Node(
             stage.id,
             "Operator",
@@ -101,9 +97,7 @@ class _Writer:
         )
 
     def inputs(self, stage: Stage) -> list[Expression]:
-        return [
-            Expression(leftop=quote_name(s.label), op=":=", rightop=self._operand(s)) for s in stage.sockets
-        ]
+        return [Expression(leftop=quote_name(s.label), op=":=", rightop=self._operand(s)) for s in stage.sockets]
 
     def auto_bound(self, stage: Stage) -> list[Trait]:
         return [trait(conventions.AUTO_BOUND, s.label) for s in stage.sockets if s in self._plan.wiring.open]
@@ -114,11 +108,7 @@ class _Writer:
     def _optype(self, stage: Stage) -> str:
         pe = stage.use.pe
         if stage.is_join:
-            return (
-                "LeftOuterJoin"
-                if self._plan.options.get(Socket(stage.id, JOIN_KIND.label)) == "left"
-                else "Join"
-            )
+            return "LeftOuterJoin" if self._plan.options.get(Socket(stage.id, JOIN_KIND.label)) == "left" else "Join"
         if pe.iri == HAVE:
             return "FlowInput"
         return pe.optype or ("FileInput" if pe.file else "TableInput" if pe.table else "UserDefinedFunction")
@@ -131,9 +121,7 @@ class _Writer:
         yield from (Param(AGNOSTIC, conventions.INPUT, each) for each in self.inputs(stage))
         for field in stage.adds:
             if field in self._kept[stage]:
-                named = Expression(
-                    leftop=quote_name(self._columns[field]), op=":=", rightop=quote_name(field.label)
-                )
+                named = Expression(leftop=quote_name(self._columns[field]), op=":=", rightop=quote_name(field.label))
                 yield Param(AGNOSTIC, conventions.OUTPUT, named)
         for option in stage.use.pe.options:
             value = self._plan.options.get(Socket(stage.id, option.label), option.default)

@@ -48,9 +48,7 @@ class Wirer:
                 # One goal may settle another, so those that need no choice go first.
                 ranked = ((socket, self._options(stage, socket)) for socket in waiting)
                 decided = next((each for each in ranked if len(each[1]) == 1 or stage.id != GOAL), None)
-                socket = (
-                    decided[0] if decided else max(waiting, key=lambda each: stage.sockets[each][0].place)
-                )
+                socket = decided[0] if decided else max(waiting, key=lambda each: stage.sockets[each][0].place)
                 options = decided[1] if decided else self._options(stage, socket)
                 self._bound[socket] = options[0]
                 if len(options) > 1:
@@ -89,9 +87,7 @@ class Wirer:
         for join in self._stages[: self._stages.index(stage)]:
             if join.is_join:
                 group = {
-                    each
-                    for socket in join.sockets
-                    for each in same.get(self._bound[socket], {self._bound[socket]})
+                    each for socket in join.sockets for each in same.get(self._bound[socket], {self._bound[socket]})
                 }
                 same |= dict.fromkeys(group, group)
         return same
@@ -107,9 +103,7 @@ class Wirer:
                 if join.is_join:
                     left, right = join.sockets
                     sockets += [
-                        key
-                        for key, side in zip((right, left), join.upstream, strict=True)
-                        if field in side.fields
+                        key for key, side in zip((right, left), join.upstream, strict=True) if field in side.fields
                     ]
             fresh = {self._bound[socket] for socket in sockets} - origins
             origins |= fresh
@@ -127,9 +121,7 @@ class Wirer:
         if len(fields) == 1 or not (self._via or stage.is_join or stage.use.pe.distinct_inputs):
             return fields
         if not self._via:
-            return [
-                f for f in fields if next(self._ways(stage, {**self._bound, socket: f}), None) is not None
-            ]
+            return [f for f in fields if next(self._ways(stage, {**self._bound, socket: f}), None) is not None]
         return [field for field in fields if self._uses_every_via({**self._bound, socket: field})]
 
     def _ways(self, stage: Stage, bound: Mapping[Socket, Field]) -> Iterator[tuple[Field, ...]]:
@@ -146,8 +138,6 @@ class Wirer:
         worlds: set[tuple[frozenset[str], ...]] = {()}
         for stage in self._stages:
             places = {frozenset(field.place for field in way) for way in self._ways(stage, bound)}
-            worlds = {
-                (*w, self._marks[stage].union(*(w[p] for p in each))) for w in worlds for each in places
-            }
+            worlds = {(*w, self._marks[stage].union(*(w[p] for p in each))) for w in worlds for each in places}
         ends = [place for place, stage in enumerate(self._stages) if not stage.adds]
         return any(set(self._via) <= set().union(*(world[place] for place in ends)) for world in worlds)

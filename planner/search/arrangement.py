@@ -40,13 +40,9 @@ class Arranger:
         watched: set[int] = set()
         while state := self._reach(scarce, watched).add(self._actions(stock)):
             route = state.route()
-            if any(count > stock[step] for step, count in self.steps_of(route).items()) or self._clashes(
-                route
-            ):
+            if any(count > stock[step] for step, count in self.steps_of(route).items()) or self._clashes(route):
                 route, _ = trim(self._task, route, self._tuples.finishes)
-            overused = {
-                step: int(stock[step]) for step, count in self.steps_of(route).items() if count > stock[step]
-            }
+            overused = {step: int(stock[step]) for step, count in self.steps_of(route).items() if count > stock[step]}
             clashes = self._clashes(route)
             if not overused and not clashes:
                 return route
@@ -56,9 +52,7 @@ class Arranger:
             watched |= clashes
         return Shortfall(scarce, watched)
 
-    def landmark(
-        self, stock: Mapping[int, int], shortfall: Shortfall, order: Iterable[int]
-    ) -> list[tuple[int, int]]:
+    def landmark(self, stock: Mapping[int, int], shortfall: Shortfall, order: Iterable[int]) -> list[tuple[int, int]]:
         """Steps, each with a count, such that every plan takes one of them at least that often.
 
         The stock is grown, in the given order, for as long as it holds no plan. What is left is the landmark.

@@ -65,9 +65,7 @@ def enumerate_plans(task: Task, tick: Callable[[], None]) -> Iterator[Found]:
                 relaxation.forbid_all_of(steps)
     except OutOfTimeError:
         if not given:
-            lean, _ = trim(
-                task, some_plan, lambda route: tuples.finishes(route) and not tuples.port_clashes(route)
-            )
+            lean, _ = trim(task, some_plan, lambda route: tuples.finishes(route) and not tuples.port_clashes(route))
             yield found(lean, proven=False)
         raise
 

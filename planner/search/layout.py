@@ -1,5 +1,8 @@
 """The one order in which a plan's steps are shown and run, among the many that would work."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+
 from flowkb.planner.search.routes import branch_start, trim
 from flowkb.planner.search.task import JOIN, Route
 from flowkb.planner.search.tuples import Tuples
@@ -72,8 +75,8 @@ class _Layout:
         return route
 
     def suppliers_first(self, route: Route) -> Route:
-        """A step comes after others that could supply it, so that assembly offers their fields too."""
-        needs, gives = self._tuples.needs, self._tuples.gives
+        """Goal by goal, each step after all that could supply it, so that assembly offers their fields too."""
+        needs, rank = self._tuples.needs, self._supply_order(route)
         ordered, at = list(route), 0
         while at < len(route):
             end = at
@@ -81,21 +84,36 @@ class _Layout:
                 end += 1
             if end - at > 1:
                 facts = self._tuples.result(ordered[branch_start(self._task, route, at) : at]) or 0
-                waiting = route[at:end]
+                waiting = sorted(route[at:end], key=lambda move: rank.get(move.action, len(route)))
                 for place in range(at, end):
-                    ready = [move for move in waiting if needs[move.action] & facts == needs[move.action]]
-                    unsupplied = (
-                        move
-                        for move in ready
-                        if not any(
-                            gives[other.action] & needs[move.action] for other in waiting if other is not move
-                        )
-                    )
-                    ordered[place] = next(unsupplied, ready[0])
+                    ordered[place] = next(move for move in waiting if needs[move.action] & facts == needs[move.action])
                     waiting.remove(ordered[place])
                     facts = self._tuples.after(facts, ordered[place])
             at = end + 1
-        return ordered if self._works(ordered) else route
+        return ordered if not self._task.mark_count or self._works(ordered) else route
+
+    def _supply_order(self, route: Route) -> dict[int, int]:
+        """A number for each action, by a depth-first walk back from the goals that numbers suppliers first."""
+        actions = self._task.actions
+        suppliers: dict[int, list[int]] = defaultdict(list)
+        for move in (move for move in route if move != JOIN):
+            for fact in actions[move.action].gives:
+                suppliers[fact].append(move.action)
+
+        def suppliers_of(facts: tuple[int, ...]) -> Iterator[int]:
+            return (action for fact in facts for action in suppliers[fact])
+
+        rank: dict[int, int] = {}
+        seen: set[int] = set()
+        path = [(-1, suppliers_of(self._task.endings[0].needs))]
+        while path:
+            action = next((each for each in path[-1][1] if each not in seen), None)
+            if action is None:
+                rank[path.pop()[0]] = len(rank)
+            else:
+                seen.add(action)
+                path.append((action, suppliers_of(actions[action].needs)))
+        return rank
 
     def hasten(self, route: Route, at: int) -> Route:
         """Whatever comes before this step in its branch, and is not needed by it, moves to after it."""
@@ -108,9 +126,7 @@ class _Layout:
             return self._tuples.result([*upstream, step]) is not None
 
         def keeps_clearing(upstream: Route) -> bool:
-            return (
-                sum(self._task.actions[move.action].clears for move in upstream if move != JOIN) == clearing
-            )
+            return sum(self._task.actions[move.action].clears for move in upstream if move != JOIN) == clearing
 
         for test in (supplies, lambda upstream: keeps_clearing(upstream) and supplies(upstream)):
             needed, pieces = trim(self._task, route[start:at], test)

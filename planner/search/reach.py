@@ -43,9 +43,7 @@ _NOTHING = State(0, (), frozenset(), None)
 class Reach:
     """`scarce` says how often a step may be taken. Only the `watched` PEs are held to one port."""
 
-    def __init__(
-        self, tuples: Tuples, scarce: Mapping[int, int], watched: Set[int], tick: Callable[[], None]
-    ) -> None:
+    def __init__(self, tuples: Tuples, scarce: Mapping[int, int], watched: Set[int], tick: Callable[[], None]) -> None:
         self._tuples = tuples
         self._actions = tuples.task.actions
         self._scarce = scarce
@@ -82,9 +80,7 @@ class Reach:
 
     def _is_eager(self, number: int) -> bool:
         action = self._actions[number]
-        return not (
-            action.clears or action.step in self._scarce or (action.port and action.port[0] in self._watched)
-        )
+        return not (action.clears or action.step in self._scarce or (action.port and action.port[0] in self._watched))
 
     def _propagate(self, pending: list[tuple[State, int]], stop: bool) -> State | None:
         """Each pending state comes with facts whose eager actions have been taken already."""

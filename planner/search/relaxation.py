@@ -16,7 +16,8 @@ class Relaxation:
     def __init__(self, task: Task, tick: Callable[[], None]) -> None:
         self._task = task
         self._tick = tick
-        self._control = clingo.Control(["--opt-strategy=usc", "--models=0"], message_limit=0)
+        # Equivalence preprocessing has given wrong answers in incremental solving (clasp issues 33 and 98).
+        self._control = clingo.Control(["--opt-strategy=usc", "--models=0", "--eq=0"], message_limit=0)
         #: The atom that says that a step is taken at least so many times.
         self._taken: dict[tuple[int, int], int] = {}
         with self._control.backend() as backend:
@@ -76,8 +77,9 @@ class Relaxation:
         offered: dict[int, int] = defaultdict(backend.add_atom)
         sought: dict[int, int] = defaultdict(backend.add_atom)
         rule([sought[(task.lasting or task.endings[0].needs)[0]]], [])
+        links: dict[int, int] = defaultdict(backend.add_atom)
         for action, atom in zip(task.actions, applied, strict=True):
-            linked = backend.add_atom()
+            linked = links[action.step]
             for fact in action.gives:
                 rule([linked], [atom, sought[fact]])
                 rule([offered[fact]], [linked])

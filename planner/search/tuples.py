@@ -31,9 +31,7 @@ def _unions(one: int, other: int) -> int:
 @cache
 def _largest(sets: int) -> tuple[int, ...]:
     members = list(bits(sets))
-    return tuple(
-        marks for marks in members if not any(other != marks and other & marks == marks for other in members)
-    )
+    return tuple(marks for marks in members if not any(other != marks and other & marks == marks for other in members))
 
 
 class Tuples:
@@ -50,9 +48,7 @@ class Tuples:
         self._partners: dict[int, int] = {}
         for pair in task.keys:
             for one, other in (pair, pair[::-1]):
-                self._partners[one * self.width] = self._partners.get(one * self.width, 0) | self.mask(
-                    [other]
-                )
+                self._partners[one * self.width] = self._partners.get(one * self.width, 0) | self.mask([other])
         self._keys = sum(1 << bit for bit in self._partners)
 
     def mask(self, facts: Iterable[int]) -> int:

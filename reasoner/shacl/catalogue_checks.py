@@ -31,10 +31,10 @@ def misspelt_terms(documents: Sequence[Document], prefixes: Prefixes) -> Iterato
         for iri in sorted({match.decode() for match in set(_OUR_TERM.findall(document.triples))} - defined):
             names = near_spellings(local_name(iri), map(local_name, defined))
             near = [each for name in names for each in sorted(defined) if local_name(each) == name]
-            near.sort(
-                key=lambda each: (local_name(each) != names[0], each.startswith(XLM), each[:12] != iri[:12])
+            near.sort(key=lambda each: (local_name(each) != names[0], each.startswith(XLM), each[:12] != iri[:12]))
+            message = f"{prefixes.as_written(iri)} is not a term of flowkb." + did_you_mean(
+                map(prefixes.as_written, near[:1])
             )
-            message = f"{prefixes.shorten(iri)} is not a term of flowkb.{did_you_mean(map(prefixes.shorten, near[:1]))}"
             yield Finding("violation", message, document.source.shown, document.line_of(iri), f"<{iri}>")
         for prefix in _ONTOLOGY_FILE:
             given, ours = document.prefixes.get(prefix, PREFIXES[prefix]), PREFIXES[prefix]
@@ -54,7 +54,7 @@ def defined_twice(documents: Sequence[Document], prefixes: Prefixes) -> Iterator
         for iri in sorted(document.pes):
             if (other := first.setdefault(iri, document)) is not document:
                 message = (
-                    f"{prefixes.shorten(iri)} is also defined in {other.source.shown}, and a PE belongs to one file. "
+                    f"{prefixes.as_written(iri)} is also defined in {other.source.shown}, and a PE belongs to one file. "
                     f"Rename one, or if the file has moved, first run `kb unregister {other.source.shown}`."
                 )
                 yield Finding("violation", message, document.source.shown, document.line_of(iri), f"<{iri}>")
@@ -65,24 +65,16 @@ def remarks(graph: Store, document: Document) -> Iterator[Finding]:
     file = document.source.shown
     for iri in (match.decode() for match in _IMPORT.findall(document.triples)):
         spellings = " ".join(f"<{iri.rstrip('#/')}{end}>" for end in ("", "#", "/"))
-        if not ask(
-            graph, f"VALUES ?i {{ {spellings} }} {{ ?i a owl:Ontology }} UNION {{ [] owl:versionIRI ?i }}"
-        ):
-            message = (
-                f"it imports <{iri}>, which is not registered. Nothing is fetched: register that file too."
-            )
+        if not ask(graph, f"VALUES ?i {{ {spellings} }} {{ ?i a owl:Ontology }} UNION {{ [] owl:versionIRI ?i }}"):
+            message = f"it imports <{iri}>, which is not registered. Nothing is fetched: register that file too."
             yield Finding("info", message, file, document.line_of(iri))
     for feature in ("rule", "target", "js"):
         if f"<{SH}{feature}>".encode() in document.triples:
-            message = (
-                f"sh:{feature} is not run. Use core SHACL or sh:sparql, and register rules as .rq files."
-            )
+            message = f"sh:{feature} is not run. Use core SHACL or sh:sparql, and register rules as .rq files."
             yield Finding("warning", message, file, document.line_of(SH + feature))
     if document.kind == "rdf" and not document.has_shapes and not document.pes:
         subjects = named_subjects(document.triples)
-        if subjects.isdisjoint(named_types(graph)) and not any(
-            ask(graph, f"<{s}> a mlv:pe") for s in subjects
-        ):
+        if subjects.isdisjoint(named_types(graph)) and not any(ask(graph, f"<{s}> a mlv:pe") for s in subjects):
             content = "no triples" if not document.triples else "no PE, type or flow"
             yield Finding("warning", f"this file has {content} in it.", file)
 
@@ -99,11 +91,10 @@ def shape_findings(graph: Store, describer: Describer, prefixes: Prefixes) -> It
     def suggest(unknown: str) -> str:
         if unknown.startswith(XSD):
             return " A type says what a field means; give it an fk:dataType to say how it is stored."
-        names = (
-            near_spellings(local_name(unknown), types_by_name()) if suggest.cache_info().currsize < 20 else ()
-        )
+        names = near_spellings(local_name(unknown), types_by_name()) if suggest.cache_info().currsize < 20 else ()
         near = [iri for name in names for iri in types_by_name()[name] if iri != unknown]
-        return did_you_mean(map(prefixes.shorten, near[:3]))
+        near.sort(key=lambda iri: not iri.startswith(unknown.removesuffix(local_name(unknown))))
+        return did_you_mean(map(prefixes.as_written, near[:3]))
 
     for result in check_own_shapes(graph, "types.ttl", "pes.ttl"):
         unknown = result.bindings.get("unknown")
@@ -127,9 +118,7 @@ def user_shape_findings(
     written = b"".join(each.triples for each in documents if not each.source.built_in)
     ours = b"".join(each.triples for each in documents if each.source.built_in)
     exempt = set(re.findall(rb"^\S+", ours, re.MULTILINE)) - set(re.findall(rb"^\S+", written, re.MULTILINE))
-    hierarchy = select(
-        graph, "SELECT ?a ?b { ?a rdfs:subClassOf ?b FILTER EXISTS { [] sh:class|sh:targetClass ?b } }"
-    )
+    hierarchy = select(graph, "SELECT ?a ?b { ?a rdfs:subClassOf ?b FILTER EXISTS { [] sh:class|sh:targetClass ?b } }")
     implied = "".join(f"{a} <{PREFIXES['rdfs']}subClassOf> {b} .\n" for a, b in hierarchy).encode()
     user_shapes = UserShapes(shapes, written + ours + implied)
 
@@ -143,11 +132,7 @@ def user_shape_findings(
             for shape in user_shapes.focus_nodes
             if f"{from_rdflib(shape)} ".encode() in document.triples
         ]
-        used = {
-            from_rdflib(shape)
-            for shape, nodes in user_shapes.focus_nodes.items()
-            if any(map(in_scope, nodes))
-        }
+        used = {from_rdflib(shape) for shape, nodes in user_shapes.focus_nodes.items() if any(map(in_scope, nodes))}
         # Shapes for flows are applied to each flow that is validated.
         idle = sorted(describer.term(shape) for shape in own if shape not in used)
         if (idle or not own) and XLM.encode() not in document.triples:
@@ -165,6 +150,4 @@ def user_shape_findings(
 
 def _finding(result: Result, describer: Describer, hint: str = "") -> Finding:
     near = result.bindings.get("unknown") or result.bindings.get("value") or result.path
-    return result.finding(
-        describer.subject(result.focus), describer.term, *describer.place(result.focus, near), hint
-    )
+    return result.finding(describer.subject(result.focus), describer.term, *describer.place(result.focus, near), hint)

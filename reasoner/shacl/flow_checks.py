@@ -19,7 +19,7 @@ from flowkb.kb.xlm.model import Attribute, Edge, Element, Flow, Node, value_of
 from flowkb.kb.xlm.to_rdf import FlowGraph, flow_to_rdf
 from flowkb.reasoner.shacl.own_shapes import check_own_shapes
 from flowkb.reasoner.shacl.result import Result
-from flowkb.reasoner.shacl.step_checks import misfits
+from flowkb.reasoner.shacl.step_checks import join_misfits, misfits
 from flowkb.reasoner.subsumption import Subsumption
 
 
@@ -40,18 +40,16 @@ def flow_findings(
     if policies:
         from flowkb.reasoner.shacl.user_shapes import UserShapes
 
-        results += UserShapes(policies, flow_graph.triples + policy_data).check(
-            lambda n: str(n) in flow_graph.parts
-        )
+        # Messages spell out a shape's lists from this graph.
+        graph.extend(quad for policy in policies for quad in quads(policy.triples))
+        results += UserShapes(policies, flow_graph.triples + policy_data).check(lambda n: str(n) in flow_graph.parts)
     findings = [_finding(result, flow_graph, describer, file) for result in results]
     for iri, node in flow_graph.parts.items():
-        if isinstance(node, Node) and (
-            pe := catalogue.pes.get(value_of(node.properties, conventions.PE) or "")
-        ):
-            for fault in misfits(node, pe, catalogue, subsumption):
-                findings.append(
-                    Finding("violation", f"node {node.name!r} {fault}", file, node.line, f"<{iri}>")
-                )
+        if isinstance(node, Node):
+            pe = catalogue.pes.get(value_of(node.properties, conventions.PE) or "")
+            faults = misfits(node, pe, catalogue, subsumption) if pe else ()
+            for fault in join_misfits(node, subsumption) if node.optype.endswith("Join") else faults:
+                findings.append(Finding("violation", f"node {node.name!r} {fault}", file, node.line, f"<{iri}>"))
     yield from sorted(findings, key=lambda finding: finding.line or 0)
 
 
@@ -63,16 +61,12 @@ def graph_to_validate(flow_graph: FlowGraph, catalogue: Catalogue, subsumption: 
     for (node,) in select(graph, "SELECT DISTINCT ?pe { [] xlm:pe ?pe FILTER (isIRI(?pe)) }"):
         if pe := catalogue.pes.get(node.value):
             lines += [f"{node} <{RDF}type> <{MLV}pe>", f"{node} <{FK}signature> {Literal(signature(pe))}"]
-            required = (
-                conventions.quote_name(option.label) for option in pe.options if option.default is None
-            )
+            required = (conventions.quote_name(option.label) for option in pe.options if option.default is None)
             lines += (f"{node} <{FK}requiredOption> {Literal(label)}" for label in required)
     for (node,) in select(graph, "SELECT DISTINCT ?t { [] xlm:namesType ?t FILTER (isIRI(?t)) }"):
         if node.value in catalogue.above:
             lines.append(f"{node} <{RDF}type> <{MLV}type>")
-    types = {
-        type_iri(each): each for each in map(_semantic_type, flow_graph.parts.values()) if each is not None
-    }
+    types = {type_iri(each): each for each in map(_semantic_type, flow_graph.parts.values()) if each is not None}
     meeting = """SELECT DISTINCT ?given ?wanted {
         ?edge xlm:fills/xlm:attribute ?input LATERAL { ?input xlm:name ?name ; xlm:semanticType ?wanted }
         LATERAL { ?edge xlm:sends/xlm:attribute ?output } LATERAL { ?output xlm:name ?name ; xlm:semanticType ?given }
@@ -103,9 +97,7 @@ def _finding(result: Result, flow_graph: FlowGraph, describer: Describer, file: 
             words.append(f"the edge from {part.source!r} to {part.target!r}")
         elif isinstance(part, Node | Attribute):
             kind = type(part).__name__.lower()
-            words.append(
-                f"{kind} {part.name!r}" if part.name else f"{'an' if kind[0] == 'a' else 'a'} {kind}"
-            )
+            words.append(f"{kind} {part.name!r}" if part.name else f"{'an' if kind[0] == 'a' else 'a'} {kind}")
         elif part is chain[0] and not isinstance(part, Flow):
             words.append(f"a {type(part).__name__.lower()}")
     subject = " of ".join(words) or ("the flow" if chain else describer.term(result.focus))

@@ -2,7 +2,8 @@
 
 pySHACL visits focus nodes one at a time, which takes minutes on a large catalogue. Only the part of
 SHACL that `shapes/` uses is compiled here, and the tests compare the results with pySHACL's. For
-this to be exact, each sh:select must bind `$this` in its own patterns.
+this to be exact, each sh:select must bind `$this` in its own patterns, and break its lines only
+between them.
 """
 
 from collections.abc import Iterator
@@ -51,11 +52,9 @@ def check_own_shapes(graph: Store, *files: str) -> Iterator[Result]:
 def _compile(file: str) -> list[_Check]:
     shapes = Store()
     shapes.extend(parse(path=PACKAGE / "shapes" / file, format=RdfFormat.TURTLE))
-    checks = []
+    checks: list[_Check] = []
     for (shape,) in select(shapes, "SELECT ?shape { ?shape a sh:NodeShape } ORDER BY ?shape"):
-        targets = [
-            form.format(each) for name, form in _TARGETS.items() for each in objects(shapes, shape, SH + name)
-        ]
+        targets = [form.format(each) for name, form in _TARGETS.items() for each in objects(shapes, shape, SH + name)]
         target = " UNION ".join(f"{{ {each} }}" for each in targets)
         for part in (shape, *objects(shapes, shape, SH + "property")):
             checks += _checks(shapes, part, target)
@@ -72,11 +71,21 @@ def _checks(shapes: Store, shape: Resource, target: str) -> Iterator[_Check]:
             continue
         message = text(shapes, value if name == "sparql" else shape, SH + "message") or ""
         if name == "sparql":
-            query = f"SELECT DISTINCT * {{ {{ {text(shapes, value, SH + 'select')} }} FILTER EXISTS {{ {target} }} }}"
+            ordered = _in_written_order(text(shapes, value, SH + "select") or "")
+            query = f"SELECT DISTINCT * {{ {{ {ordered} }} FILTER EXISTS {{ {target} }} }}"
         else:
             query = _core_query(shapes, name, value, path, target)
         component = "SPARQL" if name == "sparql" else name[0].upper() + name[1:]
         yield _Check(query, Result(severity, shape, message, {}, shape, component, path))
+
+
+def _in_written_order(query: str) -> str:
+    """The query with its lines joined top to bottom. Oxigraph has no statistics, and can guess badly."""
+    head, _, rest = query.partition("{")
+    body, _, tail = rest.rpartition("}")
+    first, *lines = (line.strip() for line in body.strip().split("\n"))
+    joined = (line if line.startswith("FILTER") else f"LATERAL {{ {line} }}" for line in lines)
+    return f"{head}{{ {first} {' '.join(joined)} }}{tail}"
 
 
 def _core_query(shapes: Store, name: str, value: Any, path: RdfTerm | None, target: str) -> str:

@@ -1,7 +1,7 @@
-"""Whether a node uses its PE as the PE is described.
+"""Whether a node uses its PE as the PE is described, and a join has keys that fit.
 
-This is the one check of a flow that is not a shape: SHACL cannot look for a consistent binding of
-type variables.
+These are the checks of a flow that are not shapes: SHACL cannot compare generic types, or look for a
+consistent binding of type variables.
 """
 
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from flowkb.kb.catalogue.types import Binding, Type, substitute, type_text
 from flowkb.kb.catalogue.values import misfit
 from flowkb.kb.errors import InputError, did_you_mean, near_spellings
 from flowkb.kb.xlm import conventions
-from flowkb.kb.xlm.model import Node, Schema, value_of
+from flowkb.kb.xlm.model import AGNOSTIC, Node, Schema, value_of
 from flowkb.reasoner.subsumption import Subsumption
 
 
@@ -22,6 +22,27 @@ def misfits(node: Node, pe: PE, catalogue: Catalogue, subsumption: Subsumption) 
         yield from _FieldCheck(node, pe, catalogue, subsumption).misfits()
     except InputError:
         return  # A shape reports a semantic type that cannot be read.
+
+
+def join_misfits(node: Node, subsumption: Subsumption) -> Iterator[str]:
+    """The same, for a join whose conditions each equate two attributes."""
+    try:
+        received, leaving = _types(node.inputs), _types(node.outputs)
+    except InputError:
+        return
+    for param in (each for each in node.params if each.ptype == conventions.JOIN_CONDITION):
+        condition = param.expression
+        keys = [conventions.unquote(operand) for operand in (condition.leftop, condition.rightop)]
+        if param.pengine != AGNOSTIC or condition.op != "=" or condition.leftfun or condition.rightfun:
+            continue
+        yield from (f"joins on {key!r}, which no input schema has." for key in keys if key not in received)
+        left, right = map(received.get, keys)
+        if left and right and not subsumption.joinable(left, right):
+            yield f"joins {keys[0]!r} to {keys[1]!r}, which are not identifiers of one kind."
+    for name, claimed in leaving.items():
+        given = received.get(name)
+        if claimed and (name not in received or (given and not subsumption.is_subtype(given, claimed))):
+            yield f"gives {name!r}, but no input schema has an attribute of that name and type."
 
 
 def _option_misfits(node: Node, pe: PE) -> Iterator[str]:
@@ -60,12 +81,11 @@ class _FieldCheck:
             yield f"binds {attribute!r} to the input {parameter.label!r}, but its input schema has no such attribute."
         elif (field := self._received[attribute]) is not None:
             matches = self._subsumption.matches
-            extended = [
-                e for b in self._bindings for each in parameter.alternatives for e in matches(field, each, b)
-            ]
+            extended = [e for b in self._bindings for each in parameter.alternatives for e in matches(field, each, b)]
             if not extended:
                 wanted = self._written(parameter, self._bindings[0])
-                yield f"binds {attribute!r}, of type {self._name(field)}, to the input {parameter.label!r}, which takes {wanted}."
+                given = f"{attribute!r}, of type {self._name(field)},"
+                yield f"binds {given} to the input {parameter.label!r}, which takes {wanted}."
             self._bindings = extended or self._bindings
 
     def _outputs(self) -> Iterator[str]:
@@ -77,32 +97,22 @@ class _FieldCheck:
         outputs = {parameter.label: parameter for parameter in ports[0].parameters}
         produced = dict(conventions.assignments(self._node, conventions.OUTPUT))
         carried = {} if self._pe.clears or self._pe.is_source else self._received
-        for attribute, claimed in _types(
-            self._node.inputs if self._pe.is_source else self._node.outputs
-        ).items():
+        for attribute, claimed in _types(self._node.inputs if self._pe.is_source else self._node.outputs).items():
             if attribute in produced and produced[attribute] in outputs:
-                given = [
-                    substitute(t, b)
-                    for t in outputs[produced[attribute]].alternatives
-                    for b in self._bindings
-                ]
+                given = [substitute(t, b) for t in outputs[produced[attribute]].alternatives for b in self._bindings]
             elif attribute in carried and attribute not in produced:
                 given = [each for each in [carried[attribute]] if each is not None]
             else:
                 yield f"gives {attribute!r}, which is neither an output of its PE nor carried from its input."
                 continue
-            if (
-                claimed is not None
-                and given
-                and not any(self._subsumption.is_subtype(t, claimed) for t in given)
-            ):
+            if claimed is not None and given and not any(self._subsumption.is_subtype(t, claimed) for t in given):
                 yield f"gives {attribute!r} as {self._name(claimed)}, but it is {self._name(given[0])}."
 
     def _written(self, parameter: Parameter, binding: Binding) -> str:
         return " or ".join(self._name(substitute(each, binding)) for each in parameter.alternatives)
 
     def _name(self, expression: Type) -> str:
-        return type_text(expression, self._catalogue.prefixes.shorten, "&")
+        return type_text(expression, self._catalogue.prefixes.as_written, "&")
 
 
 def _types(schemata: tuple[Schema, ...]) -> dict[str, Type | None]:

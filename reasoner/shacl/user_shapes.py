@@ -40,30 +40,22 @@ class UserShapes:
         # rdflib warns, with a traceback, of each literal that it cannot convert.
         logging.getLogger("rdflib.term").setLevel(logging.ERROR)
         self._data = rdflib_graph(quads(data))
-        for lower, upper in list(
-            self._data.subject_objects(_PARENT | OWL.equivalentClass | ~OWL.equivalentClass)
-        ):
+        for lower, upper in list(self._data.subject_objects(_PARENT | OWL.equivalentClass | ~OWL.equivalentClass)):
             self._data.add((lower, RDFS.subClassOf, upper))
-        for prefixes in (PREFIXES, *(document.prefixes for document in documents)):
-            for prefix, namespace in prefixes.items():
-                self._shapes.bind(prefix, namespace, replace=True)
+        self._declare_prefixes()
         self._refuse_network()
         self._runs = 0
         #: The focus nodes of each shape that has a target.
         self.focus_nodes = self._take_targets()
 
     def check(self, in_scope: Callable[[Node], bool]) -> Iterator[Result]:
-        targets = [
-            (shape, node) for shape, nodes in self.focus_nodes.items() for node in nodes if in_scope(node)
-        ]
+        targets = [(shape, node) for shape, nodes in self.focus_nodes.items() for node in nodes if in_scope(node)]
         for report, result in self._run(targets)[:MOST_FINDINGS]:
             outer = self._result(report, result)
             if causes := self._inner_causes(report, result):
                 own = self._shapes.value(report.value(result, SH.sourceShape), SH.message)
                 yield from (
-                    cause._replace(
-                        severity=outer.severity, message=f"{cause.message}{f' {own}' if own else ''}"
-                    )
+                    cause._replace(severity=outer.severity, message=f"{cause.message}{f' {own}' if own else ''}")
                     for cause in causes
                 )
             else:
@@ -84,15 +76,9 @@ class UserShapes:
                 nodes: Any = [target]
                 if predicate == SH.targetClass:
                     classes = data.transitive_subjects(RDFS.subClassOf, target)
-                    nodes = (
-                        x for each in classes for x in data.subjects(RDF.type, each) if not self._is_field(x)
-                    )
+                    nodes = (x for each in classes for x in data.subjects(RDF.type, each) if not self._is_field(x))
                 elif predicate != SH.targetNode:
-                    nodes = (
-                        data.subjects(target)
-                        if predicate == SH.targetSubjectsOf
-                        else data.objects(None, target)
-                    )
+                    nodes = data.subjects(target) if predicate == SH.targetSubjectsOf else data.objects(None, target)
                 if shapes.value(shape, SH.deactivated) != Literal(True):
                     found.setdefault(shape, set()).update(nodes)
         return found
@@ -101,12 +87,20 @@ class UserShapes:
         uses = (_PARAMETER, _ARGUMENT, RDF.type) if isinstance(node, BNode) else (_PARAMETER,)
         return any((None, predicate, node) in self._data for predicate in uses)
 
+    def _declare_prefixes(self) -> None:
+        """A query with no sh:prefixes may use those of its file."""
+        for document in self._documents:
+            declarations = "".join(f"PREFIX {name}: <{iri}> " for name, iri in (PREFIXES | document.prefixes).items())
+            for predicate in (SH.select, SH.ask):
+                for holder, query in list(self._shapes.subject_objects(predicate)):
+                    here = f"{from_rdflib(holder)} <{predicate}> ".encode() in document.triples
+                    if here and (holder, SH.prefixes, None) not in self._shapes:
+                        self._shapes.set((holder, predicate, Literal(declarations + str(query))))
+
     def _refuse_network(self) -> None:
         def refuse(part: Any) -> None:
             if getattr(part, "name", "") in ("ServiceGraphPattern", "DatasetClause"):
-                raise InputError(
-                    "a shape cannot use SERVICE or FROM: it sees the registered data only.", self._files
-                )
+                raise InputError("a shape cannot use SERVICE or FROM: it sees the registered data only.", self._files)
 
         for query in [*self._shapes.objects(None, SH.select), *self._shapes.objects(None, SH.ask)]:
             try:
@@ -180,9 +174,7 @@ class UserShapes:
         bindings: dict[str, Any] = {} if value is None else {"value": from_rdflib(value)}
         if holder or path is not None:
             bindings["path"] = holder.path if holder else from_rdflib(path)
-        if (
-            limit := self._shapes.value(shape, URIRef(f"{SH}{component[0].lower()}{component[1:]}"))
-        ) is not None:
+        if (limit := self._shapes.value(shape, URIRef(f"{SH}{component[0].lower()}{component[1:]}"))) is not None:
             bindings["limit"] = from_rdflib(limit)
         own = (shape, SH.message, None) in self._shapes
         message = report.value(result, SH.resultMessage)

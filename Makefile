@@ -1,0 +1,47 @@
+# Every target sets up what it needs in .venv. PYTHON must be 3.11 or later.
+PYTHON ?= python3
+BIN := .venv/bin
+DEMO := build/demo
+
+.PHONY: demo test lint types layers unit package bench docs clean
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: .venv/installed
+	rm -rf $(DEMO)
+	$(BIN)/kb --store $(DEMO)/.kb register examples/bikes/bikes.ttl
+	$(BIN)/kb --store $(DEMO)/.kb plan --goal rider,terrain
+	$(BIN)/kb --store $(DEMO)/.kb plan --goal rider,terrain --bind join.left=finish -o $(DEMO)/flow.xlm
+	$(BIN)/kb --store $(DEMO)/.kb validate $(DEMO)/flow.xlm
+
+test: lint types layers unit
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+types: .venv/installed
+	$(BIN)/mypy
+
+layers: .venv/installed
+	PYTHONPATH=.pkg $(BIN)/lint-imports
+
+unit: .venv/installed
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --quiet
+
+# Installs the last commit from a wheel and from its git URL, and uses each outside the checkout.
+package: .venv/installed
+	PYTHON=$(CURDIR)/$(BIN)/python bash .ci/check-package
+
+bench: .venv/installed
+	$(BIN)/python -m benchmarks.startup
+
+# Rewrites the command reference, and the output shown under each example in the docs.
+docs: .venv/installed
+	FLOWKB_REWRITE_DOCS=1 $(BIN)/pytest --quiet tests/docs
+
+clean:
+	rm -rf .venv build *.egg-info

@@ -1,0 +1,57 @@
+import json
+
+import pytest
+
+import flowkb
+from tests.support.turtle import EX, pe, types
+
+LABELLED = types("t1", "image") + 'ex:t1 rdfs:label "Spectra, raw & cooked" , "Spectres"@fr ; skos:altLabel "peaks" .'
+
+
+@pytest.mark.parametrize(
+    "name", [EX + "t1", f"<{EX}t1>", "ex:t1", "EX:T1", "t1", "T1", "spectra, RAW & cooked", "Spectres", "Peaks"]
+)
+def test_a_name_is_an_iri_a_curie_a_local_name_or_a_label_in_any_case(registered, name):
+    store = registered(LABELLED + pe("s", gives="t1"))
+    assert [each.entry.iri for each in flowkb.show(store, name)] == [EX + "t1"]
+    assert flowkb.plan(store, f"{name},t1").plans[0].cost == 1
+
+
+def test_the_users_name_wins_over_the_standard_one(registered):
+    store = registered(LABELLED)
+    assert flowkb.show(store, "Image")[0].entry.iri == EX + "image"
+    assert flowkb.show(store, "type:image")[0].entry.name == "type:image"
+
+
+def test_an_ambiguous_name_lists_its_candidates_and_an_unknown_one_its_near_spellings(kb, registered):
+    registered(types("speed") + "@prefix other: <urn:other:> . other:speed a mlv:type .")
+    assert kb("plan --goal speed").refused == "'speed' is ambiguous. Write ex:speed or other:speed.\n"
+    assert "Did you mean emailaddress" in kb("show emailadress").refused
+    assert kb("plan --goal geoip").refused == "'geoip' is a PE, not a type.\n"
+
+
+def test_search_needs_every_word_and_puts_names_first(kb):
+    assert kb("search face").ok.split()[:2] == ["type", "face"]
+    assert [each["name"] for each in json.loads(kb("search fourier computes --format json").ok)] == ["fft"]
+    kb("search zebra").no
+
+
+def test_show_describes_a_pe_and_a_type(kb, bikes):
+    assert kb("show price").ok.splitlines()[2:5] == [
+        "  takes    seconds: duration",
+        "  gives    fare: fare",
+        "  options  per_minute: decimal(4,2), required.",
+    ]
+    (ride_time,) = flowkb.show(bikes, "ride_time")
+    assert ride_time.details == {
+        "is a": ("duration",),
+        "stored as": ("integer",),
+        "given by": ("trips",),
+        "taken by": ("price",),
+    }
+
+
+def test_a_label_cannot_send_control_codes_to_the_terminal(kb, registered):
+    registered(types("a") + r'ex:a rdfs:label "red\u001B[31m\nline" .' + pe("s", gives="a"))
+    for command in ("list types", "show a", "search red", "plan --goal a"):
+        assert "\x1b" not in kb(command).ok

@@ -1,0 +1,223 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import flowkb
+from flowkb.kb.store import writer
+from tests.support.turtle import pe, steps, types
+
+BOTH = "ASK { ex:a fk:subtypeOf ex:b }"
+
+
+def names(store, kind):
+    return [entry.name for entry in flowkb.list_entries(store, kind) if entry.source]
+
+
+def test_files_that_refer_to_each_other_are_registered_together_in_any_order(kb, write):
+    write("a.ttl", types("a<b") + pe("f", "b", "a"))
+    write("b.ttl", types("b") + pe("s", gives="a"))
+    kb("register a.ttl").refused
+    assert "Created a store in" in kb("register b.ttl a.ttl").err
+    kb("register a.ttl b.ttl --store other").ok
+    assert kb("export --inferred").ok == kb("export --inferred --store other").ok
+
+
+def test_the_same_file_twice_changes_nothing(kb, write):
+    write("a.ttl", types("a") + pe("s", gives="a"))
+    kb("register a.ttl ./a.ttl").ok
+    before = kb("export --inferred").ok
+    assert kb("register", Path("a.ttl").absolute()).err == "Nothing has changed.\n"
+    assert kb("export --inferred").ok == before
+
+
+def test_no_inference_outlives_its_cause(write):
+    store = flowkb.open_store()
+    flowkb.register(store, [write("a.ttl", types("a", "b", "m<b")), write("link.ttl", "ex:a mlv:parent ex:m .")])
+    assert flowkb.query(store, BOTH)
+    assert flowkb.register(store, write("a.ttl", types("a", "b", "m"))).replaced == ("a.ttl",)
+    assert not flowkb.query(store, BOTH)
+    flowkb.register(store, write("a.ttl", types("a", "b", "m<b")))
+    Path("link.ttl").unlink()
+    assert flowkb.unregister(store, "link.ttl").removed == ("link.ttl",)
+    assert not flowkb.query(store, BOTH)
+
+
+def test_two_files_with_one_blank_node_label_have_different_nodes(write):
+    store = flowkb.open_store()
+    text = 'ex:{0} a mlv:type . ex:gives_{0} a mlv:pe ; mlv:output _:port . _:port mlv:parameter [ rdfs:label "x" ; a ex:{0} ] .'
+    flowkb.register(store, [write(f"{name}.ttl", text.format(name)) for name in "ab"])
+    assert [steps(plan) for plan in flowkb.plan(store, "a").plans] == [["gives_a"]]
+
+
+def test_types_that_are_in_use_cannot_be_taken_away(kb, write):
+    kb("register", write("types.ttl", types("a")), write("pes.ttl", pe("user", gives="a"))).ok
+    for refusal in (kb("unregister types.ttl").refused, kb("register", write("types.ttl", types("b"))).refused):
+        assert "pes.ttl:1: error: output 'a' of ex:user has the type ex:a" in refusal
+    kb("unregister types.ttl pes.ttl").ok
+    assert kb("list sources").ok == ""
+
+
+def test_a_stored_flow_keeps_its_types_and_pes_but_lets_them_change(kb, write):
+    kb("register", write("types.ttl", types("a", "b")), write("pes.ttl", pe("f", "a", "b"))).ok
+    kb("plan --have a --goal b -o mine.xlm").ok
+    kb("register mine.xlm").ok
+    assert kb("list flows").ok == "b\n"
+    assert "have -> f" in kb("show mine").ok
+    assert "node 'f' runs the PE" in kb("unregister pes.ttl").refused
+    assert "attribute 'a' of node 'have' has the semantic type" in kb("unregister types.ttl pes.ttl").refused
+    changed = kb("register", write("pes.ttl", pe("f", "a", "a b")))
+    assert changed.status == 0
+    assert "warning: node 'f' was planned with ex:f, which has changed since" in changed.err
+
+
+def test_one_bad_file_among_several_registers_none(kb, write):
+    kb("register", write("first.ttl", types("a"))).ok
+    before = sorted(path.name for path in Path(".kb").rglob("*"))
+    kb("register", write("good.ttl", types("b")), write("bad.ttl", pe("f", gives="nowhere"))).refused
+    assert kb("list sources").ok.split()[0::3] == ["first.ttl"]
+    assert sorted(path.name for path in Path(".kb").rglob("*")) == before
+
+
+def test_a_pe_in_two_files_is_refused_but_may_be_annotated_in_another(kb, write):
+    kb("register", write("a.ttl", types("a") + pe("s", gives="a"))).ok
+    assert "ex:s is also defined in a.ttl" in kb("register", write("b.ttl", pe("s", gives="a"))).refused
+    assert "warning" not in kb("register", write("b.ttl", "ex:s fk:cost 3 .")).err
+    assert "cost 3" in kb("plan --goal a").ok
+
+
+def test_sync_makes_the_store_match_a_folder(write):
+    store = flowkb.open_store()
+    write("team/a.ttl", types("a") + pe("s", gives="a"))
+    write("team/old.ttl", types("old"))
+    write("team/rows.json", '{"a": 1}')
+    write("team/report.rq", "SELECT * { ?s ?p ?o }")
+    write("team/.hidden/draft.ttl", "not Turtle")
+    flowkb.sync(store, "team")
+    Path("team/deep").mkdir()
+    Path("team/a.ttl").rename("team/deep/a.ttl")
+    Path("team/old.ttl").unlink()
+    done = flowkb.sync(store, "team")
+    assert (done.added, done.removed) == (("team/deep/a.ttl",), ("team/a.ttl", "team/old.ttl"))
+    assert names(store, "types") == ["a"]
+
+
+def test_the_store_is_found_by_flag_then_variable_then_upwards(kb, write, monkeypatch):
+    for store, name in ((".kb", "nearest"), ("env", "variable"), ("flag", "flagged")):
+        kb(f"register --store {store}", write(f"{name}.ttl", types(name))).ok
+    Path("below").mkdir()
+    monkeypatch.chdir("below")
+    assert "nearest.ttl" in kb("list sources").ok
+    monkeypatch.setenv("KB_STORE", "../env")
+    assert "variable.ttl" in kb("list sources").ok
+    assert "flagged.ttl" in kb("list sources --store ../flag").ok == kb("--store ../flag list sources").ok
+    assert "no store here" in kb("list pes --store nowhere").refused
+
+
+def test_init_leaves_what_is_there_alone(kb, write):
+    kb("init --empty").ok
+    assert kb("list types").ok.split()[0] == "identifier"
+    assert (len(kb("list types").ok.splitlines()), kb("list pes").ok) == (1, "")
+    assert "already" in kb("init").refused
+    write("work/notes.txt", "mine")
+    assert "holds other files" in kb("init work").refused
+    assert [path.name for path in Path("work").iterdir()] == ["notes.txt"]
+
+
+def test_a_second_writer_waits_says_for_what_and_gives_up_while_readers_go_on(kb, write):
+    kb("register", write("a.ttl", types("a"))).ok
+    with writer.locked(Path(".kb"), 0, print):
+        assert "a.ttl" in kb("list sources").ok
+        error = kb("register --wait 0.2", write("b.ttl", types("b"))).refused
+    assert error.startswith("Waiting for process ")
+    assert "still changing the store after 0.2 s" in error
+
+
+def test_writers_at_once_lose_nothing(write):
+    command = [sys.executable, "-c", "import sys, flowkb; flowkb.register(flowkb.open_store('.kb'), sys.argv[1])"]
+    writers = [subprocess.Popen([*command, write(f"{name}.ttl", types(name))]) for name in "abc"]
+    assert [each.wait() for each in writers] == [0, 0, 0]
+    assert names(flowkb.open_store(), "types") == ["a", "b", "c"]
+
+
+def test_a_snapshot_is_kept_while_it_is_read_and_cleared_away_after(registered, write):
+    reader = registered(types("a"))
+    assert names(reader, "types") == ["a"]
+    flowkb.register(flowkb.open_store(), write("b.ttl", types("b")))
+    assert len(list(Path(".kb/snapshots").iterdir())) == 2
+    assert names(reader, "types") == ["a", "b"]
+    del reader
+    flowkb.unregister(flowkb.open_store(), "b.ttl")
+    assert [len(list(Path(".kb", part).iterdir())) for part in ("snapshots", "sources")] == [1, 1]
+
+
+def test_a_failure_while_writing_leaves_the_store_as_it_was(kb, write, monkeypatch):
+    kb("register", write("a.ttl", types("a"))).ok
+
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(writer, "write_manifest", full)
+    assert "No space left on device" in kb("register", write("a.ttl", types("b"))).refused
+    assert "ex:a" in kb("export").ok
+    assert len(list(Path(".kb/snapshots").iterdir())) == 1
+
+
+def edit_manifest(**fields):
+    path = Path(".kb/store.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | fields))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda: shutil.rmtree(".kb/snapshots"),
+        lambda: shutil.rmtree(next(Path(".kb").glob("snapshots/*/graph"))),
+        lambda: next(Path(".kb").glob("snapshots/*/catalogue")).write_bytes(b"noise"),
+        lambda: Path(".kb/store.json").write_text("{"),
+        lambda: Path(".kb/store.json").unlink(),
+        lambda: edit_manifest(built_by="an older flowkb"),
+    ],
+)
+def test_all_else_is_rebuilt_from_the_kept_sources(kb, write, damage):
+    kb("register", write("a.ttl", types("a<b", "b"))).ok
+    Path("a.ttl").unlink()
+    damage()
+    assert kb("query", BOTH).ok == "true\n"
+
+
+def test_a_newer_format_is_refused_untouched(kb, write):
+    kb("register", write("a.ttl", types("a"))).ok
+    edit_manifest(format=99)
+    before = Path(".kb/store.json").read_bytes()
+    for command in ("list pes", "register a.ttl"):
+        assert "format 99" in kb(command).refused
+    assert Path(".kb/store.json").read_bytes() == before
+
+
+def test_with_no_store_and_no_cache_folder_the_standard_catalogue_still_answers(kb, write, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(write("a_file", "").absolute()))
+    assert "fft" in kb("plan --goal fft2d").ok
+    assert not Path(".kb").exists()
+
+
+def test_a_users_pe_replaces_a_standard_one_of_the_same_iri(kb, write):
+    text = 'pe:fft a mlv:pe ; mlv:output [ mlv:parameter [ rdfs:label "x" ; a type:fft2d ] ] .'
+    assert "replaces the standard PE" in kb("register", write("a.ttl", text)).err
+    assert [steps(plan) for plan in flowkb.plan(flowkb.open_store(), "fft2d").plans] == [["fft"]]
+
+
+def test_each_stage_of_the_work_is_reported(write):
+    stages = []
+    flowkb.register(flowkb.open_store(progress=stages.append), write("a.ttl", types("a")))
+    assert [stage.split()[0] for stage in stages] == [
+        "Reading",
+        "Reasoning",
+        "Working",
+        "Validating",
+        "Indexing",
+        "Writing",
+    ]

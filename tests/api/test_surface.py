@@ -1,0 +1,22 @@
+import subprocess
+import sys
+
+import pytest
+
+import flowkb
+
+
+def test_every_public_name_loads_and_is_documented():
+    assert sorted(name for names in flowkb._MODULES.values() for name in names.split()) == sorted(flowkb.__all__)
+    for name in flowkb.__all__:
+        assert getattr(flowkb, name).__doc__, name
+    with pytest.raises(AttributeError):
+        _ = flowkb.build
+
+
+def test_planning_imports_no_rdf_library(kb):
+    kb("plan --goal fft2d").ok
+    code = "import sys, flowkb; flowkb.plan(flowkb.open_store(), 'fft2d'); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "clingo" in loaded
+    assert {"rdflib", "pyoxigraph", "owlrl", "pyshacl", "networkx"}.isdisjoint(loaded)

@@ -1,0 +1,113 @@
+import os
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import flowkb
+from flowkb.cli.main import main
+from tests.support.turtle import HEADER
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck), database=None
+)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parents[1]
+
+
+def pytest_sessionfinish(session):
+    """CI has all the data, so there a skipped test is a failure."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("FLOWKB_FAIL_ON_SKIP") and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = 1
+
+
+@pytest.fixture(scope="session")
+def cache_home(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch, cache_home):
+    """Each test works in a folder of its own, and sees no store but those it makes."""
+    folder = tmp_path / "project"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache_home))
+    monkeypatch.delenv("KB_STORE", raising=False)
+    return folder
+
+
+@dataclass
+class Ran:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def ok(self):
+        assert self.status == 0, self.out + self.err
+        return self.out
+
+    @property
+    def refused(self):
+        assert (self.status, self.out) == (2, ""), self.out + self.err
+        return self.err
+
+    @property
+    def no(self):
+        assert self.status == 1, self.out + self.err
+        return self.out
+
+
+@pytest.fixture
+def kb(capsys):
+    """Run a command line, given as one string and any further arguments."""
+
+    def run(line, *more):
+        status = 0
+        try:
+            main([*shlex.split(line), *map(str, more)])
+        except SystemExit as exit_:
+            status = exit_.code or 0
+        return Ran(status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def write():
+    """Write a file. Turtle gets the usual prefixes on its first line."""
+
+    def write_(name, text):
+        path = Path(name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(HEADER + text if path.suffix == ".ttl" else text, encoding="utf-8")
+        return path
+
+    return write_
+
+
+@pytest.fixture
+def registered(write):
+    """A store that holds this Turtle."""
+
+    def register(text):
+        store = flowkb.open_store()
+        flowkb.register(store, write("catalogue.ttl", text))
+        return store
+
+    return register
+
+
+@pytest.fixture
+def bikes(project):
+    """The bikes example, copied here and registered."""
+    for file in (ROOT / "examples" / "bikes").glob("*.*"):
+        (project / file.name).write_bytes(file.read_bytes())
+    store = flowkb.open_store()
+    flowkb.register(store, "bikes.ttl")
+    return store

@@ -1,0 +1,72 @@
+"""The examples in the README and the docs are run, and must print what they show.
+
+A `console` block is a shell session. A block whose first line is `# name.ext` is written to that file.
+A `pycon` block is a doctest. Each page starts in a copy of examples/bikes. `make docs` rewrites the output.
+"""
+
+import doctest
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import flowkb
+from flowkb.cli.main import COMMANDS
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n", re.MULTILINE)
+
+
+def assert_current(page, text):
+    if os.environ.get("FLOWKB_REWRITE_DOCS"):
+        page.write_text(text, encoding="utf-8")
+    assert page.read_text(encoding="utf-8") == text, "run `make docs`, and read the difference"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_print_what_they_show(page, project):
+    shutil.copytree(ROOT / "examples" / "bikes", project, dirs_exist_ok=True)
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+
+    def session(command):
+        ran = subprocess.run(
+            ["bash", "-c", f"exec 2>&1; {command[1]}"], capture_output=True, text=True, env=environment
+        )
+        shown = re.sub(r"(?m)^[A-Z][a-z ]+[^.\n]*\.\.\.\n", "", ran.stdout)  # Progress shows only on a slow machine.
+        return command[0] + shown.replace(str(project), "/home/you/bikes")
+
+    def run(block):
+        language, body = block.groups()
+        if language == "console":
+            return f"```console\n{''.join(map(session, COMMAND.finditer(body)))}```"
+        if language == "pycon":
+            test = doctest.DocTestParser().get_doctest(body, {}, page.name, None, 0)
+            assert doctest.DocTestRunner().run(test).failed == 0
+        elif file := re.match(r"# (\S+\.\w+)\n", body):
+            Path(file[1]).write_text(body, encoding="utf-8")
+        return block[0]
+
+    assert_current(page, BLOCK.sub(run, page.read_text(encoding="utf-8")))
+
+
+def test_the_command_reference_is_the_help(kb, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "102")
+    sections = [("kb", "--help"), *((f"kb {name}", f"{name} --help") for name in COMMANDS)]
+    body = "".join(f"\n## {title}\n\n```text\n{kb(line).ok}```\n" for title, line in sections)
+    assert_current(
+        ROOT / "docs" / "commands.md", f"# Commands\n\nThis page is generated from `--help` by `make docs`.\n{body}"
+    )
+
+
+def test_every_link_leads_somewhere_and_every_page_and_public_name_is_listed():
+    for page in PAGES:
+        for link in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / link).exists(), (page.name, link)
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text(encoding="utf-8")] == []
+    assert [name for name in flowkb.__all__ if f"`{name}" not in (ROOT / "docs" / "python.md").read_text("utf-8")] == []

@@ -1,0 +1,56 @@
+"""The whole list of plans, on random catalogues with every feature, against a search that tries everything."""
+
+import math
+import os
+from itertools import takewhile
+
+import pytest
+
+from flowkb.api.requests import read_request
+from flowkb.kb.catalogue.names import Names
+from flowkb.kb.vocabulary import local_name
+from flowkb.planner.assembly.draft import draft
+from flowkb.planner.assembly.to_flow import to_flow
+from flowkb.planner.dead_ends import DeadEnd
+from flowkb.planner.planning import find_plans
+from flowkb.planner.request import HAVE
+from flowkb.planner.search.enumeration import clock
+from flowkb.reasoner.shacl.flow_checks import flow_findings
+from flowkb.reasoner.subsumption import Subsumption
+from tests.support.brute_force import BruteForce
+from tests.support.turtle import built
+from tests.support.worlds import random_world, to_turtle, type_name
+
+MOST_COST = 6
+WORLDS = int(os.environ.get("FLOWKB_WORLDS", "80"))
+
+
+def step_name(use):
+    arguments = "".join(f"<{type_name(as_world_type(taken))}>" for taken in use.binding.values()) if use.port else ""
+    return f"{local_name(use.pe.iri)}{arguments}/{use.port.label if use.port else 1}"
+
+
+def as_world_type(expression):
+    return frozenset(local_name(m) if isinstance(m, str) else ("box", as_world_type(m.argument)) for m in expression)
+
+
+@pytest.mark.parametrize("seed", range(WORLDS))
+def test_the_plans_are_those_of_a_brute_force_search_and_each_assembles_to_a_valid_flow(seed):
+    world = random_world(seed)
+    catalogue = built(to_turtle(world)).catalogue
+    names, subsumption, tick = Names(catalogue), Subsumption(catalogue), clock(math.inf)
+    for question in world.questions:
+        asked = question | {key: list(map(type_name, question[key])) for key in ("goal", "have")}
+        request = read_request(catalogue, names, **asked)
+        plans = list(takewhile(lambda plan: plan.cost <= MOST_COST, find_plans(catalogue, subsumption, request, tick)))
+        found = [(tuple(sorted(step_name(use) for use in p.recipe if use.pe.iri != HAVE)), p.cost) for p in plans]
+
+        assert sorted(found) == sorted(BruteForce(world, question).plans(MOST_COST).items()), asked
+        assert [plan.cost for plan in plans] == sorted(plan.cost for plan in plans)
+        assert len({plan.id for plan in plans}) == len(plans)
+        for plan in plans[:3]:
+            drafted = draft(plan.recipe, request, catalogue, subsumption, names, {}, {})
+            flow = to_flow(drafted, plan.id, plan.cost, "", subsumption, str)
+            assert list(flow_findings(flow, "flow", None, catalogue)) == [], asked
+        if next(find_plans(catalogue, subsumption, request, tick), None) is None:
+            assert next(DeadEnd(catalogue, subsumption, names, request, tick).reasons()).message

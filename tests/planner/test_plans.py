@@ -1,0 +1,173 @@
+import json
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import flowkb
+from flowkb.planner.checker import NotAPlanError, check_plan
+from flowkb.planner.request import JOIN_STEP
+from tests.support.turtle import applied, pe, steps, types
+
+KEYS = types("customer<type:identifier", "order<type:identifier", "vip<customer", "a", "b", "c", "x")
+
+
+def listed(store, goal, **constraints):
+    return [steps(plan) for plan in flowkb.plan(store, goal, **constraints).plans]
+
+
+def test_the_json_has_the_fixed_keys_and_have_is_no_step(kb, bikes):
+    answer = json.loads(kb("plan --have station_id --goal terrain --format json").ok)
+    (plan,) = [each for each in answer["plans"] if each["cost"] == 3]
+    assert [(step["id"], step["pe"].rpartition("#")[0]) for step in plan["steps"]] == [
+        ("stations", "https://example.org/bikes"),
+        ("join", "urn:flowkb:ns"),
+        ("classify_terrain", "https://example.org/bikes"),
+    ]
+    assert answer["search_seconds"] > 0
+    assert json.loads(kb("plan --goal pdfFile --format json").no)["plans"] == []
+
+
+def test_what_you_have_may_be_the_goal(kb):
+    assert "No step is needed" in kb("plan --have face --goal image").ok
+    kb("plan --have face --goal image -o f.xlm").ok
+    kb("validate f.xlm").ok
+
+
+def test_costs_rank_the_plans_and_pick_takes_a_rank_or_an_id(kb, registered):
+    store = registered(KEYS + pe("dear", gives="a", more="fk:cost 3") + pe("cheap", gives="b") + pe("f", "b", "a"))
+    first, second = flowkb.plan(store, "a").plans
+    assert [(steps(plan), plan.cost) for plan in (first, second)] == [(["cheap", "f"], 2), (["dear"], 3)]
+    assert flowkb.plan(store, "a", pick=2).plans == flowkb.plan(store, "a", pick=second.id).plans == (second,)
+    assert flowkb.plan(store, "a", source="dear").plans == (replace(second, rank=1),)
+    assert "Plan 3 is not among the 2 that there are" in kb("plan --goal a --pick 3").refused
+
+
+def test_identifiers_of_different_kinds_never_join(kb, registered):
+    store = registered(
+        KEYS + pe("people", gives="customer a") + pe("orders", gives="order b") + pe("vips", gives="vip c")
+    )
+    assert listed(store, "a,c") == [["people", "vips", "join"]]
+    assert kb("plan --goal a,b").no.splitlines()[1:] == [
+        "The goal needs branches that have no join key in common.",
+        "  The branch from people and vips gives a, and can be joined on customer or vip.",
+        "  The branch from orders gives b, and can be joined on order.",
+    ]
+
+
+def test_a_step_that_derives_the_key_on_both_sides_is_taken_and_paid_for_twice(registered):
+    store = registered(KEYS + pe("left", gives="x a") + pe("right", gives="x b") + pe("key", "x", "order"))
+    assert listed(store, "a,b") == [["left", "key", "right", "key_2", "join"]]
+
+
+def test_a_holistic_step_comes_as_early_as_its_inputs_allow(registered):
+    store = registered(
+        KEYS
+        + types("rank", "d")
+        + "".join(pe(f"has_{name}", gives=f"order {name}") for name in "abc")
+        + pe("explode", "a", "d")
+        + pe("ranker", "a c", "rank", "fk:holistic true")
+    )
+    by_id = {step.id: step for step in flowkb.plan(store, "b,d,rank").plans[0].steps}
+    (before,) = by_id["ranker"].after
+    assert sorted(by_id[before].after) == ["has_a", "has_c"]
+
+
+def test_generic_types_nest_to_the_stated_depth_or_that_of_the_goal(registered):
+    store = registered(
+        KEYS
+        + "ex:list a mlv:genericType ."
+        + pe("s", gives="a")
+        + pe("wrap", {"x": "_:t"}, {"y": applied("list", "_:t")})
+    )
+    assert flowkb.plan(store, "list<" * 5 + "a" + ">" * 5).plans[0].cost == 6
+    with pytest.raises(flowkb.InputError, match="8 deep at most"):
+        flowkb.plan(store, "list<" * 9 + "a" + ">" * 9)
+
+
+def test_a_deprecated_pe_is_left_out(kb, registered):
+    registered(KEYS + pe("old", gives="a", more="owl:deprecated true"))
+    assert "old would give it, but it is deprecated." in kb("plan --goal a").no
+    assert "deprecated" in kb("plan --goal a --source old").refused
+
+
+def test_two_names_for_one_pe_are_one_step(registered):
+    store = registered(KEYS + pe("s", gives="a") + "ex:alias owl:sameAs ex:s .")
+    assert listed(store, "a") == listed(store, "a", source="alias") == [["s"]]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--goal pdfFile", "fetch_url would give it, but lacks its input url (URL<pdfFile>)."),
+        ("--goal fft2d --avoid fetch_url", "Without --avoid fetch_url there is a plan."),
+        ("--goal fft2d --source pcap", "Without --source packet_capture there is a plan."),
+        ("--goal fft2d --via geoip", "No way to the goal uses what geoip gives."),
+        ("--goal emailaddress --sink map --avoid photo_feed", "Without --sink draw_map there is a plan."),
+    ],
+)
+def test_no_plan_is_explained(kb, flags, message):
+    assert message in kb(f"plan {flags}").no
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--goal image --source fft", "fft is not a source: it has inputs. The sources are"),
+        ("--goal image --sink fft", "fft is not a sink"),
+        ("--goal ,", "at least one type"),
+        ("--goal 'image<face>'", "image is not a generic type"),
+        ("--goal 'URL<image'", "is not a type"),
+        ("--goal image --top 0", "--top must be more than 0"),
+        ("--goal image --pick first", "--pick takes a rank"),
+    ],
+)
+def test_a_wrong_call_is_refused(kb, flags, message):
+    assert message in kb(f"plan {flags}").refused
+
+
+def test_the_list_is_the_same_under_any_hash_seed_and_a_short_one_starts_the_long_one(registered):
+    registered(
+        KEYS + "".join(pe(f"s{n}", gives=f"order {'abc'[n % 3]}") + pe(f"f{n}", "abc"[n % 3], "x") for n in range(9))
+    )
+    lists = []
+    for seed, top in (("1", 30), ("2", 30), ("3", 7)):
+        command = [
+            Path(sys.executable).with_name("kb"),
+            "plan",
+            "--goal",
+            "a,b,x",
+            "--format",
+            "json",
+            "--top",
+            str(top),
+        ]
+        ran = subprocess.run(command, env=os.environ | {"PYTHONHASHSEED": seed}, capture_output=True, check=True)
+        lists.append(json.loads(ran.stdout)["plans"])
+    assert lists[0] == lists[1]
+    assert lists[0][:7] == lists[2]
+
+
+def test_the_checker_refuses_what_is_not_a_plan(bikes):
+    assembly = flowkb.plan(bikes, "rider,terrain").plans[0]._assembly
+    catalogue, request, (trips, stations, join, classify) = (
+        assembly.catalogue,
+        assembly.request,
+        assembly.checked.recipe,
+    )
+    check_plan(catalogue, request, (stations, classify, trips, JOIN_STEP), 4)
+    for recipe, cost, asked in [
+        ((trips, stations, join, classify), 3, request),
+        ((trips, classify, stations, join), 4, request),
+        ((trips, stations, classify), 3, request),
+        ((trips, stations, join), 3, request),
+        ((trips, stations._replace(outputs=trips.outputs[:3]), join, classify), 4, request),
+        ((trips, stations, join, classify), 4, request._replace(avoid=(classify.pe.iri,))),
+        ((trips, stations, join, classify), 4, request._replace(via=("https://example.org/bikes#price",))),
+        ((trips, stations, join, classify), 4, request._replace(source="urn:flowkb:pe#directory")),
+    ]:
+        with pytest.raises(NotAPlanError):
+            check_plan(catalogue, asked, recipe, cost)
