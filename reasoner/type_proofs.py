@@ -104,7 +104,7 @@ class TypeProver:
             holder = max((name for name in heirs if ":" in name), key=self._depth)
             name = self._names.type_name
             stated = Proof(f"{name((holder,))} is a {name((parent,))}", "declared with mlv:genericParameter")
-            links = [((lower,), (holder,)), ((parent,), (upper,))]
+            links: list[tuple[Type, Type]] = [((lower,), (holder,)), ((parent,), (upper,))]
             before, after = ([self.prove(*link)] if link[0] != link[1] else [] for link in links)
             return Proof(claim, "", (*before, stated, *after)) if before or after else stated
         if isinstance(upper, str) and is_subtype((lower[0],), (upper,)):

@@ -51,9 +51,10 @@ class UserRule:
         self._triples += triples.count(b"\n")
         longest = max(map(len, triples.split(b"\n")))
         if self._invents and (self._rounds > MOST_ROUNDS or self._triples > MOST_TRIPLES or longest > LONGEST_TRIPLE):
+            example = triples[: min(triples.index(b" .\n"), 200)].decode(errors="ignore")
             raise InputError(
                 f"this rule reaches no fixpoint: it was stopped after {self._rounds} rounds and {self._triples:,} "
-                f"triples, such as {triples[: min(triples.index(b' .'), 200)].decode(errors='ignore')}. It makes a new blank node or value each time; "
+                f"triples, such as {example}. It makes a new blank node or value each time; "
                 "bound it with a FILTER, or with FILTER NOT EXISTS on what it adds.",
                 self.file,
             )

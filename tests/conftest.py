@@ -47,17 +47,14 @@ class Ran:
     out: str
     err: str
 
-    @property
     def ok(self):
         assert self.status == 0, self.out + self.err
         return self.out
 
-    @property
     def refused(self):
         assert (self.status, self.out) == (2, ""), self.out + self.err
         return self.err
 
-    @property
     def no(self):
         assert self.status == 1, self.out + self.err
         return self.out

@@ -54,7 +54,7 @@ def defined_twice(documents: Sequence[Document], prefixes: Prefixes) -> Iterator
         for iri in sorted(document.pes):
             if (other := first.setdefault(iri, document)) is not document:
                 message = (
-                    f"{prefixes.as_written(iri)} is also defined in {other.source.shown}, and a PE belongs to one file. "
+                    f"{prefixes.as_written(iri)} is also defined in {other.source.shown}, and a PE has one file. "
                     f"Rename one, or if the file has moved, first run `kb unregister {other.source.shown}`."
                 )
                 yield Finding("violation", message, document.source.shown, document.line_of(iri), f"<{iri}>")

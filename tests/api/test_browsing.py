@@ -25,19 +25,19 @@ def test_the_users_name_wins_over_the_standard_one(registered):
 
 def test_an_ambiguous_name_lists_its_candidates_and_an_unknown_one_its_near_spellings(kb, registered):
     registered(types("speed") + "@prefix other: <urn:other:> . other:speed a mlv:type .")
-    assert kb("plan --goal speed").refused == "'speed' is ambiguous. Write ex:speed or other:speed.\n"
-    assert "Did you mean emailaddress" in kb("show emailadress").refused
-    assert kb("plan --goal geoip").refused == "'geoip' is a PE, not a type.\n"
+    assert kb("plan --goal speed").refused() == "'speed' is ambiguous. Write ex:speed or other:speed.\n"
+    assert "Did you mean emailaddress" in kb("show emailadress").refused()
+    assert kb("plan --goal geoip").refused() == "'geoip' is a PE, not a type.\n"
 
 
 def test_search_needs_every_word_and_puts_names_first(kb):
-    assert kb("search face").ok.split()[:2] == ["type", "face"]
-    assert [each["name"] for each in json.loads(kb("search fourier computes --format json").ok)] == ["fft"]
-    kb("search zebra").no
+    assert kb("search face").ok().split()[:2] == ["type", "face"]
+    assert [each["name"] for each in json.loads(kb("search fourier computes --format json").ok())] == ["fft"]
+    kb("search zebra").no()
 
 
 def test_show_describes_a_pe_and_a_type(kb, bikes):
-    assert kb("show price").ok.splitlines()[2:5] == [
+    assert kb("show price").ok().splitlines()[2:5] == [
         "  takes    seconds: duration",
         "  gives    fare: fare",
         "  options  per_minute: decimal(4,2), required.",
@@ -54,4 +54,4 @@ def test_show_describes_a_pe_and_a_type(kb, bikes):
 def test_a_label_cannot_send_control_codes_to_the_terminal(kb, registered):
     registered(types("a") + r'ex:a rdfs:label "red\u001B[31m\nline" .' + pe("s", gives="a"))
     for command in ("list types", "show a", "search red", "plan --goal a"):
-        assert "\x1b" not in kb(command).ok
+        assert "\x1b" not in kb(command).ok()

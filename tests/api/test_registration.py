@@ -20,18 +20,18 @@ def names(store, kind):
 def test_files_that_refer_to_each_other_are_registered_together_in_any_order(kb, write):
     write("a.ttl", types("a<b") + pe("f", "b", "a"))
     write("b.ttl", types("b") + pe("s", gives="a"))
-    kb("register a.ttl").refused
+    kb("register a.ttl").refused()
     assert "Created a store in" in kb("register b.ttl a.ttl").err
-    kb("register a.ttl b.ttl --store other").ok
-    assert kb("export --inferred").ok == kb("export --inferred --store other").ok
+    kb("register a.ttl b.ttl --store other").ok()
+    assert kb("export --inferred").ok() == kb("export --inferred --store other").ok()
 
 
 def test_the_same_file_twice_changes_nothing(kb, write):
     write("a.ttl", types("a") + pe("s", gives="a"))
-    kb("register a.ttl ./a.ttl").ok
-    before = kb("export --inferred").ok
+    kb("register a.ttl ./a.ttl").ok()
+    before = kb("export --inferred").ok()
     assert kb("register", Path("a.ttl").absolute()).err == "Nothing has changed.\n"
-    assert kb("export --inferred").ok == before
+    assert kb("export --inferred").ok() == before
 
 
 def test_no_inference_outlives_its_cause(write):
@@ -54,39 +54,39 @@ def test_two_files_with_one_blank_node_label_have_different_nodes(write):
 
 
 def test_types_that_are_in_use_cannot_be_taken_away(kb, write):
-    kb("register", write("types.ttl", types("a")), write("pes.ttl", pe("user", gives="a"))).ok
-    for refusal in (kb("unregister types.ttl").refused, kb("register", write("types.ttl", types("b"))).refused):
+    kb("register", write("types.ttl", types("a")), write("pes.ttl", pe("user", gives="a"))).ok()
+    for refusal in (kb("unregister types.ttl").refused(), kb("register", write("types.ttl", types("b"))).refused()):
         assert "pes.ttl:1: error: output 'a' of ex:user has the type ex:a" in refusal
-    kb("unregister types.ttl pes.ttl").ok
-    assert kb("list sources").ok == ""
+    kb("unregister types.ttl pes.ttl").ok()
+    assert kb("list sources").ok() == ""
 
 
 def test_a_stored_flow_keeps_its_types_and_pes_but_lets_them_change(kb, write):
-    kb("register", write("types.ttl", types("a", "b")), write("pes.ttl", pe("f", "a", "b"))).ok
-    kb("plan --have a --goal b -o mine.xlm").ok
-    kb("register mine.xlm").ok
-    assert kb("list flows").ok == "b\n"
-    assert "have -> f" in kb("show mine").ok
-    assert "node 'f' runs the PE" in kb("unregister pes.ttl").refused
-    assert "attribute 'a' of node 'have' has the semantic type" in kb("unregister types.ttl pes.ttl").refused
+    kb("register", write("types.ttl", types("a", "b")), write("pes.ttl", pe("f", "a", "b"))).ok()
+    kb("plan --have a --goal b -o mine.xlm").ok()
+    kb("register mine.xlm").ok()
+    assert kb("list flows").ok() == "b\n"
+    assert "have -> f" in kb("show mine").ok()
+    assert "node 'f' runs the PE" in kb("unregister pes.ttl").refused()
+    assert "attribute 'a' of node 'have' has the semantic type" in kb("unregister types.ttl pes.ttl").refused()
     changed = kb("register", write("pes.ttl", pe("f", "a", "a b")))
     assert changed.status == 0
     assert "warning: node 'f' was planned with ex:f, which has changed since" in changed.err
 
 
 def test_one_bad_file_among_several_registers_none(kb, write):
-    kb("register", write("first.ttl", types("a"))).ok
+    kb("register", write("first.ttl", types("a"))).ok()
     before = sorted(path.name for path in Path(".kb").rglob("*"))
-    kb("register", write("good.ttl", types("b")), write("bad.ttl", pe("f", gives="nowhere"))).refused
-    assert kb("list sources").ok.split()[0::3] == ["first.ttl"]
+    kb("register", write("good.ttl", types("b")), write("bad.ttl", pe("f", gives="nowhere"))).refused()
+    assert kb("list sources").ok().split()[0::3] == ["first.ttl"]
     assert sorted(path.name for path in Path(".kb").rglob("*")) == before
 
 
 def test_a_pe_in_two_files_is_refused_but_may_be_annotated_in_another(kb, write):
-    kb("register", write("a.ttl", types("a") + pe("s", gives="a"))).ok
-    assert "ex:s is also defined in a.ttl" in kb("register", write("b.ttl", pe("s", gives="a"))).refused
+    kb("register", write("a.ttl", types("a") + pe("s", gives="a"))).ok()
+    assert "ex:s is also defined in a.ttl" in kb("register", write("b.ttl", pe("s", gives="a"))).refused()
     assert "warning" not in kb("register", write("b.ttl", "ex:s fk:cost 3 .")).err
-    assert "cost 3" in kb("plan --goal a").ok
+    assert "cost 3" in kb("plan --goal a").ok()
 
 
 def test_sync_makes_the_store_match_a_folder(write):
@@ -107,31 +107,31 @@ def test_sync_makes_the_store_match_a_folder(write):
 
 def test_the_store_is_found_by_flag_then_variable_then_upwards(kb, write, monkeypatch):
     for store, name in ((".kb", "nearest"), ("env", "variable"), ("flag", "flagged")):
-        kb(f"register --store {store}", write(f"{name}.ttl", types(name))).ok
+        kb(f"register --store {store}", write(f"{name}.ttl", types(name))).ok()
     Path("below").mkdir()
     monkeypatch.chdir("below")
-    assert "nearest.ttl" in kb("list sources").ok
+    assert "nearest.ttl" in kb("list sources").ok()
     monkeypatch.setenv("KB_STORE", "../env")
-    assert "variable.ttl" in kb("list sources").ok
-    assert "flagged.ttl" in kb("list sources --store ../flag").ok == kb("--store ../flag list sources").ok
-    assert "no store here" in kb("list pes --store nowhere").refused
+    assert "variable.ttl" in kb("list sources").ok()
+    assert "flagged.ttl" in kb("list sources --store ../flag").ok() == kb("--store ../flag list sources").ok()
+    assert "no store here" in kb("list pes --store nowhere").refused()
 
 
 def test_init_leaves_what_is_there_alone(kb, write):
-    kb("init --empty").ok
-    assert kb("list types").ok.split()[0] == "identifier"
-    assert (len(kb("list types").ok.splitlines()), kb("list pes").ok) == (1, "")
-    assert "already" in kb("init").refused
+    kb("init --empty").ok()
+    assert kb("list types").ok().split()[0] == "identifier"
+    assert (len(kb("list types").ok().splitlines()), kb("list pes").ok()) == (1, "")
+    assert "already" in kb("init").refused()
     write("work/notes.txt", "mine")
-    assert "holds other files" in kb("init work").refused
+    assert "holds other files" in kb("init work").refused()
     assert [path.name for path in Path("work").iterdir()] == ["notes.txt"]
 
 
 def test_a_second_writer_waits_says_for_what_and_gives_up_while_readers_go_on(kb, write):
-    kb("register", write("a.ttl", types("a"))).ok
+    kb("register", write("a.ttl", types("a"))).ok()
     with writer.locked(Path(".kb"), 0, print):
-        assert "a.ttl" in kb("list sources").ok
-        error = kb("register --wait 0.2", write("b.ttl", types("b"))).refused
+        assert "a.ttl" in kb("list sources").ok()
+        error = kb("register --wait 0.2", write("b.ttl", types("b"))).refused()
     assert error.startswith("Waiting for process ")
     assert "still changing the store after 0.2 s" in error
 
@@ -155,14 +155,14 @@ def test_a_snapshot_is_kept_while_it_is_read_and_cleared_away_after(registered, 
 
 
 def test_a_failure_while_writing_leaves_the_store_as_it_was(kb, write, monkeypatch):
-    kb("register", write("a.ttl", types("a"))).ok
+    kb("register", write("a.ttl", types("a"))).ok()
 
     def full(*_):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(writer, "write_manifest", full)
-    assert "No space left on device" in kb("register", write("a.ttl", types("b"))).refused
-    assert "ex:a" in kb("export").ok
+    assert "No space left on device" in kb("register", write("a.ttl", types("b"))).refused()
+    assert "ex:a" in kb("export").ok()
     assert len(list(Path(".kb/snapshots").iterdir())) == 1
 
 
@@ -183,24 +183,24 @@ def edit_manifest(**fields):
     ],
 )
 def test_all_else_is_rebuilt_from_the_kept_sources(kb, write, damage):
-    kb("register", write("a.ttl", types("a<b", "b"))).ok
+    kb("register", write("a.ttl", types("a<b", "b"))).ok()
     Path("a.ttl").unlink()
     damage()
-    assert kb("query", BOTH).ok == "true\n"
+    assert kb("query", BOTH).ok() == "true\n"
 
 
 def test_a_newer_format_is_refused_untouched(kb, write):
-    kb("register", write("a.ttl", types("a"))).ok
+    kb("register", write("a.ttl", types("a"))).ok()
     edit_manifest(format=99)
     before = Path(".kb/store.json").read_bytes()
     for command in ("list pes", "register a.ttl"):
-        assert "format 99" in kb(command).refused
+        assert "format 99" in kb(command).refused()
     assert Path(".kb/store.json").read_bytes() == before
 
 
 def test_with_no_store_and_no_cache_folder_the_standard_catalogue_still_answers(kb, write, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(write("a_file", "").absolute()))
-    assert "fft" in kb("plan --goal fft2d").ok
+    assert "fft" in kb("plan --goal fft2d").ok()
     assert not Path(".kb").exists()
 
 

@@ -15,7 +15,7 @@ def test_every_public_name_loads_and_is_documented():
 
 
 def test_planning_imports_no_rdf_library(kb):
-    kb("plan --goal fft2d").ok
+    kb("plan --goal fft2d").ok()
     code = "import sys, flowkb; flowkb.plan(flowkb.open_store(), 'fft2d'); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "clingo" in loaded

@@ -15,9 +15,9 @@ EXAMPLES = wsc08.CORPUS.parent / "examples"
 def test_wsc08_plans_to_its_known_optimum_as_xlm_that_validates(kb, project, number, optimum):
     problem = wsc08.read_problem(number)
     (project / "set.ttl").write_text(wsc08.to_turtle(problem))
-    kb("register set.ttl").ok
+    kb("register set.ttl").ok()
     line = f"plan --have {','.join(problem.have)} --goal {','.join(problem.goal)}"
-    plans = json.loads(kb(line, "--format", "json").ok)["plans"]
+    plans = json.loads(kb(line, "--format", "json").ok())["plans"]
     assert (plans[0]["cost"], len(plans[0]["steps"]), plans[0]["proven"]) == (optimum, optimum, True)
 
     # Replayed on the challenge's own data, which never went through RDF.
@@ -35,8 +35,8 @@ def test_wsc08_plans_to_its_known_optimum_as_xlm_that_validates(kb, project, num
                     concept = problem.parents[concept]
         assert known.issuperset(problem.goal)
 
-    kb(line, "--auto-bind", "-o", "flow.xlm").ok
-    assert kb("validate flow.xlm --strict").ok == "Valid.\n"
+    kb(line, "--auto-bind", "-o", "flow.xlm").ok()
+    assert kb("validate flow.xlm --strict").ok() == "Valid.\n"
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_wsc08_plans_to_its_known_optimum_as_xlm_that_validates(kb, project, num
 )
 def test_the_examples_beside_the_data_plan_as_their_comments_say(kb, flags, expected):
     assert "warning" not in kb("register", EXAMPLES / "calls.ttl", EXAMPLES / "generics.ttl").err
-    plan = json.loads(kb(f"plan {flags} --format json").ok)["plans"][0]
+    plan = json.loads(kb(f"plan {flags} --format json").ok())["plans"][0]
     assert [step["title"] for step in plan["steps"]] == expected
-    kb(f"plan {flags} -o flow.xlm").ok
-    kb("validate flow.xlm --strict").ok
+    kb(f"plan {flags} -o flow.xlm").ok()
+    kb("validate flow.xlm --strict").ok()

@@ -27,7 +27,7 @@ def test_there_is_no_traceback_without_debug(kb, monkeypatch):
     "line", ["plan", "plan --goal image --top many", "list things", "register", "query", "nothing"]
 )
 def test_a_wrong_call_exits_with_2(kb, line):
-    assert kb(line).refused
+    assert kb(line).refused()
 
 
 def test_a_reader_that_stops_early_is_no_error():

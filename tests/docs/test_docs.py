@@ -58,7 +58,7 @@ def test_the_examples_print_what_they_show(page, project):
 def test_the_command_reference_is_the_help(kb, monkeypatch):
     monkeypatch.setenv("COLUMNS", "102")
     sections = [("kb", "--help"), *((f"kb {name}", f"{name} --help") for name in COMMANDS)]
-    body = "".join(f"\n## {title}\n\n```text\n{kb(line).ok}```\n" for title, line in sections)
+    body = "".join(f"\n## {title}\n\n```text\n{kb(line).ok()}```\n" for title, line in sections)
     assert_current(
         ROOT / "docs" / "commands.md", f"# Commands\n\nThis page is generated from `--help` by `make docs`.\n{body}"
     )

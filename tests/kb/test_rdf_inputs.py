@@ -58,9 +58,9 @@ def graph(turtle):
 def test_it_reads_as_the_clean_file_does(kb, name, content):
     Path(name).parent.mkdir(exist_ok=True)
     Path(name).write_bytes(content)
-    kb("register", name).ok
-    assert isomorphic(graph(kb("export").ok), graph(CLEAN))
-    assert name in kb("list sources").ok
+    kb("register", name).ok()
+    assert isomorphic(graph(kb("export").ok()), graph(CLEAN))
+    assert name in kb("list sources").ok()
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_it_reads_as_the_clean_file_does(kb, name, content):
 )
 def test_a_syntax_error_has_its_line_column_and_cause(kb, content, place, cause):
     Path("bad.ttl").write_bytes(HEADER.encode() + content)
-    error = kb("register bad.ttl").refused
+    error = kb("register bad.ttl").refused()
     assert error.startswith(f"bad.ttl:{place}")
     assert cause in error
     assert not Path(".kb").exists()
@@ -90,7 +90,7 @@ def test_a_syntax_error_has_its_line_column_and_cause(kb, content, place, cause)
 
 def test_a_known_prefix_comes_with_the_declaration_to_add(kb):
     Path("bad.ttl").write_text("\n<urn:x:a> a mlv:type .")
-    error = kb("register bad.ttl").refused
+    error = kb("register bad.ttl").refused()
     assert error.startswith("bad.ttl:2:")
     assert "@prefix mlv: <http://go.warwick.ac.uk/crucible/mendeleev/ns#> ." in error
 
@@ -99,12 +99,12 @@ def test_relative_iris_are_the_same_on_every_machine(kb, write, project):
     exports = []
     for machine in ("one", "two"):
         file = write(f"{machine}/types/a.ttl", "<#thing> a mlv:type . <other> a mlv:type .")
-        kb(f"register {file} --store {machine}/.kb").ok
-        exports.append(kb(f"export --format ntriples --store {machine}/.kb").ok)
-    kb("register one/types/a.ttl --store elsewhere/.kb").ok
+        kb(f"register {file} --store {machine}/.kb").ok()
+        exports.append(kb(f"export --format ntriples --store {machine}/.kb").ok())
+    kb("register one/types/a.ttl --store elsewhere/.kb").ok()
     assert exports[0] == exports[1]
     assert "<flowkb:/types/a.ttl#thing>" in exports[0]
-    assert "<flowkb:/a.ttl#thing>" in kb("export --format ntriples --store elsewhere/.kb").ok
+    assert "<flowkb:/a.ttl#thing>" in kb("export --format ntriples --store elsewhere/.kb").ok()
 
 
 @pytest.mark.parametrize(
@@ -127,14 +127,14 @@ def test_relative_iris_are_the_same_on_every_machine(kb, write, project):
     ],
 )
 def test_a_misspelling_is_refused_with_the_near_spelling(kb, write, text, message):
-    assert re.search(message, kb("register", write("bad.ttl", text)).refused)
+    assert re.search(message, kb("register", write("bad.ttl", text)).refused())
 
 
 @pytest.mark.parametrize("encoding", ["UTF-8", "ISO-8859-1", "UTF-16"])
 def test_rdfxml_with_entities_is_read(kb, encoding):
     Path("zoo.owl").write_bytes(RDF_XML.format(encoding=encoding).encode(encoding))
-    kb("register zoo.owl").ok
-    assert kb("query", "SELECT ?l { ?c rdfs:subClassOf zoo:animal ; rdfs:label ?l }").ok == "l\nChat écaillé & co\n"
+    kb("register zoo.owl").ok()
+    assert kb("query", "SELECT ?l { ?c rdfs:subClassOf zoo:animal ; rdfs:label ?l }").ok() == "l\nChat écaillé & co\n"
 
 
 @pytest.mark.parametrize(
@@ -148,7 +148,7 @@ def test_rdfxml_with_entities_is_read(kb, encoding):
 )
 def test_faulty_rdfxml_has_a_line(kb, old, new, message):
     Path("zoo.owl").write_text(RDF_XML.format(encoding="UTF-8").replace(old, new))
-    assert kb("register zoo.owl").refused.startswith(message)
+    assert kb("register zoo.owl").refused().startswith(message)
 
 
 @pytest.mark.parametrize(
@@ -164,7 +164,7 @@ def test_faulty_rdfxml_has_a_line(kb, old, new, message):
 )
 def test_a_file_that_is_not_readable_rdf_says_what_it_is(kb, content, message):
     Path("file").write_bytes(content)
-    assert message in kb("register file").refused
+    assert message in kb("register file").refused()
 
 
 def test_an_import_is_not_fetched_but_noted_until_it_is_registered(write):
@@ -179,11 +179,11 @@ def test_an_import_is_not_fetched_but_noted_until_it_is_registered(write):
 @pytest.mark.parametrize(("text", "content"), [("", "no triples"), ('ex:a ex:says "hello" .', "no PE, type or flow")])
 def test_a_file_with_nothing_of_ours_gets_a_warning(kb, write, text, content):
     write("idle.ttl", text)
-    kb("validate idle.ttl --strict").no
+    kb("validate idle.ttl --strict").no()
     ran = kb("register idle.ttl")
     assert (ran.status, ran.err.splitlines()[0]) == (0, f"idle.ttl: warning: this file has {content} in it.")
 
 
 def test_a_missing_file_is_named_with_its_near_spelling(kb, write):
     write("types.ttl", "")
-    assert kb("register typs.ttl").refused == "typs.ttl: there is no such file. Did you mean types.ttl?\n"
+    assert kb("register typs.ttl").refused() == "typs.ttl: there is no such file. Did you mean types.ttl?\n"

@@ -38,10 +38,10 @@ def test_every_field_that_nothing_downstream_needs_is_pruned(bikes):
 
 def test_an_open_choice_lists_but_does_not_assemble(kb):
     line = "plan --goal fft2d"
-    assert "Choose  --bind fetch_url.url=photo  or  --bind fetch_url.url=avatar" in kb(line).ok
-    assert "--bind fetch_url.url=photo  or  --bind fetch_url.url=avatar" in kb(line, "-o", "f.xlm").refused
+    assert "Choose  --bind fetch_url.url=photo  or  --bind fetch_url.url=avatar" in kb(line).ok()
+    assert "--bind fetch_url.url=photo  or  --bind fetch_url.url=avatar" in kb(line, "-o", "f.xlm").refused()
     assert not Path("f.xlm").exists()
-    assert "Choose" not in kb(line, "--bind", "fetch_url.url=avatar").ok
+    assert "Choose" not in kb(line, "--bind", "fetch_url.url=avatar").ok()
 
 
 def test_auto_bind_takes_the_nearest_field_and_records_it(registered):
@@ -91,7 +91,7 @@ def test_columns_are_qualified_only_on_a_clash(registered):
     ],
 )
 def test_a_wrong_setting_is_refused(kb, flag, message):
-    assert message in kb(f"plan --goal fft2d {flag}").refused
+    assert message in kb(f"plan --goal fft2d {flag}").refused()
 
 
 def test_a_setting_applies_to_the_plans_that_have_its_step():
@@ -134,10 +134,10 @@ def test_a_binding_cannot_bypass_a_via_step(registered):
 def test_the_same_plan_gives_the_same_bytes_with_paths_from_the_flows_folder(kb, bikes, monkeypatch):
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "86400")
     line = "plan --goal rider,terrain --auto-bind"
-    kb(line, "-o", "one.xlm").ok
-    kb(line, "-o", "flows/two.xlm", "--pick", flowkb.plan(bikes, "rider,terrain").plans[0].id).ok
+    kb(line, "-o", "one.xlm").ok()
+    kb(line, "-o", "flows/two.xlm", "--pick", flowkb.plan(bikes, "rider,terrain").plans[0].id).ok()
     text = Path("one.xlm").read_text()
-    assert text == kb(line, "--format", "xlm").ok == Path("flows/two.xlm").read_text().replace("../", "")
+    assert text == kb(line, "--format", "xlm").ok() == Path("flows/two.xlm").read_text().replace("../", "")
     assert "<rightop>../trips.csv<" in Path("flows/two.xlm").read_text()
     assert "<creationDate>1970-01-02T00:00:00Z<" in text
 

@@ -20,7 +20,7 @@ def listed(store, goal, **constraints):
 
 
 def test_the_json_has_the_fixed_keys_and_have_is_no_step(kb, bikes):
-    answer = json.loads(kb("plan --have station_id --goal terrain --format json").ok)
+    answer = json.loads(kb("plan --have station_id --goal terrain --format json").ok())
     (plan,) = [each for each in answer["plans"] if each["cost"] == 3]
     assert [(step["id"], step["pe"].rpartition("#")[0]) for step in plan["steps"]] == [
         ("stations", "https://example.org/bikes"),
@@ -28,13 +28,13 @@ def test_the_json_has_the_fixed_keys_and_have_is_no_step(kb, bikes):
         ("classify_terrain", "https://example.org/bikes"),
     ]
     assert answer["search_seconds"] > 0
-    assert json.loads(kb("plan --goal pdfFile --format json").no)["plans"] == []
+    assert json.loads(kb("plan --goal pdfFile --format json").no())["plans"] == []
 
 
 def test_what_you_have_may_be_the_goal(kb):
-    assert "No step is needed" in kb("plan --have face --goal image").ok
-    kb("plan --have face --goal image -o f.xlm").ok
-    kb("validate f.xlm").ok
+    assert "No step is needed" in kb("plan --have face --goal image").ok()
+    kb("plan --have face --goal image -o f.xlm").ok()
+    kb("validate f.xlm").ok()
 
 
 def test_costs_rank_the_plans_and_pick_takes_a_rank_or_an_id(kb, registered):
@@ -43,7 +43,7 @@ def test_costs_rank_the_plans_and_pick_takes_a_rank_or_an_id(kb, registered):
     assert [(steps(plan), plan.cost) for plan in (first, second)] == [(["cheap", "f"], 2), (["dear"], 3)]
     assert flowkb.plan(store, "a", pick=2).plans == flowkb.plan(store, "a", pick=second.id).plans == (second,)
     assert flowkb.plan(store, "a", source="dear").plans == (replace(second, rank=1),)
-    assert "Plan 3 is not among the 2 that there are" in kb("plan --goal a --pick 3").refused
+    assert "Plan 3 is not among the 2 that there are" in kb("plan --goal a --pick 3").refused()
 
 
 def test_identifiers_of_different_kinds_never_join(kb, registered):
@@ -51,7 +51,7 @@ def test_identifiers_of_different_kinds_never_join(kb, registered):
         KEYS + pe("people", gives="customer a") + pe("orders", gives="order b") + pe("vips", gives="vip c")
     )
     assert listed(store, "a,c") == [["people", "vips", "join"]]
-    assert kb("plan --goal a,b").no.splitlines()[1:] == [
+    assert kb("plan --goal a,b").no().splitlines()[1:] == [
         "The goal needs branches that have no join key in common.",
         "  The branch from people and vips gives a, and can be joined on customer or vip.",
         "  The branch from orders gives b, and can be joined on order.",
@@ -90,8 +90,8 @@ def test_generic_types_nest_to_the_stated_depth_or_that_of_the_goal(registered):
 
 def test_a_deprecated_pe_is_left_out(kb, registered):
     registered(KEYS + pe("old", gives="a", more="owl:deprecated true"))
-    assert "old would give it, but it is deprecated." in kb("plan --goal a").no
-    assert "deprecated" in kb("plan --goal a --source old").refused
+    assert "old would give it, but it is deprecated." in kb("plan --goal a").no()
+    assert "deprecated" in kb("plan --goal a --source old").refused()
 
 
 def test_two_names_for_one_pe_are_one_step(registered):
@@ -110,7 +110,7 @@ def test_two_names_for_one_pe_are_one_step(registered):
     ],
 )
 def test_no_plan_is_explained(kb, flags, message):
-    assert message in kb(f"plan {flags}").no
+    assert message in kb(f"plan {flags}").no()
 
 
 @pytest.mark.parametrize(
@@ -126,7 +126,7 @@ def test_no_plan_is_explained(kb, flags, message):
     ],
 )
 def test_a_wrong_call_is_refused(kb, flags, message):
-    assert message in kb(f"plan {flags}").refused
+    assert message in kb(f"plan {flags}").refused()
 
 
 def test_the_list_is_the_same_under_any_hash_seed_and_a_short_one_starts_the_long_one(registered):

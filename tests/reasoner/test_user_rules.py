@@ -49,8 +49,8 @@ def test_a_rule_can_make_a_pe(registered, write):
 )
 def test_a_rule_with_no_fixpoint_is_stopped(kb, registered, write, rule):
     registered(types("a") + "ex:a ex:n 1 .")
-    assert "endless.rq: this rule reaches no fixpoint" in kb("register", write("endless.rq", rule)).refused
-    assert "endless" not in kb("list sources").ok
+    assert "endless.rq: this rule reaches no fixpoint" in kb("register", write("endless.rq", rule)).refused()
+    assert "endless" not in kb("list sources").ok()
 
 
 @pytest.mark.parametrize(
@@ -63,4 +63,4 @@ def test_a_rule_with_no_fixpoint_is_stopped(kb, registered, write, rule):
     ],
 )
 def test_a_faulty_rule_is_refused(kb, write, rule, message):
-    assert message in kb("register", write("bad.rq", rule)).refused
+    assert message in kb("register", write("bad.rq", rule)).refused()

@@ -11,24 +11,24 @@ def shape(target, body):
 
 def test_a_registered_shape_holds_for_later_files_but_not_for_the_standard_pes(kb, write):
     policy = shape("mlv:pe", 'sh:property [ sh:path ex:owner ; sh:minCount 1 ; sh:message "Name its team." ]')
-    kb("register", write("policy.ttl", policy)).ok
-    error = kb("register", write("a.ttl", CATALOGUE)).refused
+    kb("register", write("policy.ttl", policy)).ok()
+    error = kb("register", write("a.ttl", CATALOGUE)).refused()
     assert error.startswith(
         "a.ttl:4: error: ex:s has too few values of ex:owner; it needs at least 1. Name its team.\nNothing"
     )
-    kb("register", write("a.ttl", CATALOGUE + 'ex:s ex:owner "billing" .')).ok
+    kb("register", write("a.ttl", CATALOGUE + 'ex:s ex:owner "billing" .')).ok()
 
 
 def test_a_shape_on_a_domain_class_is_about_its_members_and_not_about_fields(kb, write):
     text = CATALOGUE + shape("ex:Customer", "sh:property [ sh:path ex:name ; sh:minCount 1 ]")
-    assert "ex:Shape matches no node" in kb("validate", write("a.ttl", text)).ok
-    assert kb("validate", write("a.ttl", text + "ex:ann a ex:Vip .")).no.count("error:") == 1
+    assert "ex:Shape matches no node" in kb("validate", write("a.ttl", text)).ok()
+    assert kb("validate", write("a.ttl", text + "ex:ann a ex:Vip .")).no().count("error:") == 1
 
 
 def test_a_literal_keeps_the_datatype_that_it_was_written_with(kb, write):
     text = CATALOGUE + shape("mlv:pe", "sh:property [ sh:path ex:retries ; sh:datatype xsd:int ]")
-    kb("register", write("a.ttl", text + 'ex:s ex:retries "5"^^xsd:int .')).ok
-    assert "which is not of datatype xsd:int" in kb("validate", write("a.ttl", text + "ex:s ex:retries 5 .")).no
+    kb("register", write("a.ttl", text + 'ex:s ex:retries "5"^^xsd:int .')).ok()
+    assert "which is not of datatype xsd:int" in kb("validate", write("a.ttl", text + "ex:s ex:retries 5 .")).no()
 
 
 @pytest.mark.parametrize(
@@ -48,13 +48,13 @@ def test_a_literal_keeps_the_datatype_that_it_was_written_with(kb, write):
 )
 def test_a_violation_inside_or_and_node_gives_the_innermost_cause(kb, write, inner, message):
     write("shapes.ttl", shape("mlv:pe", f"sh:property [ sh:path mlv:output ; {inner} ]"))
-    assert message in kb("validate --shapes shapes.ttl", write("a.ttl", CATALOGUE)).no
+    assert message in kb("validate --shapes shapes.ttl", write("a.ttl", CATALOGUE)).no()
 
 
 def test_a_sparql_constraint_is_run(kb, write):
     select = "SELECT $this ?value { $this mlv:output/mlv:parameter/a ?value FILTER (?value = ex:Customer) }"
     text = CATALOGUE + shape("mlv:pe", f'sh:sparql [ sh:message "It gives personal data." ; sh:select "{select}" ]')
-    assert "ex:s: It gives personal data." in kb("validate", write("a.ttl", text)).no
+    assert "ex:s: It gives personal data." in kb("validate", write("a.ttl", text)).no()
 
 
 @pytest.mark.parametrize(
@@ -66,15 +66,15 @@ def test_a_sparql_constraint_is_run(kb, write):
     ],
 )
 def test_a_faulty_shape_is_refused(kb, write, body, message):
-    assert message in kb("register", write("a.ttl", CATALOGUE + shape("mlv:pe", body))).refused
+    assert message in kb("register", write("a.ttl", CATALOGUE + shape("mlv:pe", body))).refused()
 
 
 def test_shapes_apply_to_flows(kb, write, bikes):
-    kb("plan --goal rider -o flow.xlm").ok
+    kb("plan --goal rider -o flow.xlm").ok()
     write("policy.ttl", shape("xlm:Node", 'sh:property [ sh:path xlm:engine ; sh:in ( "duckdb" ) ]'))
     assert (
         'node \'trips\' has xlm:engine "xlm", which is not one of ( "duckdb" )'
-        in kb("validate flow.xlm --shapes policy.ttl").no
+        in kb("validate flow.xlm --shapes policy.ttl").no()
     )
     assert "warning" not in kb("register policy.ttl").err
-    kb("validate flow.xlm").no
+    kb("validate flow.xlm").no()

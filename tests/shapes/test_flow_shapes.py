@@ -78,16 +78,16 @@ def broken(text, old, new, occurrence):
 
 
 def test_each_way_to_break_a_flow_is_found(kb, bikes):
-    kb(PLAN).ok
-    assert kb("validate flow.xlm --strict").ok == "Valid.\n"
+    kb(PLAN).ok()
+    assert kb("validate flow.xlm --strict").ok() == "Valid.\n"
     for *change, message in BREAKS + STEP_BREAKS:
         Path("broken.xlm").write_text(broken(Path("flow.xlm").read_text(), *change))
-        lines = kb("validate broken.xlm").no.splitlines()
+        lines = kb("validate broken.xlm").no().splitlines()
         assert any(message in line and line.split(":")[1].isdecimal() for line in lines), (message, lines)
 
 
 def test_pyshacl_finds_the_same_results(kb, bikes):
-    kb(PLAN).ok
+    kb(PLAN).ok()
     catalogue, text = current_snapshot(bikes).catalogue, Path("flow.xlm").read_text()
     for group in (BREAKS[0::3], BREAKS[1::3], BREAKS[2::3]):
         changed = text
@@ -100,28 +100,28 @@ def test_pyshacl_finds_the_same_results(kb, bikes):
 
 def test_an_unset_required_option_is_a_warning_that_strict_fails_on(kb, bikes):
     assert "price.per_minute" in kb("plan --goal fare --source trips -o flow.xlm").err
-    assert "warning: node 'price' leaves the required option 'per_minute' unset" in kb("validate flow.xlm").ok
-    kb("validate flow.xlm --strict").no
-    kb("plan --goal fare --source trips --set price.per_minute=0.25 -o flow.xlm").ok
-    kb("validate flow.xlm --strict").ok
+    assert "warning: node 'price' leaves the required option 'per_minute' unset" in kb("validate flow.xlm").ok()
+    kb("validate flow.xlm --strict").no()
+    kb("plan --goal fare --source trips --set price.per_minute=0.25 -o flow.xlm").ok()
+    kb("validate flow.xlm --strict").ok()
 
 
 def test_a_pe_that_has_changed_is_reported_but_one_that_is_reworded_is_not(kb, bikes):
-    kb(PLAN).ok
+    kb(PLAN).ok()
     text = Path("bikes.ttl").read_text()
     Path("bikes.ttl").write_text(
         text.replace("One row for each hire", "Hires") + f"bike:trips <{rdflib.OWL.deprecated}> true ."
     )
-    kb("validate bikes.ttl flow.xlm").ok
+    kb("validate bikes.ttl flow.xlm").ok()
     Path("bikes.ttl").write_text(text.replace('"finish"', '"end"'))
-    assert "node 'trips' was planned with bike:trips, which has changed since" in kb("validate bikes.ttl flow.xlm").no
+    assert "node 'trips' was planned with bike:trips, which has changed since" in kb("validate bikes.ttl flow.xlm").no()
 
 
 @pytest.mark.parametrize("text", ["<design/>", "<design><nodes/></design>"])
 def test_the_report_comes_as_json_and_as_shacl(kb, write, text):
     write("empty.xlm", text)
-    assert json.loads(kb("validate empty.xlm --format json").no)["findings"][0]["message"] == "the flow has no nodes."
-    report = rdflib.Graph().parse(data=kb("validate empty.xlm --format turtle").no, format="turtle")
+    assert json.loads(kb("validate empty.xlm --format json").no())["findings"][0]["message"] == "the flow has no nodes."
+    report = rdflib.Graph().parse(data=kb("validate empty.xlm --format turtle").no(), format="turtle")
     node = report.value(predicate=RDF.type, object=SH.ValidationReport)
     result = report.value(node, SH.result)
     assert report.value(node, SH.conforms).value is False
