@@ -11,8 +11,10 @@ import pyoxigraph
 from flowkb.kb.catalogue.extract import extract_catalogue
 from flowkb.kb.catalogue.model import Catalogue
 from flowkb.kb.catalogue.pe_reader import PEReader
+from flowkb.kb.errors import listing
 from flowkb.kb.findings import Finding
 from flowkb.kb.prefixes import gather_prefixes
+from flowkb.kb.sources.ape import Ontology, read_tools
 from flowkb.kb.sources.describe import Describer
 from flowkb.kb.sources.document import Document, read_document
 from flowkb.kb.sources.overriding import without_redefined_pes
@@ -20,11 +22,14 @@ from flowkb.kb.sources.source import Source, built_in_sources, graph_name
 from flowkb.kb.sources.triples import quads
 from flowkb.kb.store.writer import publish
 from flowkb.kb.vocabulary import INFERRED_GRAPH
+from flowkb.reasoner import source_checks
 from flowkb.reasoner.consistency import inconsistencies
 from flowkb.reasoner.reasoning import reason
 from flowkb.reasoner.shacl import catalogue_checks
 from flowkb.reasoner.shacl.flow_checks import flow_findings
 from flowkb.reasoner.user_rules import UserRule
+
+_NEEDS_REGISTERED = ("<urn:flowkb:shape#RegisteredPE>", "<urn:flowkb:shape#RegisteredType>")
 
 
 class Build(NamedTuple):
@@ -45,13 +50,29 @@ def build(
     changed: Collection[str] = (),
     extra_shapes: Sequence[Document] = (),
 ) -> Build:
-    """All that follows from the sources. Those named in `changed` also get remarks that are not faults."""
+    """All that follows from the sources, with every violation, and the warnings that `changed` ones cause."""
+    built = _build(sources, standard, progress, check, changed, extra_shapes)
+    news = [*(each for each in built.documents if each.source.name in changed), *extra_shapes]
+    files = {each.source.shown for each in (*news, *(each for each in built.documents if each.flow))}
+    far_reaching = any(each.has_shapes or each.kind == "rule" for each in news)
+    relevant = (each for each in built.findings if each.severity == "violation" or far_reaching or each.file in files)
+    return built._replace(findings=list({str(finding): finding for finding in relevant}.values()))
+
+
+def _build(
+    sources: Sequence[Source],
+    standard: bool,
+    progress: Callable[[str], None],
+    check: bool,
+    changed: Collection[str],
+    extra_shapes: Sequence[Document],
+) -> Build:
     progress(f"Reading {len(sources)} file{'s' * (len(sources) != 1)}" if sources else "Reading the standard catalogue")
     documents, findings = read_documents(sources, standard)
     prefixes = gather_prefixes(document.prefixes for document in documents)
     if check:
-        twice = list(catalogue_checks.defined_twice(documents, prefixes))
-        findings += [*twice, *catalogue_checks.misspelt_terms(documents, prefixes)]
+        twice = list(source_checks.defined_twice(documents, prefixes))
+        findings += [*twice, *source_checks.misspelt_terms(documents, prefixes)]
         if twice:
             return Build(standard, documents, findings)
 
@@ -87,10 +108,17 @@ def build(
 
 
 def read_documents(sources: Sequence[Source], standard: bool) -> tuple[list[Document], list[Finding]]:
-    """The user's documents by name, then flowkb's; and a note for each standard PE that one replaces."""
+    """The user's documents by name, then flowkb's; and what is remarkable in how they combine."""
     written = [read_document(source) for source in sorted(sources)]
-    built_in, notes = without_redefined_pes([read_document(each) for each in built_in_sources(standard)], written)
-    return [*written, *built_in], notes
+    built_in = [read_document(source) for source in built_in_sources(standard)]
+    findings: list[Finding] = []
+    if annotations := [place for place, document in enumerate(written) if document.kind == "tools"]:
+        ontology = Ontology([*written, *built_in])
+        for place in annotations:
+            written[place], warnings = read_tools(written[place], ontology)
+            findings += warnings
+    built_in, notes = without_redefined_pes(built_in, written)
+    return [*written, *built_in], findings + notes
 
 
 def check_flow(
@@ -99,7 +127,7 @@ def check_flow(
     """The findings on one flow, under flowkb's shapes and any that the documents have."""
     assert document.flow
     policies = [each for each in (*documents, *extra_shapes) if each.has_shapes]
-    data = b"".join(each.triples for each in documents if policies and each.kind == "rdf")
+    data = b"".join(each.triples for each in documents if policies and not each.flow)
     return list(flow_findings(document.flow, document.source.name, document.source.shown, catalogue, policies, data))
 
 
@@ -128,8 +156,10 @@ def _users_checks(
 ) -> Iterator[Finding]:
     checked = [document for document in documents if document.source.name in changed]
     for document in checked if well_formed else ():
-        yield from catalogue_checks.remarks(graph, document)
-    catalogue_files = [document for document in documents if document.kind == "rdf"]
+        yield from source_checks.remarks(graph, document)
+    for document in (*checked, *extra_shapes):
+        yield from source_checks.idle_features(document)
+    catalogue_files = [document for document in documents if not document.flow]
     yield from catalogue_checks.user_shape_findings(
         graph, catalogue_files, extra_shapes, [*checked, *extra_shapes], describer
     )
@@ -147,6 +177,9 @@ def _stored_flow_findings(
         if document.source.name in changed:
             yield from findings
             continue
-        for finding in (each for each in findings if each.severity == "violation"):
-            lost = finding.shape in ("<urn:flowkb:shape#RegisteredPE>", "<urn:flowkb:shape#RegisteredType>")
-            yield finding if lost else replace(finding, severity="warning")
+        violations = [each for each in findings if each.severity == "violation"]
+        if lost := sorted({each.value or "" for each in violations if each.shape in _NEEDS_REGISTERED}):
+            used = listing(catalogue.prefixes.as_written(iri.strip("<>")) for iri in lost)
+            yield Finding("violation", f"this stored flow uses {used}, which would be gone.", document.source.shown)
+        else:
+            yield from (replace(finding, severity="warning") for finding in violations)

@@ -15,6 +15,6 @@ class ChoiceError(InputError):
     """A plan cannot be assembled until its `choices` are made."""
 
     def __init__(self, choices: "tuple[Choice, ...]") -> None:
-        lines = ["More than one field fits. Give one flag of each line, or --auto-bind to take the first:"]
+        lines = ["More than one field fits. Give one flag of each line, or --auto-bind to take the nearest:"]
         super().__init__("\n  ".join(lines + ["  or  ".join(choice.flags) for choice in choices]))
         self.choices = choices

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from flowkb.planner.dead_ends import Reason
 
 if TYPE_CHECKING:
-    from flowkb.api.planning import Assembly
+    from flowkb.api.presenting import Setting
+    from flowkb.planner.planning import Checked
 
 __all__ = ["Answer", "Choice", "Field", "Plan", "Reason", "Step"]
 
@@ -18,7 +19,10 @@ class Field:
     """A field that a step adds to the tuple."""
 
     label: str
+    #: In full IRIs: `iri`, `iri<iri>` or `iri & iri`.
     type: str
+    #: The type as people read it.
+    title: str
     #: The ids of the steps that take it, and `goal` if it was asked for. With none, it is pruned.
     used_by: tuple[str, ...]
 
@@ -36,7 +40,7 @@ class Step:
     cost: int
     #: The output port that it uses, if the PE has several.
     port: str | None
-    #: The ids of the steps whose tuples it receives. `have` stands for the given fields.
+    #: The ids of the steps whose tuples it receives.
     after: tuple[str, ...]
     #: The field, as `step.label`, that each input is bound to; None where that is still to choose.
     inputs: dict[str, str | None]
@@ -51,13 +55,15 @@ class Choice:
 
     step: str
     input: str
-    #: Nearest first.
+    #: As `step.label`, nearest first.
     fields: tuple[str, ...]
+    #: The shortest way to write each.
+    names: tuple[str, ...]
 
     @property
     def flags(self) -> tuple[str, ...]:
         """The flag that chooses each field."""
-        return tuple(f"--bind {shlex.quote(f'{self.step}.{self.input}={name}')}" for name in self.fields)
+        return tuple(f"--bind {shlex.quote(f'{self.step}.{self.input}={name}')}" for name in self.names)
 
 
 @dataclass(frozen=True)
@@ -72,8 +78,13 @@ class Plan:
     proven: bool
     #: In an order in which they can run.
     steps: tuple[Step, ...]
+    #: The starts from the fields that were given with `have`, which are not steps.
+    have: tuple[Step, ...]
+    #: The field, as `step.label`, that meets each goal; None where that is still to choose.
+    goal: dict[str, str | None]
     choices: tuple[Choice, ...]
-    _assembly: "Assembly" = field(repr=False, compare=False)
+    _setting: "Setting" = field(repr=False, compare=False)
+    _checked: "Checked" = field(repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -95,6 +106,8 @@ class Answer:
             {
                 **{name: getattr(plan, name) for name in ("rank", "id", "cost", "proven")},
                 "steps": [asdict(step) for step in plan.steps],
+                "have": [asdict(step) for step in plan.have],
+                "goal": plan.goal,
                 "choices": [asdict(choice) for choice in plan.choices],
             }
             for plan in self.plans

@@ -13,7 +13,7 @@ from flowkb.kb.sources.triples import quads
 from flowkb.kb.sparql.results import QueryResult
 from flowkb.kb.sparql.serialise import GRAPH_FORMATS, write_graph
 from flowkb.kb.sparql.user_query import evaluate, mentions, prefixes_for
-from flowkb.kb.vocabulary import INFERRED_GRAPH
+from flowkb.kb.vocabulary import INFERRED_GRAPH, PAIRS_PATTERN
 
 __all__ = ["QueryResult", "export", "query"]
 
@@ -33,7 +33,7 @@ def query(store: Store, sparql: str | Path) -> QueryResult:
     if not catalogue.has_pairs and mentions(text, "canFeed"):
         raise InputError(
             "This catalogue has too many fk:canFeed pairs to store. For `?x fk:canFeed ?y` write "
-            "`?x fk:provides ?t . ?y fk:needs ?t`, and SELECT DISTINCT."
+            f"`{PAIRS_PATTERN}`, and SELECT DISTINCT."
         )
     prefixes = prefixes_for(text, snapshot.graph, catalogue.prefixes, file)
     try:

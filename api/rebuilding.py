@@ -14,23 +14,24 @@ from flowkb.kb.store.snapshot import kept_source
 from flowkb.kb.store.writer import latest_manifest, locked
 
 
-def rebuild(store: Store, folder: Path, unusable: Manifest | None) -> None:
+def rebuild(store: Store, home: Path, unusable: Manifest | None) -> None:
+    """A reader waits for no writer: if it cannot have the store at once, it builds a copy for itself."""
+
+    def build_in(folder: Path) -> None:
+        manifest = existing_manifest(home) if store.path else Manifest(standard=True, sources={})
+        sources = [kept_source(home, name, digest) for name, digest in manifest.sources.items()]
+        # What was accepted once stays accepted, whatever this version's checks would say.
+        publish_build(folder, build(sources, manifest.standard, store._progress, check=False), store._progress)
+
     try:
-        with locked(folder, store._wait, store._progress):
-            if read_manifest(folder) != unusable:
-                return  # Another process published while we waited.
-            manifest = existing_manifest(folder) if store.path else Manifest(standard=True, sources={})
-            if store.path:
-                store._progress("Rebuilding the store from its sources")
-            sources = [kept_source(folder, name, digest) for name, digest in manifest.sources.items()]
-            # What was accepted once stays accepted, whatever this version's checks would say.
-            publish_build(folder, build(sources, manifest.standard, store._progress, check=False), store._progress)
+        with locked(home, 0, store._progress):
+            if read_manifest(home) == unusable:
+                build_in(home)
     except StoreError:
-        if store.path or store._stand_in:
-            raise
-        # There is no cache folder to write to, so the standard catalogue is reasoned for this process alone.
-        store._stand_in = Path(tempfile.mkdtemp(prefix="flowkb-"))
-        atexit.register(shutil.rmtree, store._stand_in, ignore_errors=True)
+        copy = Path(tempfile.mkdtemp(prefix="flowkb-"))
+        atexit.register(shutil.rmtree, copy, ignore_errors=True)
+        build_in(copy)
+        store._stand_in = copy, unusable
 
 
 def existing_manifest(folder: Path) -> Manifest:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
@@ -21,8 +21,7 @@ from flowkb.kb.sources.syntax import sources_in
 from flowkb.kb.store.location import DEFAULT_NAME, is_store, source_name
 from flowkb.kb.store.manifest import Manifest
 from flowkb.kb.store.snapshot import kept_source
-from flowkb.kb.store.writer import locked
-from flowkb.kb.xlm.to_rdf import FLOW
+from flowkb.kb.store.writer import LOCK, locked
 
 
 @dataclass(frozen=True)
@@ -92,22 +91,17 @@ def read_sources(store: Path, given: list[Path]) -> dict[str, Source]:
     return {source.name: source for source in sources}
 
 
-def kept_sources(store: Path, manifest: Manifest, but: set[str]) -> Iterator[Source]:
-    return (kept_source(store, name, digest) for name, digest in manifest.sources.items() if name not in but)
-
-
 def _folder(store: Store) -> Path:
     return store.path or Path(DEFAULT_NAME).resolve()
 
 
 def _registered(store: Path, path: Path, names: set[str]) -> list[str]:
     """The sources that a path stands for: from here, or else as `kb list sources` gives it."""
-    for name in (source_name(store, path), path.as_posix()):
-        inside = "" if name == "." else f"{name}/"
-        if found := [
-            each for each in names if each == name or (each.startswith(inside) and not each.startswith(f"{inside}../"))
-        ]:
-            return found
+    name = source_name(store, path)
+    inside = "" if name == "." else f"{name}/"
+    below = (each for each in names if each.startswith(inside) and not each.startswith(f"{inside}../"))
+    if found := [*({name} & names), *below] or list({path.as_posix()} & names):
+        return found
     near = [name for name in sorted(names) if Path(name).name == path.name] or near_spellings(str(path), names)
     raise InputError(f"this is not registered.{did_you_mean(near) or ' See `kb list sources`.'}", str(path))
 
@@ -127,7 +121,8 @@ def _change(
             }
             report, catalogue = Report(), None
             if created or changed or removed or not _intact(folder, manifest):
-                sources = [*given.values(), *kept_sources(folder, manifest, but=removed | given.keys())]
+                staying = manifest.sources.keys() - removed - given.keys()
+                sources = [*given.values(), *(kept_source(folder, name, manifest.sources[name]) for name in staying)]
                 built = build(sources, manifest.standard, store._progress, changed=changed)
                 report, catalogue = Report(tuple(built.findings)), built.catalogue
                 if not report.conforms:
@@ -137,11 +132,9 @@ def _change(
         # A first registration that is refused leaves no empty store behind.
         if not existed and not is_store(folder):
             with suppress(OSError):
-                (folder / "lock").unlink()
+                (folder / LOCK).unlink()
                 folder.rmdir()
     store.path = folder
-    files = {source.shown for source in given.values()}
-    news = (f for f in report.findings if f.file in files or (f.focus or "").startswith(f"<{FLOW}"))
     counts = _counts(catalogue or current_snapshot(store).catalogue)
     return Registration(
         created,
@@ -151,7 +144,7 @@ def _change(
         counts["pe"],
         counts["type"],
         counts["flow"],
-        Report(tuple(news)),
+        report,
     )
 
 

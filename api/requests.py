@@ -8,7 +8,8 @@ from flowkb.kb.catalogue.model import Catalogue, Parameter
 from flowkb.kb.catalogue.names import Names
 from flowkb.kb.catalogue.types import Type, type_text
 from flowkb.kb.errors import InputError, listing
-from flowkb.kb.vocabulary import local_name
+from flowkb.kb.vocabulary import JOIN, local_name
+from flowkb.planner.reachable import does
 from flowkb.planner.request import Request
 
 #: The search keeps a bit for each subset of these.
@@ -29,10 +30,7 @@ def read_request(
         return [names.resolve_type(text) for text in names.split(given, "type")]
 
     def steps(given: NameList) -> tuple[str, ...]:
-        # A name that is both a PE's and an operation's means the PE.
-        texts = names.split(given, "pe", "type")
-        found = (names.resolve(t, "pe") if names.candidates(t, "pe") else names.resolve(t, "pe", "type") for t in texts)
-        return tuple(dict.fromkeys(found))
+        return tuple(dict.fromkeys(_step(catalogue, names, text) for text in names.split(given, "pe", "type")))
 
     request = Request(
         _parameters(list(dict.fromkeys(types(goal)))),
@@ -44,6 +42,10 @@ def read_request(
     )
     if not request.goal:
         raise InputError("The goal needs at least one type. `kb list types` shows them.")
+    if JOIN in request.via:
+        raise InputError("--via cannot name a join. Ask for a field from each side, or name one side's source.")
+    if deprecated := [name for name in request.via if name in catalogue.pes and catalogue.pes[name].deprecated]:
+        raise InputError(f"{names.short(deprecated[0])} is deprecated, so no new plan can use it.")
     if len(request.via) > MOST_VIA:
         raise InputError(f"A plan can be asked to go via {MOST_VIA} PEs or operations at most.")
     return request
@@ -60,7 +62,23 @@ def _parameters(types: list[Type]) -> tuple[Parameter, ...]:
     return tuple(parameters)
 
 
+def _step(catalogue: Catalogue, names: Names, text: str) -> str:
+    """A PE, an operation or the join. A name that fits a PE and a type equally means the PE."""
+    found = names.candidates(text, "pe", "type")
+    if not found and text in ("join", "fk:join", JOIN):
+        return JOIN
+    pes = [iri for iri in found if iri in catalogue.pes]
+    iri = pes[0] if len(pes) == 1 else names.resolve(text, "pe", "type")
+    if iri not in catalogue.pes and not any(does(catalogue, pe, iri) for pe in catalogue.pes.values()):
+        fields = (p for pe in catalogue.pes.values() for port in pe.ports for p in (*pe.inputs, *port.parameters))
+        if any((iri,) in parameter.alternatives for parameter in fields):
+            raise InputError(f"{names.short(iri)} is a type of data, not a PE or an operation.")
+    return iri
+
+
 def _end(catalogue: Catalogue, names: Names, name: str, role: str) -> str:
+    if not isinstance(name, str):
+        raise TypeError(f"{role} is one name, not {name!r}.")
     pe = catalogue.pes[names.resolve(name, "pe")]
     ends = [each.iri for each in catalogue.pes.values() if (each.is_source if role == "source" else each.sink)]
     if pe.iri not in ends:

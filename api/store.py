@@ -7,7 +7,7 @@ from flowkb.api.arguments import File
 from flowkb.kb.errors import StoreError
 from flowkb.kb.files import shown
 from flowkb.kb.store.location import find_store, is_store, standard_store
-from flowkb.kb.store.manifest import fingerprint, read_manifest
+from flowkb.kb.store.manifest import Manifest, fingerprint, read_manifest
 from flowkb.kb.store.snapshot import DamagedSnapshotError, Snapshot
 
 # A writer can clear a snapshot away between our reading its name and pinning it.
@@ -23,7 +23,8 @@ class Store:
         self._progress = progress or (lambda _stage: None)
         self._wait = wait
         self._current: Snapshot | None = None
-        self._stand_in: Path | None = None
+        #: A private copy, for while the store needs rebuilding and cannot be written; and what it stands in for.
+        self._stand_in: tuple[Path, Manifest | None] | None = None
 
     def __repr__(self) -> str:
         return f"<flowkb.Store {self.path or 'of the standard catalogue'}>"
@@ -40,15 +41,19 @@ def open_store(path: File | None = None, *, progress: Callable[[str], None] | No
 
 def current_snapshot(store: Store, *, with_graph: bool = False) -> Snapshot:
     """The published snapshot, rebuilt first if it is damaged or from another version of flowkb."""
-    if store.path and not is_store(store.path):
-        raise StoreError("there is no store here. Make one with `kb init` or `kb register`.", shown(store.path))
+    if not isinstance(store, Store):
+        raise TypeError(f"The first argument is a store, as flowkb.open_store() gives it, not {store!r}.")
+    home = store.path or standard_store()
+    if store.path and not is_store(home):
+        raise StoreError("there is no store here. Make one with `kb init` or `kb register`.", shown(home))
     for _ in range(_TRIES):
-        folder = store.path or store._stand_in or standard_store()
-        manifest = read_manifest(folder) if store.path or is_store(folder) else None
+        folder, manifest = home, read_manifest(home)
+        if store._stand_in and store._stand_in[1] == manifest:
+            folder, manifest = store._stand_in[0], read_manifest(store._stand_in[0])
         if manifest and manifest.built_by == fingerprint():
             try:
                 if store._current is None or store._current.manifest != manifest:
-                    store._current = Snapshot(folder, manifest)
+                    store._current = Snapshot(folder, manifest, home.parent)
                 if with_graph:
                     _ = store._current.graph
                 return store._current
@@ -56,5 +61,5 @@ def current_snapshot(store: Store, *, with_graph: bool = False) -> Snapshot:
                 store._current = None
         from flowkb.api.rebuilding import rebuild
 
-        rebuild(store, folder, manifest)
-    raise StoreError("the store cannot be read, even after rebuilding it.", shown(folder))
+        rebuild(store, home, manifest)
+    raise StoreError("the store cannot be read, even after rebuilding it.", shown(home))

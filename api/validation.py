@@ -4,7 +4,7 @@ from pathlib import Path
 
 from flowkb.api.arguments import Files, paths
 from flowkb.api.building import build, check_flow, read_documents
-from flowkb.api.registration import kept_sources, read_sources
+from flowkb.api.registration import read_sources
 from flowkb.api.store import Store, current_snapshot
 from flowkb.kb.errors import InputError
 from flowkb.kb.findings import Finding, Report
@@ -38,7 +38,7 @@ def validate(store: Store, files: Files | Flow, *, shapes: Files = (), strict: b
         raise InputError("There is no RDF, rule or flow file to validate.")
 
     names = {document.source.name for document in given}
-    kept = kept_sources(snapshot.store, snapshot.manifest, but=names)
+    kept = (snapshot.source(name) for name in snapshot.manifest.sources if name not in names)
     if all(document.flow for document in given):
         has_shapes = extra_shapes or any(source.has_shapes for source in snapshot.catalogue.sources)
         documents = read_documents(list(kept), snapshot.manifest.standard)[0] if has_shapes else []
@@ -46,6 +46,5 @@ def validate(store: Store, files: Files | Flow, *, shapes: Files = (), strict: b
     else:
         sources = [*(document.source for document in given), *kept]
         built = build(sources, snapshot.manifest.standard, store._progress, changed=names, extra_shapes=extra_shapes)
-        files_given = {document.source.shown for document in (*given, *extra_shapes)}
-        findings += (each for each in built.findings if each.severity == "violation" or each.file in files_given)
+        findings += built.findings
     return Report(tuple(findings), strict)

@@ -1,5 +1,6 @@
 """The entry point: the list of commands, and what becomes of an error."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -82,6 +83,9 @@ def kb(
 def main(arguments: Sequence[str] | None = None) -> None:
     given = list(sys.argv[1:] if arguments is None else arguments)
     debug = "--debug" in given
+    if arguments is None:
+        # A command is short and makes few cycles, so collecting them only scans a large catalogue for nothing.
+        gc.disable()
     for stream in (sys.stdout, sys.stderr):
         # A terminal that cannot show a character of a label should not stop the command.
         with suppress(AttributeError):

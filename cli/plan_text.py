@@ -55,4 +55,4 @@ def _row(step: "flowkb.Step") -> tuple[str, str, str]:
         return name, "receives the goal", ""
     used = [field for field in step.adds if field.used_by]
     users = dict.fromkeys("the goal" if user == "goal" else user for field in used for user in field.used_by)
-    return name, f"adds {', '.join(dict.fromkeys(field.type for field in used))}", f"for {', '.join(users)}"
+    return name, f"adds {', '.join(dict.fromkeys(field.title for field in used))}", f"for {', '.join(users)}"

@@ -33,6 +33,8 @@ CLOSED_NAMESPACES = (MLV, FK, XLM)
 
 IDENTIFIER = TYPE + "identifier"
 JOIN = FK + "join"
+#: What `?x fk:canFeed ?y` means.
+PAIRS_PATTERN = "?x fk:provides ?t . ?y fk:needs ?t"
 INFERRED_GRAPH = "urn:flowkb:inferred"
 SOURCE_GRAPH = "urn:flowkb:source:"
 

@@ -4,11 +4,11 @@ It shares no code with grounding, the search or the reasoner's comparison of typ
 in those cannot hide itself. Every plan passes it before anyone sees it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import NamedTuple
 
-from flowkb.kb.catalogue.model import PE, Catalogue, Parameter
+from flowkb.kb.catalogue.model import PE, Catalogue, Parameter, plain_name
 from flowkb.kb.catalogue.types import Applied, Binding, Member, Type, Variable
 from flowkb.kb.vocabulary import IDENTIFIER, JOIN
 from flowkb.planner.request import HAVE, Recipe, Request, Use
@@ -28,11 +28,16 @@ class _Branch(NamedTuple):
     fields: tuple[_Field, ...]
     ports: frozenset[tuple[str, str]]
     via_of_keys: frozenset[str]
+    #: All the types that its fields are of, among those that the plan asks for by name.
+    named: frozenset[Member] = frozenset()
+
+
+_NOTHING = _Branch((), frozenset(), frozenset())
 
 
 def check_plan(catalogue: Catalogue, request: Request, recipe: Recipe, cost: int) -> None:
     """Raise NotAPlanError unless the recipe is a plan for the request, at this cost."""
-    checker = _Checker(catalogue, request)
+    checker = _Checker(catalogue, request, recipe)
     used = [use.pe.iri for use in recipe]
     sinks = [iri for iri in used if iri in catalogue.pes and catalogue.pes[iri].sink]
     conditions = {
@@ -41,16 +46,19 @@ def check_plan(catalogue: Catalogue, request: Request, recipe: Recipe, cost: int
         "it does not start from --have": bool(request.have) == (HAVE in used),
         "it does not end in --sink": sinks == ([request.sink] if request.sink else [])
         and set(used[:-1]).isdisjoint(sinks),
-        "it has a step to avoid": not any(checker.constraints_met(use.pe, request.avoid) for use in recipe),
+        "it has a step to avoid": not any(
+            checker.constraints_met(use.pe, request.avoid) for use in recipe if request.avoid
+        ),
         "it has a deprecated step": not any(use.pe.deprecated for use in recipe),
     }
     for fault, holds in conditions.items():
         if not holds:
             raise NotAPlanError(fault)
     # Each world is one way to bind the inputs so far. Only --via makes them differ.
-    worlds: set[tuple[_Branch, ...]] = {()}
+    worlds: list[tuple[_Branch, ...]] = [()]
     for use in recipe[:-1] if request.sink else recipe:
-        worlds = {after for world in worlds for after in checker.take(world, use)}
+        worlds = [after for world in worlds for after in checker.take(world, use)]
+        worlds = list(set(worlds)) if len(worlds) > 1 else worlds
         if not worlds:
             raise NotAPlanError(f"its step {use.pe.iri} cannot be taken")
     if not any(len(world) == 1 and checker.ends(world[0], recipe[-1] if request.sink else None) for world in worlds):
@@ -58,7 +66,9 @@ def check_plan(catalogue: Catalogue, request: Request, recipe: Recipe, cost: int
 
 
 class _Checker:
-    def __init__(self, catalogue: Catalogue, request: Request) -> None:
+    def __init__(self, catalogue: Catalogue, request: Request, recipe: Recipe) -> None:
+        inputs = (*request.goal, *(parameter for use in recipe for parameter in use.pe.inputs))
+        self._asked: frozenset[Member] = frozenset(filter(None, map(plain_name, inputs)))
         self._catalogue = catalogue
         self._request = request
         self._supertypes: dict[Type, set[Member]] = {}
@@ -71,13 +81,16 @@ class _Checker:
             return
         if use.port is None or use.port not in pe.ports or not self._gives(use) or (pe.inputs and not world):
             return
-        rest, branch = (world[:-1], world[-1]) if pe.inputs else (world, _Branch((), frozenset(), frozenset()))
-        fields, ports = ((), frozenset()) if pe.clears else (branch.fields, branch.ports)
+        rest, branch = (world[:-1], world[-1]) if pe.inputs else (world, _NOTHING)
+        fields, ports, _, named = _NOTHING if pe.clears else branch
         if any(iri == pe.iri and label != use.port.label for iri, label in ports):
             return
+        if len(pe.ports) > 1:
+            ports |= {(pe.iri, use.port.label)}
+        named = named.union(*[self._asked.intersection(self._above(output)) for output in use.outputs])
         for via in self._ways(branch, use):
-            added = tuple(_Field(output, via) for output in use.outputs)
-            yield (*rest, _Branch(fields + added, ports | {(pe.iri, use.port.label)}, branch.via_of_keys))
+            added = tuple([_Field(output, via) for output in use.outputs])
+            yield (*rest, _Branch(fields + added, ports, branch.via_of_keys, named))
 
     def ends(self, branch: _Branch, sink: Use | None) -> bool:
         of_goal = self._ways(branch, Use(PE("", self._request.goal, ()), {}))
@@ -93,6 +106,9 @@ class _Checker:
 
     def _ways(self, branch: _Branch, use: Use) -> set[frozenset[str]]:
         """The --via constraints behind each way to meet the step's inputs."""
+        if not self._request.via and not use.pe.distinct_inputs:
+            met = (plain_name(p) in branch.named or self._fitting(branch, p, use.binding) for p in use.pe.inputs)
+            return {frozenset()} if all(met) else set()
         ways: set[tuple[frozenset[int], frozenset[str]]] = {
             (frozenset(), self.constraints_met(use.pe, self._request.via))
         }
@@ -116,7 +132,8 @@ class _Checker:
     def _gives(self, use: Use) -> bool:
         parameters = use.port.parameters if use.port else ()
         return len(parameters) == len(use.outputs) and all(
-            any(output == each or self._is(_bound(each, use.binding), output) for each in parameter.alternatives)
+            output in parameter.alternatives
+            or any(self._is(_bound(each, use.binding), output) for each in parameter.alternatives)
             for parameter, output in zip(parameters, use.outputs, strict=True)
         )
 
@@ -126,7 +143,11 @@ class _Checker:
                 shared = (self._is(key, (name,)) and self._is(partner, (name,)) for name in self._catalogue.joinable)
                 if self._is(key, partner) or self._is(partner, key) or any(shared):
                     via = left.via_of_keys | right.via_of_keys | one.via | other.via
-                    yield _Branch(left.fields + right.fields, left.ports | right.ports, via)
+                    yield _Branch(left.fields + right.fields, left.ports | right.ports, via, left.named | right.named)
+
+    def _above(self, field: Type) -> Iterable[Member]:
+        named = self._catalogue.above.get(field[0]) if len(field) == 1 and isinstance(field[0], str) else None
+        return named or self._supertypes.get(field) or self._work_out(field)
 
     def _identifiers(self, field: Type) -> list[Type]:
         top = (IDENTIFIER,)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from typing import Literal
 
 from flowkb.kb.catalogue.model import PE, Catalogue, Parameter
@@ -128,18 +130,39 @@ class DeadEnd:
             self._part(state, grounded, [t for f, t in labels.items() if state.facts & tuples.mask([f])])
             for state in parts
         ]
-        reached = {fact for fact in labels if any(state.facts & tuples.mask([fact]) for state in parts)}
-        for fact in (fact for fact in labels if fact not in reached):
-            givers = {
-                self._names.title(u.pe.iri)
-                for a, u in zip(grounded.task.actions, grounded.uses, strict=True)
-                if fact in a.gives
-            }
-            needs = f"the inputs of {listing(sorted(givers), 'or', 4)}" if givers else "distinct fields for a step"
-            details.append(f"{labels[fact]} needs {needs}, which no one branch has.")
-        if len(reach.states) < 2:
+        for fact, label in labels.items():
+            if not any(state.facts & tuples.mask([fact]) for state in parts):
+                details += self._blocked(fact, label, grounded, tuples, reach.states)
+        sink = self._catalogue.pes[request.sink] if request.sink else None
+        if sink and any(state.facts & asked == asked for state in parts):
+            needs = listing(f"{each.label} ({self._title(each)})" for each in sink.inputs)
+            return Reason("join", f"No branch that has the goal can get {needs} for the sink.", tuple(details))
+        if len(details) == 1:
             return Reason("conflict", "No branch has all that the goal needs.", tuple(details))
         return Reason("join", "The goal needs branches that have no join key in common.", tuple(details[:_MOST_MISSES]))
+
+    def _blocked(self, fact: int, label: str, grounded: Grounded, tuples: Tuples, states: list[State]) -> Iterator[str]:
+        """The nearest step on the way to a fact whose inputs are each in some branch, but not all in one."""
+        anywhere = reduce(or_, (state.facts for state in states), 0)
+        pending = [fact]
+        for wanted in pending:
+            for action, use in zip(grounded.task.actions, grounded.uses, strict=True):
+                if wanted in action.gives:
+                    lacking = [need for need in action.needs if not anywhere & tuples.mask([need])]
+                    pending += (need for need in lacking if need not in pending)
+                    if not lacking:
+                        inputs = [self._title(parameter) for parameter in use.pe.inputs]
+                        yield f"{label} needs {self._names.title(use.pe.iri)}, which takes {listing(inputs)} in one tuple."
+                        for state in states:
+                            has = [
+                                t
+                                for t, need in zip(inputs, action.needs, strict=True)
+                                if state.facts & tuples.mask([need])
+                            ]
+                            yield from [self._part(state, grounded, has)] if has else ()
+                        return
+        distinct = (self._names.title(step.pe.iri) for step in self._reachable.steps if step.pe.distinct_inputs)
+        yield f"{label} needs {listing(dict.fromkeys(distinct), 'or')}, whose inputs must all differ."
 
     def _part(self, state: State, grounded: Grounded, goals: list[str]) -> str:
         uses = [grounded.uses[move.action] for move in state.route() if move != JOIN]

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from flowkb.kb.catalogue.model import PE, Catalogue, Parameter
 from flowkb.kb.catalogue.types import Binding, Type, variables_in
 from flowkb.kb.errors import InputError
+from flowkb.kb.vocabulary import JOIN
 from flowkb.planner.reachable import Reachable, Step, does
 from flowkb.planner.request import HAVE, Request, Use
 from flowkb.planner.search.task import Action, Task
@@ -68,7 +69,7 @@ class _Grounder:
             pe, binding, port, _ = step = self._steps[number]
             exit_ = (ported.setdefault(pe.iri, len(ported)), pe.ports.index(port)) if len(pe.ports) > 1 else None
             own = [started[pe.iri]] if pe.iri in started else []
-            marks, clears = self._marks(pe), pe.clears and bool(pe.inputs)
+            marks, clears = self._marks(pe) if request.via else 0, pe.clears and bool(pe.inputs)
             for outputs, gives in self._outputs(number, step):
                 for needs in self._needs[number]:
                     actions.append(Action(len(costs), needs, (*own, *gives), marks, clears, pe.holistic, exit_))
@@ -103,7 +104,7 @@ class _Grounder:
             fact = self._fact(key)
             for field in fields:
                 self._facts_of_field[field].append(fact)
-                self._pending += self._reachable.producers[field]
+                self._pending += self._reachable.producers[field] if len(self._facts_of_field[field]) == 1 else ()
         return self._facts[key]
 
     def _need(self, parameter: Parameter, binding: Binding) -> int:
@@ -144,7 +145,7 @@ class _Grounder:
     def _keys(self) -> list[tuple[int, int]]:
         """The pairs of facts that allow a join, among the keys that a relevant branch could come by."""
         exact: dict[Type, list[Type]] = defaultdict(list)
-        if self._request.via or sum(not step.pe.inputs or step.pe.clears for step in self._steps) > 1:
+        if JOIN not in self._request.avoid:
             for field in self._reachable.identifiers():
                 for identifier in self._subsumption.identifiers(field):
                     exact[identifier].append(field)
@@ -171,6 +172,10 @@ class _Grounder:
 
     def _outputs(self, number: int, step: Step) -> Iterator[tuple[tuple[Type, ...], tuple[int, ...]]]:
         """Each choice of outputs that no other betters, with the facts that it gives."""
+        if not self._facts_of_output and max(map(len, step.choices)) == 1:
+            outputs = tuple([choices[0] for choices in step.choices])
+            yield outputs, tuple(sorted({fact for field in outputs for fact in self._facts_of_field.get(field, ())}))
+            return
         options = []
         for place, choices in enumerate(step.choices):
             facts = {

@@ -47,7 +47,7 @@ def find_plans(
 
 
 def _identity(use: Use) -> str:
-    if use.port is None:
+    if use.port is None or (len(use.pe.ports) == 1 and not use.binding):
         return use.pe.iri
     bound = (type_text(use.binding.get(name, ())) for name in use.pe.variables)
     return " ".join([use.pe.iri, use.port.label if len(use.pe.ports) > 1 else "", *bound])

@@ -1,10 +1,10 @@
 """The steps that could be taken if all branches shared one tuple, with their variables bound."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from flowkb.kb.catalogue.model import PE, Catalogue, Parameter, Port, anchors
+from flowkb.kb.catalogue.model import PE, Catalogue, Parameter, Port, anchors, plain_name
 from flowkb.kb.catalogue.types import Binding, Type, depth, substitute, variables_in
 from flowkb.kb.vocabulary import IDENTIFIER
 from flowkb.planner.request import Request, have_source
@@ -44,25 +44,24 @@ class Reachable:
         self.producers: dict[Type, list[int]] = {}
         self._under: dict[str, list[Type]] = {}
         self._waiting: dict[str, dict[str, None]] = defaultdict(dict)
-        self._woken: dict[str, None] = {}
+        self._woken: list[str] = []
         self._taken: set[object] = set()
 
         starts = [catalogue.pes[iri] for iri in catalogue.source_pes]
         for pe in [*([have_source(request)] if request.have else []), *filter(self.allows, starts)]:
             self._take(pe, {})
         while self._woken:
-            woken, self._woken = self._woken, {}
+            woken, self._woken = dict.fromkeys(self._woken), []
             for iri in woken:
                 self._try(catalogue.pes[iri])
 
     def allows(self, pe: PE) -> bool:
-        return not pe.deprecated and not any(does(self._catalogue, pe, name) for name in self._avoid)
+        return not pe.deprecated and not (self._avoid and any(does(self._catalogue, pe, name) for name in self._avoid))
 
     def fields_meeting(self, parameter: Parameter, binding: Binding) -> list[Type]:
-        alternatives = parameter.alternatives
-        if len(alternatives) == 1 and len(alternatives[0]) == 1 and isinstance(name := alternatives[0][0], str):
+        if name := plain_name(parameter):
             return self._under.get(name, [])
-        return [field for field in self._candidates(parameter) if self._subsumption.meets(field, parameter, binding)]
+        return list(self._meeting(parameter, binding))
 
     def identifiers(self) -> list[Type]:
         return self._under.get(IDENTIFIER, [])
@@ -81,6 +80,17 @@ class Reachable:
             bindings = list(extended.values())
         return bindings
 
+    def _meeting(self, parameter: Parameter, binding: Binding) -> Iterator[Type]:
+        found: dict[Type, None] = {}
+        for pattern in parameter.alternatives:
+            # The fields under its rarest named member are all that could meet it.
+            lists = [self._under.get(member, []) for member in pattern if isinstance(member, str)]
+            one = parameter._replace(alternatives=(pattern,))
+            for field in min(lists, key=len) if lists else self._candidates(one):
+                if field not in found and self._subsumption.meets(field, one, binding):
+                    found[field] = None
+                    yield field
+
     def _candidates(self, parameter: Parameter) -> Iterable[Type]:
         return dict.fromkeys(field for anchor in anchors(parameter) for field in self._under.get(anchor, ()))
 
@@ -93,7 +103,8 @@ class Reachable:
                 self._take(pe, binding)
             return
         for parameter in pe.inputs:
-            if not self.fields_meeting(parameter, {}):
+            name = plain_name(parameter)
+            if name not in self._under and (name or next(self._meeting(parameter, {}), None) is None):
                 self._wait(pe, parameter)
                 return
         if self.allows(pe):
@@ -108,28 +119,35 @@ class Reachable:
         if key in self._taken:
             return
         self._taken.add(key)
+        self._tick()
+        producers = self.producers
         for port in pe.ports:
-            choices = tuple(self._choices(pe, parameter, binding) for parameter in port.parameters)
-            if pe.variables and any(depth(field) > self._deepest for fields in choices for field in fields):
-                continue
+            choices = tuple([parameter.alternatives for parameter in port.parameters])
+            if binding:
+                choices = tuple([tuple([self._bound(each, binding) for each in fields]) for fields in choices])
+                if any(depth(field) > self._deepest for fields in choices for field in fields):
+                    continue
+            number = len(self.steps)
             for fields in choices:
                 for field in fields:
-                    if field not in self.producers:
+                    if field in producers:
+                        producers[field].append(number)
+                    else:
+                        producers[field] = [number]
                         self._reach(field)
-                    self.producers[field].append(len(self.steps))
             self.steps.append(Step(pe, binding, port, choices))
 
-    def _choices(self, pe: PE, parameter: Parameter, binding: Binding) -> tuple[Type, ...]:
-        if not pe.variables or not any(map(variables_in, parameter.alternatives)):
-            return parameter.alternatives
-        return tuple(self._subsumption.simplest(substitute(each, binding)) for each in parameter.alternatives)
+    def _bound(self, output: Type, binding: Binding) -> Type:
+        return self._subsumption.simplest(substitute(output, binding)) if variables_in(output) else output
 
     def _reach(self, field: Type) -> None:
-        self.producers[field] = []
-        for name in ("", *sorted(self._subsumption.ancestry(field).names)):
-            if name not in self._under:
-                self._under[name] = []
-                self._woken.update(dict.fromkeys(self._catalogue.consumers.get(name, ())))
-            self._under[name].append(field)
-            if name in self._waiting:
-                self._woken.update(self._waiting.pop(name))
+        under, waiting = self._under, self._waiting
+        names = self._catalogue.above.get(field[0]) if len(field) == 1 else None  # type: ignore[arg-type]
+        for name in ("", *(names or sorted(self._subsumption.ancestry(field).names))):
+            if name in under:
+                under[name].append(field)
+            else:
+                under[name] = [field]
+                self._woken += self._catalogue.consumers.get(name, ())
+            if name in waiting:
+                self._woken += waiting.pop(name)

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 from pyoxigraph import BlankNode, Literal, NamedNode, Quad, Store, Triple, Variable
 
+from flowkb.kb.catalogue.types import COMPOSITE
 from flowkb.kb.sources.describe import Describer
-from flowkb.kb.sparql.graph import select
-from flowkb.kb.vocabulary import FK, RDF, XSD
+from flowkb.kb.sparql.graph import objects, select
+from flowkb.kb.vocabulary import FK, MLV, RDF, XSD
 from flowkb.reasoner.closure import could_match
 from flowkb.reasoner.datatypes import FUNCTIONS
 from flowkb.reasoner.rule import Atom, Rule, pattern
@@ -18,6 +19,7 @@ MOST_TRIPLES = 3000
 
 # Lists and the parts of composite types are spelt out where they are mentioned.
 _STRUCTURE = {RDF + "first", RDF + "rest", FK + "generic", FK + "argument", FK + "member"}
+_ARGUMENT = NamedNode(MLV + "genericParameter")
 _WORDS = {RDF + "type": "a", FK + "subtypeOf": "is a"}
 
 
@@ -96,6 +98,13 @@ class Prover:
                 proven[triple] = Proof(self.statement(triple), inference.reason, premises)
 
     def _inferences(self, triple: Triple) -> Iterator[Inference]:
+        ends = (triple.subject, triple.object)
+        for node, other in (ends, ends[::-1]):
+            # The link between a node that applies a generic type and that application's one name.
+            if isinstance(node, NamedNode | BlankNode) and str(other).startswith(f"<{COMPOSITE}"):
+                for argument in objects(self._graph, node, _ARGUMENT.value):
+                    if holds(self._graph, Triple(other, NamedNode(FK + "argument"), argument)):  # type: ignore[arg-type]
+                        yield Inference("it applies that generic type", (Triple(node, _ARGUMENT, argument),))
         for rule in self._rules:
             binding = _unify(rule.head, triple) if rule.head else None
             if binding is not None:

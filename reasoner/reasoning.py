@@ -8,6 +8,7 @@ from pyoxigraph import Store
 
 from flowkb.kb.errors import InputError
 from flowkb.kb.sparql.graph import select
+from flowkb.kb.vocabulary import PAIRS_PATTERN
 from flowkb.reasoner.closure import Closure
 from flowkb.reasoner.composites import name_composites
 from flowkb.reasoner.list_rules import list_rules
@@ -17,7 +18,6 @@ from flowkb.reasoner.user_rules import UserRule
 
 #: The most fk:canFeed triples that are stored.
 MOST_PAIRS = 100_000
-PAIRS_QUERY = "?x fk:provides ?t . ?y fk:needs ?t"
 
 _SCAFFOLDING = re.compile(rb"^.*<urn:flowkb:inverse:.*\n", re.MULTILINE)
 
@@ -47,10 +47,13 @@ def reason(graph: Store, user_rules: Sequence[UserRule], progress: Callable[[str
     # What a PE needs depends on all of a parameter's types, so that waits until the types are settled.
     _settle(closure, type_rules, [rule for rule in user_rules if not rule.reads_compatibility], stale=True)
     progress("Working out what can feed what")
-    later = user_rules if any(rule.reads_compatibility for rule in user_rules) else ()
-    _settle(closure, all_rules, later, stale=False)
-    has_pairs = _add_pairs(closure)
-    closure.run(all_rules(graph))
+    _settle(closure, all_rules, user_rules, stale=False)
+    while True:
+        before = closure.changes
+        has_pairs = _add_pairs(closure)
+        if closure.changes == before:
+            break
+        _settle(closure, all_rules, user_rules, stale=False)
     closure.drop_copies()
     inferred = closure.inferred
     return Reasoned(_SCAFFOLDING.sub(b"", inferred) if b"urn:flowkb:inverse:" in inferred else inferred, has_pairs)
@@ -63,10 +66,13 @@ def _settle(
     while True:
         closure.run(rules(closure.graph))
         before = closure.changes
-        for rule in user_rules:
+        for rule in sorted(user_rules, key=lambda rule: rule.has_negation):
+            # A rule that asks what is absent waits until the others have nothing to add.
+            if rule.has_negation and closure.changes != before:
+                break
             if rule.reads_pairs and not _add_pairs(closure):
                 cause = f"this rule uses fk:canFeed, but over {MOST_PAIRS:,} pairs hold, so none is stored."
-                raise InputError(f"{cause} Write {PAIRS_QUERY} in its place.", rule.file)
+                raise InputError(f"{cause} Write {PAIRS_PATTERN} in its place.", rule.file)
             rule.apply(closure)
         if closure.changes != before:
             stale = True

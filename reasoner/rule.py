@@ -54,6 +54,8 @@ def packaged_rules(folder: str) -> tuple[Rule, ...]:
 def parse_rule(name: str, text: str) -> Rule:
     lines = [line.strip() for line in text.splitlines()]
     head = re.search(r"^CONSTRUCT \{ (.*) \}$", text, re.MULTILINE)
+    if stray := [line for line in lines if line and not re.match(r"#|CONSTRUCT|WHERE|ASK|FILTER|BIND|}|.* \.$", line)]:
+        raise ValueError(f"The rule {name} has a line that is not one pattern, FILTER or BIND: {stray[0]}")
     return Rule(
         name,
         lines[0].removeprefix("# "),

@@ -27,15 +27,18 @@ class Subsumption:
     def ancestry(self, field: Type) -> Ancestry:
         if found := self._ancestries.get(field):
             return found
+        if len(field) == 1 and isinstance(name := field[0], str):
+            # For one named type, the reasoner has already applied the definitions.
+            found = Ancestry(
+                frozenset(self._catalogue.above.get(name, (name,))), self._catalogue.applications.get(name, ())
+            )
+            return self._ancestries.setdefault(field, found)
         own = [member for member in field if isinstance(member, Applied)]
         names = {member if isinstance(member, str) else member[0] for member in field}
         while True:
             above = frozenset(chain.from_iterable(self._catalogue.above.get(name, (name,)) for name in names))
             inherited = (each for name in sorted(names) for each in self._catalogue.applications.get(name, ()))
             found = self._ancestries[field] = Ancestry(above, tuple(dict.fromkeys([*own, *inherited])))
-            # For one named type, the reasoner has already applied the definitions.
-            if len(field) == 1 and not own:
-                return found
             implied = [
                 name
                 for definition, implied_names in self._catalogue.definitions
@@ -115,8 +118,8 @@ class Subsumption:
             if member in self.ancestry(field).names:
                 yield binding
         elif isinstance(member, Variable):
-            taken = self.simplest(field)
-            if binding.get(member.name, taken) == taken:
+            taken = binding.get(member.name, self.simplest(field))
+            if self.is_subtype(field, taken) and self.is_subtype(taken, field):
                 yield from self.matches(field, member.bound, {**binding, member.name: taken})
         else:
             arguments = list(dict.fromkeys(map(self.simplest, self._arguments(self.ancestry(field), member.generic))))

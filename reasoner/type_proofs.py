@@ -42,8 +42,10 @@ class TypeProver:
     def prove(self, lower: Type, upper: Type) -> Proof:
         """The proof of a subsumption that holds."""
         claim = f"{self._names.type_name(lower)} is a {self._names.type_name(upper)}"
-        if lower == upper or not upper:
-            return Proof(claim, "a type is itself" if upper else "every type is")
+        if not upper:
+            return Proof(f"anything is accepted, so {self._names.type_name(lower)} is")
+        if lower == upper:
+            return Proof(claim, "a type is itself")
         if len(upper) > 1:
             return Proof(claim, "it is each member", tuple(self.prove(lower, (member,)) for member in upper))
         (wanted,) = upper
@@ -101,7 +103,8 @@ class TypeProver:
             heirs = (
                 name for name in self._catalogue.above[lower] if parent in self._catalogue.applications.get(name, ())
             )
-            holder = max((name for name in heirs if ":" in name), key=self._depth)
+            declaring = [name for name in heirs if ":" in name and not is_subtype((parent,), (name,))]
+            holder = max(declaring, key=self._depth, default=lower)
             name = self._names.type_name
             stated = Proof(f"{name((holder,))} is a {name((parent,))}", "declared with mlv:genericParameter")
             links: list[tuple[Type, Type]] = [((lower,), (holder,)), ((parent,), (upper,))]

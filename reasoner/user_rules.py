@@ -36,6 +36,7 @@ class UserRule:
         #: The rule's solutions, from which proofs take its premises.
         self.select = f"{self.text[: keyword.start()]}SELECT * {self.text[end:]}"
         self._invents = bool(re.search(r"\[|\(|_:", code[keyword.end() : end]) or re.search(r"(?i)\bAS\s*[?$]", code))
+        self.has_negation = bool(re.search(r"(?i)\b(?:NOT\s+EXISTS|MINUS|BOUND|GROUP\s+BY|COUNT)\b|!\s*EXISTS", code))
         self.reads_pairs = mentions(self.text, "canFeed")
         self.reads_compatibility = self.reads_pairs or mentions(self.text, "provides", "needs", "canTake")
         self._rounds = self._triples = 0

@@ -8,13 +8,13 @@ from flowkb.cli import printing
 from flowkb.cli.options import Output, StoreFolder, opened
 from flowkb.cli.plan_text import answer_text
 
-_BY_EXTENSION = {".xlm": "xlm", ".xml": "xlm", ".json": "json"}
+_BY_EXTENSION = {".xlm": "xlm", ".xml": "xlm", ".json": "json", ".txt": "text", "": "text"}
 
 
 def plan(
     goal: Annotated[list[str], typer.Option(metavar="TYPE,...", help="The types that the flow must end with.")],
-    source: Annotated[str | None, typer.Option(metavar="PE", help="A source that must start a branch.")] = None,
-    sink: Annotated[str | None, typer.Option(metavar="PE", help="The sink to end in.")] = None,
+    source: Annotated[list[str] | None, typer.Option(metavar="PE", help="A source that must start a branch.")] = None,
+    sink: Annotated[list[str] | None, typer.Option(metavar="PE", help="The sink to end in.")] = None,
     have: Annotated[
         list[str] | None, typer.Option(metavar="TYPE,...", help="The types of fields to start from.")
     ] = None,
@@ -47,12 +47,16 @@ def plan(
     A type is an IRI, a CURIE, a local name or a label, in any letter case. Write a generic type as
     'URL<image>' and an intersection as 'a&b'. List options repeat or take commas.
     """
-    chosen = format or _BY_EXTENSION.get(output.suffix.lower() if output else "", "text")
+    chosen = format or _BY_EXTENSION.get(output.suffix.lower() if output else "")
+    if chosen is None:
+        raise flowkb.InputError(
+            "this extension does not say what to write. Use .xlm, .json or .txt, or give --format.", str(output)
+        )
     answer = flowkb.plan(
         opened(store),
         goal,
-        source=source,
-        sink=sink,
+        source=_one(source, "--source"),
+        sink=_one(sink, "--sink"),
         have=have or (),
         via=via or (),
         avoid=avoid or (),
@@ -77,6 +81,12 @@ def plan(
         else:
             printing.result(flowkb.to_xlm(flow))
         _summarise(answer.plans[0], str(output) if output else None)
+
+
+def _one(given: list[str] | None, flag: str) -> str | None:
+    if given and len(set(given)) > 1:
+        raise flowkb.InputError(f"{flag} takes one PE, but is given {' and '.join(given)}.")
+    return given[0] if given else None
 
 
 def _settings(given: list[str] | None, form: str) -> dict[str, str]:
@@ -105,16 +115,16 @@ def _assemble(chosen: "flowkb.Plan") -> "flowkb.Flow":
 
 def _ask(choice: "flowkb.Choice") -> str:
     printing.message(f"Which field should {choice.step}.{choice.input} be?")
-    numbered = {str(number): field for number, field in enumerate(choice.fields, 1)}
+    numbered = {str(number): field for number, field in enumerate(choice.names, 1)}
     printing.message(
-        printing.aligned(zip(numbered, choice.fields, (f"({flag})" for flag in choice.flags), strict=True), "  ")
+        printing.aligned(zip(numbered, choice.names, (f"({flag})" for flag in choice.flags), strict=True), "  ")
     )
     while True:
         print("Number: ", end="", file=sys.stderr, flush=True)
         typed = sys.stdin.readline()
         if not typed:
             raise flowkb.ChoiceError((choice,))
-        if (field := numbered.get(typed.strip(), typed.strip())) in choice.fields:
+        if (field := numbered.get(typed.strip(), typed.strip())) in choice.names:
             return field
 
 

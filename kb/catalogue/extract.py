@@ -9,8 +9,7 @@ from urllib.parse import unquote
 from pyoxigraph import BlankNode, NamedNode, Store
 
 from flowkb.kb.catalogue.model import PE, Catalogue, SourceSummary, Term, TermKind, anchors
-from flowkb.kb.catalogue.names import index_spellings
-from flowkb.kb.catalogue.type_reader import MalformedTypeError, TypeReader
+from flowkb.kb.catalogue.names import index_display, index_spellings
 from flowkb.kb.catalogue.types import (
     COMPOSITE,
     THING,
@@ -18,14 +17,13 @@ from flowkb.kb.catalogue.types import (
     Type,
     depth,
     intersection,
-    substitute,
     type_from_text,
 )
 from flowkb.kb.prefixes import Prefixes
 from flowkb.kb.sources.document import Document
-from flowkb.kb.sources.triples import named_subjects
+from flowkb.kb.sources.triples import named_subjects, subjects_before
 from flowkb.kb.sparql.graph import list_items, select
-from flowkb.kb.vocabulary import CLOSED_NAMESPACES, OWL, RDF, RDFS, SH, XSD
+from flowkb.kb.vocabulary import CLOSED_NAMESPACES, FK, OWL, RDF, RDFS, SH, XSD
 from flowkb.kb.xlm.to_rdf import flow_iri
 
 _NOT_TYPES = (*CLOSED_NAMESPACES, COMPOSITE, OWL, RDF, RDFS, SH, XSD)
@@ -49,12 +47,14 @@ def extract_catalogue(
     pes = {iri: pe for iri, pe in pes.items() if iri not in aliases}
     above, applications, definitions = _hierarchy(graph)
     terms = read_terms(graph, documents, pes)
+    stating = {iri: d.source.name for d in documents for iri in subjects_before(d.triples, f"> <{FK}file> ".encode())}
+    pes |= {iri: pe._replace(file_source=stating.get(iri, terms[iri].source)) for iri, pe in pes.items() if pe.file}
     consumers: dict[str, list[str]] = defaultdict(list)
     for pe in pes.values():
         for anchor in anchors(pe.inputs[0]) if pe.inputs and not pe.sink else ():
             consumers[anchor].append(pe.iri)
     parameters = (p for pe in pes.values() for group in (pe.inputs, *(o.parameters for o in pe.ports)) for p in group)
-    return Catalogue(
+    catalogue = Catalogue(
         terms=terms,
         pes=pes,
         above=above,
@@ -67,6 +67,7 @@ def extract_catalogue(
         source_pes=tuple(iri for iri, pe in pes.items() if pe.is_source),
         consumers=dict(consumers),
         spellings=index_spellings(terms, aliases),
+        display={},
         aliases=aliases,
         prefixes=prefixes,
         sources=tuple(
@@ -76,6 +77,7 @@ def extract_catalogue(
         ),
         has_pairs=has_pairs,
     )
+    return catalogue._replace(display=index_display(catalogue))
 
 
 def named_types(graph: Store) -> list[str]:
@@ -86,6 +88,7 @@ def read_terms(graph: Store, documents: Sequence[Document], pes: Iterable[str]) 
     origin: dict[str, str] = {}
     for document in sorted(documents, key=lambda document: not document.source.built_in):
         origin.update(dict.fromkeys(named_subjects(document.triples), document.source.name))
+    origin.update({iri: document.source.name for document in documents for iri in document.pes})
     kinds: dict[str, TermKind] = dict.fromkeys(map(sys.intern, named_types(graph)), "type")
     kinds.update(dict.fromkeys(pes, "pe"))
     labels, synonyms, related, descriptions = (
@@ -163,16 +166,11 @@ def _hierarchy(
         definition = intersection(getattr(item, "value", "") for item in items)
         if implied := set(above[each.value]).difference(*(above.get(str(member), ()) for member in definition)):
             definitions[definition] = implied | definitions.get(definition, set())
-    reader = TypeReader(graph)
-    aliased = """SELECT DISTINCT ?node {
-        ?node mlv:genericParameter [] ; fk:subtypeOf ?t . ?t fk:subtypeOf ?node ; a fk:CompositeType }"""
-    for (node,) in select(graph, aliased):
-        try:
-            for application in reader.applications(node):
-                key = substitute(application, {})
-                definitions[key] = set(above[node.value]) | definitions.get(key, set())
-        except MalformedTypeError:
-            continue
+    # A composite type may be more than its parts are: by an alias, or by what a supposed individual showed.
+    for iri in [iri for iri in above if iri.startswith(COMPOSITE)]:
+        parts = (above.get(member if isinstance(member, str) else member[0], ()) for member in composite(iri))
+        if implied := set(above[iri]).difference(*parts):
+            definitions[composite(iri)] = implied | definitions.get(composite(iri), set())
     kept = {iri for iri in above if ":" in iri and not iri.startswith(COMPOSITE)} | {each.value for each in members}
     applications = {
         iri: found

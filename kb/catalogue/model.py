@@ -44,7 +44,9 @@ class PE(NamedTuple):
     deprecated: bool = False
     stream: bool = False
     event_time: str | None = None
+    #: As written, and the name of the source that it is relative to.
     file: str | None = None
+    file_source: str = ""
     table: str | None = None
     connection: str | None = None
     native_code: str | None = None
@@ -95,6 +97,8 @@ class Catalogue(NamedTuple):
     consumers: dict[str, list[str]]
     #: For each way to spell a name, folded, the terms that are spelt so.
     spellings: dict[str, tuple[str, ...]]
+    #: The short name and the title of each term for which they are not just its local name.
+    display: dict[str, tuple[str, str]]
     #: The IRI that the catalogue uses for a PE that has several (owl:sameAs).
     aliases: dict[str, str]
     prefixes: Prefixes
@@ -106,6 +110,9 @@ class Catalogue(NamedTuple):
 def anchors(parameter: Parameter) -> list[str]:
     """Named types such that a field that meets the input lies below one. An empty name is above all."""
 
+    if name := plain_name(parameter):
+        return [name]
+
     def anchor(expression: Type) -> str:
         for member in expression:
             if isinstance(member, str):
@@ -115,3 +122,11 @@ def anchors(parameter: Parameter) -> list[str]:
         return ""
 
     return list(dict.fromkeys(map(anchor, parameter.alternatives)))
+
+
+def plain_name(parameter: Parameter) -> str | None:
+    """The parameter's type, if that is just one named type, as most are."""
+    alternatives = parameter.alternatives
+    if len(alternatives) == 1 and len(alternatives[0]) == 1 and isinstance(name := alternatives[0][0], str):
+        return name
+    return None

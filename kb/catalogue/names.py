@@ -40,7 +40,6 @@ class Names:
 
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
-        self._short: dict[str, str] = {THING: "anything"}
 
     def candidates(self, name: str, *kinds: TermKind) -> list[str]:
         """The terms that fit the name best: the user's before the standard ones, exact before loose."""
@@ -119,29 +118,41 @@ class Names:
 
     def short(self, iri: str) -> str:
         """The local name if it leads back to the term, else a CURIE, else the IRI."""
-        if iri not in self._short:
-            term = self._catalogue.terms.get(iri)
-            name = term.label if term and term.kind == "flow" else local_name(iri)
-            if not term or self.candidates(name, term.kind) != [iri]:
-                name = self._catalogue.prefixes.shorten(iri).strip("<>")
-                if term and self.candidates(name, term.kind) != [iri]:
-                    name = iri
-            self._short[iri] = name
-        return self._short[iri]
+        return self._displayed(iri, 0)
+
+    def title(self, iri: str) -> str:
+        """The label if it says more than the short name does, and leads back to the term."""
+        return self._displayed(iri, 1)
 
     def telling_label(self, iri: str) -> str:
-        """The term's label, if it says more than its name does."""
-        term = self._catalogue.terms.get(iri)
-        return term.label if term and fold(term.label) != fold(local_name(self.short(iri))) else ""
+        label = self._catalogue.terms[iri].label
+        return label if fold(label) != fold(local_name(self.short(iri))) else ""
 
     def type_name(self, expression: Type) -> str:
         """The type as a user would type it."""
         return type_text(expression, self.short, "&")
 
     def type_title(self, expression: Type) -> str:
-        """The type as a user would read it, by labels where they say more. That can be typed too."""
+        """The type as a user would read it. That can be typed too."""
         return type_text(expression, self.title, "&")
 
-    def title(self, iri: str) -> str:
-        label = self.telling_label(iri)
-        return label if label and self.candidates(label, self._catalogue.terms[iri].kind) == [iri] else self.short(iri)
+    def _displayed(self, iri: str, form: int) -> str:
+        if iri in self._catalogue.display:
+            return self._catalogue.display[iri][form]
+        if iri in self._catalogue.terms:
+            return local_name(iri)
+        return "anything" if iri == THING else self._catalogue.prefixes.shorten(iri).strip("<>")
+
+
+def index_display(catalogue: Catalogue) -> dict[str, tuple[str, str]]:
+    names, display = Names(catalogue), {}
+    for iri, term in catalogue.terms.items():
+        local = local_name(iri)
+        if not term.label and catalogue.spellings.get(fold(local)) == (iri,):
+            continue
+        spellings = (term.label if term.kind == "flow" else local, catalogue.prefixes.shorten(iri).strip("<>"))
+        short = next((name for name in spellings if names.candidates(name, term.kind) == [iri]), iri)
+        telling = fold(term.label) != fold(local) and names.candidates(term.label, term.kind) == [iri]
+        if telling or short != local:
+            display[iri] = (short, term.label if telling else short)
+    return display

@@ -59,13 +59,12 @@ class PEReader:
         keys = self._keys()
         pes = {}
         for iri in sorted(pe.value for (pe,) in select(self._graph, "SELECT ?pe { ?pe a mlv:pe }")):
+            nodes = [port for port in outputs[iri] if port in parameters]
+            given = {labels[port].value for port in nodes if port in labels}
+            numbers = (str(number) for number in count(1) if str(number) not in given)
             ports = tuple(
-                Port(
-                    labels[port].value if port in labels else str(number),
-                    parameters[port],
-                    keys.get(port, ()),
-                )
-                for number, port in enumerate((port for port in outputs[iri] if port in parameters), 1)
+                Port(labels[port].value if port in labels else next(numbers), parameters[port], keys.get(port, ()))
+                for port in nodes
             )
             pe = PE(
                 iri,
@@ -149,6 +148,10 @@ class PEReader:
                     self.faults.append((NamedNode(pe.iri), f"{cause}, so nothing can bind it. Use a named type."))
         if not names:
             return pe
+        for name in names:
+            if not any(all(name in (v.name for v in variables_in(t)) for t in p.alternatives) for p in pe.inputs):
+                cause = "has a type variable in only some alternatives of an input, so it could be left unbound."
+                self.faults.append((NamedNode(pe.iri), f"{cause} Describe the cases as separate PEs."))
 
         def renamed(member: Member) -> Member:
             if isinstance(member, str):

@@ -33,8 +33,8 @@ def signature(pe: PE) -> str:
 
     described = [
         parameters(pe.inputs),
-        sorted((parameters(port.parameters) for port in pe.ports), key=str),
+        sorted(([port.label * (len(pe.ports) > 1), parameters(port.parameters)] for port in pe.ports), key=str),
         sorted([option.label, option.data_type, option.default is None] for option in pe.options),
-        [pe.clears, pe.sink],
+        [pe.clears, pe.holistic, pe.sink, pe.distinct_inputs],
     ]
     return hashlib.sha256(json.dumps(described).encode()).hexdigest()[:16]

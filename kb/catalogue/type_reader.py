@@ -34,7 +34,7 @@ class TypeReader:
     def applications(self, node: Resource, level: int = 0) -> tuple[Type, ...]:
         """The generic parents of a node, each with the node's generic parameter."""
         parameters = objects(self._graph, node, MLV + "genericParameter")
-        parents = objects(self._graph, node, MLV + "parent")
+        parents = self._parents(node)
         if isinstance(node, BlankNode) and not parents:
             raise MalformedTypeError("has an mlv:genericParameter with no mlv:parent to name the generic type")
         if level >= DEEPEST_GENERIC:
@@ -66,10 +66,23 @@ class TypeReader:
             return tuple(dict.fromkeys(each for member in members for each in self._expression(member, deeper)))
         if any(each.value in _CLASSES for each in objects(self._graph, node, RDF + "type")):
             raise MalformedTypeError("has an anonymous OWL class as its type. Give the class a name")
+        if parents := self._parents(node):
+            return self._all_of(parents, deeper)
         bounds = self.field(node, deeper)
         if len(bounds) != 1:
             raise MalformedTypeError("has a variable whose bound is a union. Give the union a name")
         return ((Variable(node.value, bounds[0]),),)
+
+    def _parents(self, node: Resource) -> list[Resource]:
+        """Its mlv:parent, or else the nearest of its superclasses, which the reasoner has closed."""
+
+        def above(each: Resource) -> list[Resource]:
+            return [upper for upper in objects(self._graph, each, RDFS + "subClassOf") if upper != each]
+
+        if parents := objects(self._graph, node, MLV + "parent"):
+            return parents
+        named = [each for each in above(node) if isinstance(each, NamedNode) and each.value != OWL + "Thing"]
+        return [each for each in named if not any(each in above(o) and o not in above(each) for o in named)]
 
     def _members(self, node: Resource, predicate: str) -> list[Resource]:
         heads = objects(self._graph, node, predicate)

@@ -76,6 +76,9 @@ def substitute(expression: Type, binding: Binding) -> Type:
 def type_text(expression: Type, name: Callable[[str], str] = str, between: str = " & ") -> str:
     """The type written out. With the defaults, `type_from_text` reads a type with no variable back."""
 
+    if len(expression) == 1 and isinstance(expression[0], str):
+        return name(expression[0])
+
     def written(member: Member) -> str:
         if isinstance(member, str):
             return name(member)

@@ -16,6 +16,7 @@ from flowkb.kb.vocabulary import FK, MLV, OWL, RDF, RDFS, XSD
 _ROLES = {MLV + "input": "input", MLV + "output": "output", FK + "option": "option"}
 # The ways in which a file hangs a blank node on its owner, before any that inference adds.
 _OWNING = (MLV + "parameter", *_ROLES, RDF + "type", MLV + "genericParameter", RDF + "first", RDF + "rest")
+_INFERRED = tuple(FK + name for name in ("canFeed", "canTake", "subtypeOf", "openType", "member", "argument"))
 _DEFINING = (
     *(OWL + name for name in ("intersectionOf", "unionOf", "oneOf", "complementOf", "inverseOf", "onProperty")),
     *(OWL + name for name in ("hasValue", "someValuesFrom", "allValuesFrom", "maxCardinality", "onClass")),
@@ -115,7 +116,8 @@ class Describer:
             owners = [
                 (allowed.index(iri) if iri in allowed else len(allowed), iri, str(quad.subject), quad.subject)
                 for quad in self._graph.quads_for_pattern(None, None, node, DefaultGraph())
-                if (iri := quad.predicate.value) in allowed or isinstance(node, BlankNode)
+                if (iri := quad.predicate.value) in allowed
+                or (isinstance(node, BlankNode) and not iri.startswith(_INFERRED))
                 if quad.subject != node and all(quad.subject != seen for seen, _ in links)
             ]
             if not owners:

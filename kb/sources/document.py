@@ -14,13 +14,13 @@ from flowkb.kb.sources.source import Source
 from flowkb.kb.sources.syntax import Syntax, recognise
 from flowkb.kb.sources.syntax_errors import explain_syntax_error
 from flowkb.kb.sources.text import decode, end_of
-from flowkb.kb.sources.triples import as_bytes, relabel
+from flowkb.kb.sources.triples import as_bytes, relabel, subjects_before
 from flowkb.kb.vocabulary import MLV, RDF, SH, local_name
 from flowkb.kb.xlm.from_xml import flow_from_xml
 from flowkb.kb.xlm.model import Flow
 from flowkb.kb.xlm.to_rdf import flow_to_rdf
 
-Kind = Literal["rdf", "rule", "flow"]
+Kind = Literal["rdf", "rule", "flow", "tools"]
 
 _FORMATS: dict[Syntax, tuple[RdfFormat, ...]] = {
     "turtle": (RdfFormat.TURTLE, RdfFormat.TRIG, RdfFormat.N_QUADS),
@@ -30,10 +30,7 @@ _DECLARES_SHAPES = re.compile(
     rf"> <{re.escape(SH)}(?:NodeShape|PropertyShape)> \.$| <{re.escape(SH)}(?:target\w*|property)> ".encode(),
     re.MULTILINE,
 )
-_DEFINES_PE = re.compile(
-    rf"^<([^>]*)> <(?:{RDF}type> <{MLV}pe> |{MLV}(?:input|output)> )".replace(".", r"\.").encode(),
-    re.MULTILINE,
-)
+_PE_MARKS = tuple(f"> <{part}".encode() for part in (f"{RDF}type> <{MLV}pe> ", f"{MLV}input> ", f"{MLV}output> "))
 
 
 class Document(NamedTuple):
@@ -52,7 +49,7 @@ class Document(NamedTuple):
     @property
     def pes(self) -> set[str]:
         """The PEs that the file defines, by declaring them or by giving them ports."""
-        return {iri.decode() for iri in _DEFINES_PE.findall(self.triples)}
+        return {iri for mark in _PE_MARKS for iri in subjects_before(self.triples, mark)}
 
     def line_of(self, iri: str, then: str | None = None) -> int | None:
         """The line on which the IRI is described, or else first used; or that of `then` soon after it."""
@@ -72,13 +69,14 @@ class Document(NamedTuple):
 def read_document(source: Source) -> Document:
     text = decode(source.content, source.shown)
     syntax = recognise(source.name, text, source.shown)
-    if syntax == "sparql":
-        return Document(source, "rule", text, b"", {})
+    if syntax in ("sparql", "ape"):
+        # Tool annotations get their triples later, since those depend on what the other files declare.
+        return Document(source, "rule" if syntax == "sparql" else "tools", text, b"", {})
     if syntax == "xlm":
         flow = flow_from_xml(text, source.shown)
         return Document(source, "flow", text, flow_to_rdf(flow, source.name).triples, {}, flow)
     if syntax == "rdf/xml":
-        triples, prefixes = read_rdfxml(text, source.shown, _base(source.name))
+        triples, prefixes = read_rdfxml(text, source.shown, base_iri(source.name))
     else:
         triples, prefixes = _read_rdf(text, source, _FORMATS[syntax])
     mark = blank_node_mark(source.name).encode()
@@ -91,7 +89,7 @@ def blank_node_mark(source_name: str) -> str:
     return "b" + hashlib.sha256(source_name.encode(errors="surrogateescape")).hexdigest()[:19]
 
 
-def _base(source_name: str) -> str:
+def base_iri(source_name: str) -> str:
     """The base of relative IRIs. It says nothing of any folder outside the project."""
     path = PurePosixPath(source_name)
     inside = path.name if ".." in path.parts else source_name.lstrip("/")
@@ -101,7 +99,7 @@ def _base(source_name: str) -> str:
 def _read_rdf(text: str, source: Source, formats: tuple[RdfFormat, ...]) -> tuple[bytes, dict[str, str]]:
     errors: list[SyntaxError] = []
     for rdf_format in formats:
-        parser = parse(text, rdf_format, base_iri=_base(source.name))
+        parser = parse(text, rdf_format, base_iri=base_iri(source.name))
         try:
             if rdf_format.supports_datasets:
                 return as_bytes(quad.triple for quad in parser), parser.prefixes

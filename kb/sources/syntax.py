@@ -12,7 +12,7 @@ from flowkb.kb.sources.text import decode
 from flowkb.kb.sources.xml_events import root_name
 from flowkb.kb.store.location import is_store
 
-Syntax = Literal["turtle", "rdf/xml", "json-ld", "sparql", "xlm"]
+Syntax = Literal["turtle", "rdf/xml", "json-ld", "sparql", "xlm", "ape"]
 
 _SURE_EXTENSIONS = {
     ".ttl",
@@ -32,6 +32,7 @@ _PROLOGUE = r"(?:\s+|#[^\n]*|(?:PREFIX[^<\n]*|BASE\s*)<[^>]*>)*+"
 _RULE = re.compile(_PROLOGUE + r"CONSTRUCT\s*(?:\{|WHERE|#)", re.IGNORECASE)
 _JSON = re.compile(r'\s*(?:\[\s*)?\{\s*(?:"|\}\s*\]?\s*\Z)|\s*\[\s*\]\s*\Z')
 _JSON_LD = re.compile(r'"@(?:context|id|graph|type)"\s*:')
+_APE = re.compile(r'"functions"\s*:\s*\[')
 
 
 def recognise(name: str, text: str, file: str) -> Syntax:
@@ -47,11 +48,13 @@ def recognise(name: str, text: str, file: str) -> Syntax:
         raise InputError("this is a web page, not RDF. Download the raw file.", file)
     if root is not None:
         return "rdf/xml"
-    if _JSON.match(text):
-        if not _JSON_LD.search(text):
-            raise InputError("this JSON has no @context or @id, so it is not JSON-LD.", file)
+    if not _JSON.match(text):
+        return "turtle"
+    if _JSON_LD.search(text):
         return "json-ld"
-    return "turtle"
+    if _APE.search(text):
+        return "ape"
+    raise InputError('this JSON is not JSON-LD (it has no "@id") or tool annotations (it has no "functions").', file)
 
 
 def sources_in(folder: Path) -> Iterator[Path]:
@@ -81,4 +84,6 @@ def _is_source(path: Path) -> bool:
         return False
     with path.open("rb") as stream:
         start = stream.read(65536).replace(b"\0", b"").decode("ascii", "ignore")
-    return bool(_JSON_LD.search(start)) if extension == ".json" else root_name(start) in ("RDF", "design")
+    if extension == ".xml":
+        return root_name(start) in ("RDF", "design")
+    return bool(_JSON_LD.search(start) or (_APE.search(start) and re.search('"(?:inputs|outputs)"', start)))

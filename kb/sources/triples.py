@@ -46,3 +46,13 @@ def predicates(triples: bytes) -> set[str]:
 
 def named_subjects(triples: bytes) -> set[str]:
     return {iri.decode() for iri in set(_NAMED_SUBJECT.findall(triples))}
+
+
+def subjects_before(triples: bytes, mark: bytes) -> Iterator[str]:
+    """The named subjects that `mark` follows directly. It starts with the bracket that closes them."""
+    at = triples.find(mark)
+    while at >= 0:
+        subject = triples[triples.rfind(b"\n", 0, at) + 1 : at]
+        if subject.startswith(b"<") and b" " not in subject:
+            yield subject[1:].decode()
+        at = triples.find(mark, at + 1)

@@ -3,9 +3,12 @@
 import os
 from pathlib import Path
 
-from flowkb.kb.store.manifest import MANIFEST, fingerprint
+from flowkb.kb.store.manifest import fingerprint, read_manifest
 
 DEFAULT_NAME = ".kb"
+#: The only things in a store that flowkb ever removes.
+SNAPSHOTS = "snapshots/" + "[0-9]" * 20
+SOURCES = "sources/" + "[0-9a-f]" * 64
 
 
 def find_store(given: str | os.PathLike[str] | None) -> Path | None:
@@ -19,7 +22,7 @@ def find_store(given: str | os.PathLike[str] | None) -> Path | None:
 
 def is_store(folder: Path) -> bool:
     """Whether something was ever published here, even if its manifest has since been lost."""
-    return (folder / MANIFEST).is_file() or any(folder.glob(f"snapshots/*/{MANIFEST}"))
+    return read_manifest(folder) is not None or any(folder.glob(SNAPSHOTS)) or any(folder.glob(SOURCES))
 
 
 def standard_store() -> Path:

@@ -49,7 +49,7 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
 def fingerprint() -> str:
     """Changes with any code, rule or ontology that goes into a snapshot, which is then rebuilt."""
     checksum = 0
-    for pattern in ("ontology/*.ttl", "reasoner/rules/*/*.rq", "reasoner/*.py", "kb/catalogue/*.py"):
+    for pattern in ("ontology/*.ttl", "reasoner/rules/*/*.rq", "reasoner/*.py", "kb/**/*.py", "api/building.py"):
         for path in sorted(PACKAGE.glob(pattern), key=str):
             checksum = zlib.crc32(path.read_bytes(), checksum)
     return f"{checksum:08x}"

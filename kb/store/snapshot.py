@@ -30,8 +30,10 @@ class DamagedSnapshotError(StoreError):
 class Snapshot:
     """It holds a shared lock for as long as it lives, which keeps writers from clearing it away."""
 
-    def __init__(self, store: Path, manifest: Manifest) -> None:
+    def __init__(self, store: Path, manifest: Manifest, root: Path) -> None:
         self.store = store
+        #: The folder that sources are named from.
+        self.root = root
         self.manifest = manifest
         self.folder = store / "snapshots" / manifest.snapshot
         try:
@@ -57,7 +59,7 @@ class Snapshot:
             raise DamagedSnapshotError(f"the snapshot's graph is damaged: {error}", shown(self.store)) from error
 
     def source(self, name: str) -> Source:
-        return kept_source(self.store, name, self.manifest.sources[name])
+        return kept_source(self.store, name, self.manifest.sources[name])._replace(shown=shown(self.root / name))
 
 
 def kept_source(store: Path, name: str, digest: str) -> Source:

@@ -18,10 +18,11 @@ from flowkb.kb.catalogue.model import Catalogue
 from flowkb.kb.errors import StoreError
 from flowkb.kb.files import replace_file, shown
 from flowkb.kb.sources.source import Source
+from flowkb.kb.store.location import SNAPSHOTS, SOURCES, is_store
 from flowkb.kb.store.manifest import MANIFEST, Manifest, fingerprint, read_manifest, write_manifest
 from flowkb.kb.store.snapshot import CATALOGUE, GRAPH
 
-_OWN_ENTRIES = {"lock", "sources", "snapshots", MANIFEST, ".gitignore"}
+LOCK = "flowkb.lock"
 
 
 @contextmanager
@@ -29,10 +30,10 @@ def locked(store: Path, wait: float, progress: Callable[[str], None]) -> Iterato
     """Be the store's one writer. The system drops the lock if the process dies."""
     try:
         store.mkdir(parents=True, exist_ok=True)
-        if not (store / "lock").exists() and any(entry.name not in _OWN_ENTRIES for entry in store.iterdir()):
+        if not _is_ours(store):
             cause = "this folder holds other files, so it cannot become a store. Name a new one, such as"
             raise StoreError(f"{cause} {shown(store / '.kb')}.", shown(store))
-        with (store / "lock").open("a+") as lock:
+        with (store / LOCK).open("a+") as lock:
             _acquire(lock, store, wait, progress)
             lock.truncate(0)
             lock.write(f"process {os.getpid()} ({' '.join([Path(sys.argv[0]).name, *sys.argv[1:4]])})")
@@ -41,6 +42,12 @@ def locked(store: Path, wait: float, progress: Callable[[str], None]) -> Iterato
     except OSError as error:
         cause = f"the store cannot be written: {error.strerror or error}. It is as it was."
         raise StoreError(cause, shown(store)) from error
+
+
+def _is_ours(store: Path) -> bool:
+    return all(entry.name == LOCK or entry.name.startswith(f".{MANIFEST}") for entry in store.iterdir()) or is_store(
+        store
+    )
 
 
 def _acquire(lock: IO[str], store: Path, wait: float, progress: Callable[[str], None]) -> None:
@@ -63,7 +70,7 @@ def _acquire(lock: IO[str], store: Path, wait: float, progress: Callable[[str], 
 
 def latest_manifest(store: Path) -> Manifest | None:
     """The published manifest, or if that is lost, the copy in the newest snapshot."""
-    folders = [store, *sorted(store.glob("snapshots/*"), reverse=True)]
+    folders = [store, *sorted(store.glob(SNAPSHOTS), reverse=True)]
     return next(filter(None, map(read_manifest, folders)), None)
 
 
@@ -74,6 +81,9 @@ def publish(
     snapshot = store / "snapshots" / f"{time.time_ns():020d}"
     previous = latest_manifest(store)
     try:
+        if previous is None:
+            # Kept files with no manifest mean damage, so a new store is an empty one before it keeps any.
+            write_manifest(store, Manifest(standard, {}))
         digests = {source.name: _keep(store, source) for source in sources}
         snapshot.mkdir(parents=True)
         _write_graph(snapshot / GRAPH, graph)
@@ -107,11 +117,11 @@ def _write_graph(folder: Path, graph: Iterable[Quad]) -> None:
 def _clear_away(store: Path, published: Manifest | None) -> None:
     """Remove the snapshots that are neither published nor being read, and the sources only they had."""
     wanted = set(published.sources.values()) if published else set()
-    for folder in store.glob("snapshots/*"):
+    for folder in store.glob(SNAPSHOTS):
         if (published and folder.name == published.snapshot) or not _remove_unless_read(folder):
             kept = read_manifest(folder)
             wanted.update(kept.sources.values() if kept else ())
-    for path in store.glob("sources/*"):
+    for path in store.glob(SOURCES):
         if path.name not in wanted:
             path.unlink()
 

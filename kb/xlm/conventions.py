@@ -12,6 +12,8 @@ PE_PORT = "pe_port"
 AUTO_BOUND = "auto_bound"
 CARD_ORIGIN = "card_origin"
 FILE_PATH = "file_path"
+TABLE = "table"
+CONNECTION = "connection"
 
 # Params of an operator. A data store has no params, so there they are properties.
 JOIN_CONDITION = "join_cond"

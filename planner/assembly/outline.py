@@ -1,10 +1,11 @@
 """A plan as named steps, each with the fields that could meet each of its inputs."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from flowkb.kb.catalogue.model import PE, Parameter
+from flowkb.kb.catalogue.model import PE, Parameter, plain_name
 from flowkb.kb.catalogue.types import Binding, Type
 from flowkb.kb.vocabulary import JOIN, local_name
 from flowkb.planner.request import HAVE, Recipe, Request, Use
@@ -12,6 +13,7 @@ from flowkb.reasoner.subsumption import Subsumption
 
 #: The name of the stand-in step whose inputs are the goals.
 GOAL = "goal"
+_NOT_IN_A_NAME = re.compile(r"[^\w-]+")
 
 
 class Field(NamedTuple):
@@ -35,7 +37,7 @@ class Socket(NamedTuple):
         return f"{self.step}.{self.label}"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Stage:
     id: str
     use: Use
@@ -55,39 +57,56 @@ def outline(recipe: Recipe, request: Request, subsumption: Subsumption) -> list[
     """The plan's steps, with the goal as a step of its own: last, or just before the sink."""
     goal = Use(PE("", request.goal, ()), {})
     uses = [*recipe[:-1], goal, recipe[-1]] if request.sink else [*recipe, goal]
+    wanted = {name for use in uses for parameter in use.pe.inputs if (name := plain_name(parameter))}
     stages: list[Stage] = []
-    stack: list[Stage] = []
-    taken = {GOAL, "have", "join"}
-    for place, use in enumerate(uses):
-        name = (
-            GOAL
-            if use is goal
-            else _name(use, taken, {stage.id for stage in stages} if use.pe.iri in (JOIN, HAVE) else None)
-        )
-        arity = 2 if use.pe.iri == JOIN else int(bool(use.pe.inputs) or use.pe.sink)
-        upstream = tuple(stack[len(stack) - arity :])
-        del stack[len(stack) - arity :]
-        received = tuple(field for stage in upstream for field in stage.fields)
-        if arity == 2:
-            sockets = _keys(name, upstream[0], upstream[1], subsumption)
-        else:
-            sockets = {Socket(name, p.label): _fitting(received, p, use.binding, subsumption) for p in use.pe.inputs}
+    # Each open branch: its last stage, and its fields under each wanted name, nearest first.
+    stack: list[tuple[Stage, dict[str, list[Field]]]] = []
+    for place, (use, name) in enumerate(zip(uses, _names(uses, goal), strict=True)):
+        upstream: tuple[Stage, ...] = ()
+        received: tuple[Field, ...] = ()
+        sockets: dict[Socket, list[Field]] = {}
+        under: dict[str, list[Field]] = {}
+        if use.pe.iri == JOIN:
+            (right, of_right), (left, of_left) = stack.pop(), stack.pop()
+            upstream, received, sockets = (
+                (left, right),
+                left.fields + right.fields,
+                _keys(name, left, right, subsumption),
+            )
+            under = {each: of_right.get(each, []) + of_left.get(each, []) for each in (*of_left, *of_right)}
+        elif not use.pe.is_source:
+            before, under = stack.pop()
+            upstream, received = (before,), before.fields
+            for parameter in use.pe.inputs:
+                plain = plain_name(parameter)
+                sockets[Socket(name, parameter.label)] = (
+                    under[plain] if plain else _fitting(received, parameter, use.binding, subsumption)
+                )
         parameters = use.port.parameters if use.port else ()
-        adds = tuple(Field(name, p.label, output, place) for p, output in zip(parameters, use.outputs, strict=True))
-        stages.append(Stage(name, use, upstream, adds, adds if use.pe.clears else received + adds, sockets))
-        stack.append(stages[-1])
+        adds = tuple([Field(name, p.label, output, place) for p, output in zip(parameters, use.outputs, strict=True)])
+        if use.pe.clears and not use.pe.sink:
+            received, under = (), {}
+        for field in reversed(adds):
+            for each in wanted & subsumption.ancestry(field.type).names:
+                under[each] = [field, *under.get(each, ())]
+        stages.append(Stage(name, use, upstream, adds, received + adds, sockets))
+        stack.append((stages[-1], under))
     return stages
 
 
-def _name(use: Use, taken: set[str], instead: set[str] | None) -> str:
-    """The PE's local name, numbered from its second use. Only a join and --have may take their own names."""
-    base = re.sub(r"[^\w-]+", "_", local_name(use.pe.iri)) or "step"
-    name, number = base, 1
-    while name.casefold() in (instead if instead is not None and number == 1 else taken):
-        number += 1
-        name = f"{base}_{number}"
-    taken.add(name.casefold())
-    return name
+def _names(uses: list[Use], goal: Use) -> Iterator[str]:
+    """Each PE's local name, numbered from its second use. Only a join and --have may take their own names."""
+    taken = {GOAL, "have", "join"}
+    unused = {JOIN, HAVE}
+    for use in uses:
+        name = base = _NOT_IN_A_NAME.sub("_", local_name(use.pe.iri)) or "step"
+        number = 1
+        while name.casefold() in taken and use.pe.iri not in unused:
+            number += 1
+            name = f"{base}_{number}"
+        unused.discard(use.pe.iri)
+        taken.add(GOAL if use is goal else name.casefold())
+        yield GOAL if use is goal else name
 
 
 def _nearest_first(fields: list[Field]) -> list[Field]:

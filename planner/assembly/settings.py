@@ -7,7 +7,7 @@ from flowkb.kb.catalogue.model import Option
 from flowkb.kb.catalogue.names import Names, fold
 from flowkb.kb.catalogue.values import misfit
 from flowkb.kb.errors import InputError, did_you_mean, listing, near_spellings
-from flowkb.planner.assembly.outline import Field, Socket, Stage
+from flowkb.planner.assembly.outline import GOAL, Field, Socket, Stage
 
 JOIN_KIND = Option("kind", "string", "inner", "inner, or left to keep the left rows that have no match.")
 
@@ -18,10 +18,13 @@ def options_of(stage: Stage) -> tuple[Option, ...]:
     return (JOIN_KIND,) if stage.is_join else stage.use.pe.options
 
 
-def field_name(field: Field, stage: Stage) -> str:
-    """The shortest name that picks this field out of those that the stage receives."""
-    alike = (other for each in stage.upstream for other in each.fields if fold(other.label) == fold(field.label))
-    return field.label if sum(1 for _ in alike) == 1 else str(field)
+class NoSuchStepError(InputError):
+    """A setting is for a step that this plan does not have."""
+
+
+def field_name(field: Field, fitting: list[Field]) -> str:
+    """The shortest name that picks this field out of those that fit an input."""
+    return field.label if sum([other.label == field.label for other in fitting]) == 1 else str(field)
 
 
 def read_binding(stages: list[Stage], names: Names, key: str, value: str) -> tuple[Socket, Field]:
@@ -36,7 +39,7 @@ def read_binding(stages: list[Stage], names: Names, key: str, value: str) -> tup
             return socket, found[0]
         if found:
             raise InputError(f"{value!r} could be {listing(map(str, found), 'or')}. Write one of those.")
-    fitting = listing((field_name(field, stage) for field in stage.sockets[socket]), "or")
+    fitting = listing((field_name(field, stage.sockets[socket]) for field in stage.sockets[socket]), "or")
     raise InputError(f"No field called {value!r} reaches {stage.id}. {socket} can be {fitting}.")
 
 
@@ -61,9 +64,12 @@ def _stage(stages: list[Stage], names: Names, key: str, form: str) -> tuple[Stag
     found = found or [s for s in stages if s.use.pe.iri in pes or (name == "sink" and s.use.pe.sink)]
     if len(found) == 1:
         return found[0], label
-    ids = [stage.id for stage in found or stages]
-    hint = did_you_mean(ids if found else near_spellings(name, ids)) or f" It has {listing(ids)}."
-    raise InputError(f"The plan has {'several steps' if found else 'no step'} called {name!r}.{hint}")
+    if found:
+        raise InputError(f"The plan has several steps called {name!r}.{did_you_mean(stage.id for stage in found)}")
+    ids = [stage.id for stage in stages if stage.id != GOAL]
+    raise NoSuchStepError(
+        f"The plan has no step called {name!r}.{did_you_mean(near_spellings(name, ids)) or f' It has {listing(ids)}.'}"
+    )
 
 
 def _pick(label: str, known: Iterable[tuple[str, Named]], lacking: str) -> Named:

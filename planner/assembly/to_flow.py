@@ -1,5 +1,6 @@
 """An assembled plan as an xLM flow."""
 
+import hashlib
 import re
 from collections.abc import Callable, Iterator
 
@@ -34,7 +35,9 @@ def to_flow(
     plan: Draft, plan_id: str, cost: int, created: str, subsumption: Subsumption, file_of: Callable[[PE], str]
 ) -> Flow:
     """Sockets that are still open take their nearest field, and say so. `file_of` gives a source's path."""
-    writer = _Writer(plan, plan_id, subsumption, file_of)
+    settings = sorted(map(str, [*((str(s), str(f)) for s, f in plan.wiring.bound.items()), *plan.options.items()]))
+    flow_id = f"{plan_id}-{hashlib.sha256(' '.join(settings).encode()).hexdigest()[:6]}"
+    writer = _Writer(plan, flow_id, subsumption, file_of)
     goal = next(stage for stage in plan.stages if stage.id == GOAL)
     stages = [stage for stage in plan.stages if stage is not goal]
     edges = (
@@ -44,7 +47,7 @@ def to_flow(
     )
     name = re.sub(r"\W+", "_", "_".join(socket.label for socket in goal.sockets)).strip("_")
     return Flow(
-        Metadata(name, (), plan_id, created, VERSION),
+        Metadata(name, (), flow_id, created, VERSION),
         tuple(edges),
         tuple(map(writer.node, stages)),
         properties=(
@@ -56,9 +59,9 @@ def to_flow(
 
 
 class _Writer:
-    def __init__(self, plan: Draft, plan_id: str, subsumption: Subsumption, file_of: Callable[[PE], str]) -> None:
+    def __init__(self, plan: Draft, flow_id: str, subsumption: Subsumption, file_of: Callable[[PE], str]) -> None:
         self._plan = plan
-        self._plan_id = plan_id
+        self._flow_id = flow_id
         self._subsumption = subsumption
         self._file_of = file_of
         self._kept = prune(plan.stages, plan.wiring.bound)
@@ -78,7 +81,7 @@ class _Writer:
                 self._optype(stage),
                 "",
                 AGNOSTIC,
-                self._plan_id,
+                self._flow_id,
                 leaving,
                 properties=properties,
             )
@@ -89,7 +92,7 @@ class _Writer:
             self._optype(stage),
             "",
             AGNOSTIC,
-            self._plan_id,
+            self._flow_id,
             inputs,
             leaving,
             tuple(params),
@@ -140,8 +143,8 @@ class _Writer:
                 conventions.PE_SIGNATURE: signature(pe),
                 conventions.PE_PORT: stage.use.port.label if stage.use.port and len(pe.ports) > 1 else None,
                 conventions.FILE_PATH: pe.file and self._file_of(pe),
-                "table": pe.table,
-                "connection": pe.connection,
+                conventions.TABLE: pe.table,
+                conventions.CONNECTION: pe.connection,
             }
             yield from (trait(name, value) for name, value in facts.items() if value)
 

@@ -25,7 +25,8 @@ class Wirer:
         self._stages = stages
         self._subsumption = subsumption
         self._via = via
-        self._marks = {s: frozenset(name for name in via if does(catalogue, s.use.pe, name)) for s in stages}
+        self._marks = {s: frozenset(name for name in via if does(catalogue, s.use.pe, name)) for s in stages if via}
+        self._joins = [stage for stage in stages if stage.is_join]
         self._by_id = {stage.id: stage for stage in stages}
         self._bound: dict[Socket, Field] = {}
         self._open: dict[Socket, list[Field]] = {}
@@ -43,6 +44,7 @@ class Wirer:
 
     def wire(self) -> Wiring:
         for stage in self._stages:
+            self._bound.update({socket: fields[0] for socket, fields in stage.sockets.items() if len(fields) == 1})
             waiting = [socket for socket in stage.sockets if socket not in self._bound]
             while waiting:
                 # One goal may settle another, so those that need no choice go first.
@@ -61,7 +63,7 @@ class Wirer:
         fields = self._viable(stage, socket)
         if len(fields) == 1:
             return fields
-        goals = {field for each, field in self._bound.items() if each.step == GOAL}
+        goals = {self._bound[each] for each in self._by_id[GOAL].sockets if each in self._bound}
         if stage.use.pe.sink:
             fields = [field for field in fields if field in goals] or fields
         elif stage.id == GOAL:
@@ -71,7 +73,9 @@ class Wirer:
                     fields = preferred
                     break
         # The two keys of a join are equal in every row that has both, so they are no choice.
-        same = self._equal_keys(stage)
+        same = self._equal_keys(stage) if self._joins else {}
+        if not same:
+            return fields
         return [
             field
             for field in fields
@@ -99,12 +103,9 @@ class Wirer:
         while pending:
             field = pending.pop()
             sockets = list(self._by_id[field.step].sockets)
-            for join in self._stages if through_joins else ():
-                if join.is_join:
-                    left, right = join.sockets
-                    sockets += [
-                        key for key, side in zip((right, left), join.upstream, strict=True) if field in side.fields
-                    ]
+            for join in self._joins if through_joins else ():
+                left, right = join.sockets
+                sockets += [key for key, side in zip((right, left), join.upstream, strict=True) if field in side.fields]
             fresh = {self._bound[socket] for socket in sockets} - origins
             origins |= fresh
             pending += fresh

@@ -1,7 +1,7 @@
 """Arranging a multiset of steps as a tree of branches, or showing what it lacks."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from flowkb.planner.search.reach import Reach
@@ -20,13 +20,13 @@ class Shortfall(NamedTuple):
 class Arranger:
     """`tick` is called often, and raises when time is up."""
 
-    def __init__(self, tuples: Tuples, tick: Callable[[], None]) -> None:
+    def __init__(self, tuples: Tuples, actions: Iterable[int], tick: Callable[[], None]) -> None:
         self._tuples = tuples
         self._task = tuples.task
-        self._tick = tick
+        self.tick = tick
         self.actions_of: dict[int, list[int]] = defaultdict(list)
-        for number, action in enumerate(self._task.actions):
-            self.actions_of[action.step].append(number)
+        for number in actions:
+            self.actions_of[self._task.actions[number].step].append(number)
 
     def steps_of(self, route: Route) -> Counter[int]:
         return Counter(self._task.actions[move.action].step for move in route if move != JOIN)
@@ -40,10 +40,12 @@ class Arranger:
         watched: set[int] = set()
         while state := self._reach(scarce, watched).add(self._actions(stock)):
             route = state.route()
-            if any(count > stock[step] for step, count in self.steps_of(route).items()) or self._clashes(route):
+            if any(count > stock[step] for step, count in self.steps_of(route).items()) or self._tuples.port_clashes(
+                route
+            ):
                 route, _ = trim(self._task, route, self._tuples.finishes)
             overused = {step: int(stock[step]) for step, count in self.steps_of(route).items() if count > stock[step]}
-            clashes = self._clashes(route)
+            clashes = self._tuples.port_clashes(route)
             if not overused and not clashes:
                 return route
             if overused.keys() <= scarce.keys() and clashes <= watched:
@@ -52,27 +54,27 @@ class Arranger:
             watched |= clashes
         return Shortfall(scarce, watched)
 
-    def landmark(self, stock: Mapping[int, int], shortfall: Shortfall, order: Iterable[int]) -> list[tuple[int, int]]:
-        """Steps, each with a count, such that every plan takes one of them at least that often.
+    def landmarks(
+        self, stock: Mapping[int, int], shortfall: Shortfall, steps: list[int]
+    ) -> Iterator[list[tuple[int, int]]]:
+        """Sets of these steps, each with a count, such that every plan takes one of a set at least that often.
 
-        The stock is grown, in the given order, for as long as it holds no plan. What is left is the landmark.
+        The stock is grown for as long as it holds no plan, and what is left is a landmark. Growing it from
+        the sources' end and from the goal's end gives two.
         """
         scarce, watched = shortfall
         for step in list(scarce):
             fewer = {other: count for other, count in scarce.items() if other != step}
             if not self._reach(fewer, watched).add(self._actions(stock)):
                 scarce = fewer
-        reach = self._reach(scarce, watched)
-        reach.add(self._actions(stock))
-        missing = [(step, 1) for step in order if step not in stock and reach.add(self.actions_of[step])]
-        return [*((step, count + 1) for step, count in scarce.items()), *missing]
+        for order in (steps, steps[::-1]):
+            reach = self._reach(scarce, watched)
+            reach.add(self._actions(stock))
+            missing = [(step, 1) for step in order if step not in stock and reach.add(self.actions_of[step])]
+            yield [*((step, count + 1) for step, count in scarce.items()), *missing]
 
     def _reach(self, scarce: Mapping[int, int], watched: set[int]) -> Reach:
-        return Reach(self._tuples, scarce, watched, self._tick)
+        return Reach(self._tuples, scarce, watched, self.tick)
 
     def _actions(self, steps: Iterable[int]) -> list[int]:
         return [number for step in sorted(steps) for number in self.actions_of[step]]
-
-    def _clashes(self, route: Route) -> set[int]:
-        ported = any(self._task.actions[move.action].port for move in route if move != JOIN)
-        return self._tuples.port_clashes(route) if ported else set()

@@ -9,26 +9,23 @@ from flowkb.planner.search.tuples import Tuples
 
 
 def lay_out(tuples: Tuples, route: Route) -> Route:
-    """Holistic steps come as early as they can, and other steps after the joins that do not need them."""
+    """Holistic and clearing steps come as early as they can, and other steps after the joins that do not need them."""
     layout = _Layout(tuples)
     actions = tuples.task.actions
     if JOIN in route:
         route = layout.orient(layout.delay(route))
     route = layout.suppliers_first(route)
-    holistic = [move for move in route if move != JOIN and actions[move.action].holistic]
+    holistic = [m for m in route if m != JOIN and (actions[m.action].holistic or actions[m.action].clears)]
     for move in reversed(holistic):
         for at in [at for at, each in enumerate(route) if each == move]:
             route = layout.hasten(route, at) if route[at] == move else route
-    return route
+    return layout.orient(route) if JOIN in route else route
 
 
 class _Layout:
     def __init__(self, tuples: Tuples) -> None:
         self._tuples = tuples
         self._task = tuples.task
-
-    def _works(self, route: Route) -> bool:
-        return self._tuples.finishes(route) and not self._tuples.port_clashes(route)
 
     def _is_plain(self, route: Route, at: int) -> bool:
         action = self._task.actions[route[at].action]
@@ -39,7 +36,7 @@ class _Layout:
         for at in reversed(range(len(route))):
             while self._is_plain(route, at) and (join := self._next_join(route, at)):
                 moved = [*route[:at], *route[at + 1 : join + 1], route[at], *route[join + 1 :]]
-                if not self._works(moved):
+                if not self._tuples.is_plan(moved):
                     break
                 route, at = moved, join
         return route
@@ -90,7 +87,7 @@ class _Layout:
                     waiting.remove(ordered[place])
                     facts = self._tuples.after(facts, ordered[place])
             at = end + 1
-        return ordered if not self._task.mark_count or self._works(ordered) else route
+        return ordered if not self._task.mark_count or self._tuples.is_plan(ordered) else route
 
     def _supply_order(self, route: Route) -> dict[int, int]:
         """A number for each action, by a depth-first walk back from the goals that numbers suppliers first."""
@@ -117,7 +114,7 @@ class _Layout:
 
     def hasten(self, route: Route, at: int) -> Route:
         """Whatever comes before this step in its branch, and is not needed by it, moves to after it."""
-        if not self._is_plain(route, at):
+        if not self._task.actions[route[at].action].needs:
             return route
         start, step = branch_start(self._task, route, at), route[at]
         clearing = sum(self._task.actions[move.action].clears for move in route[start:at] if move != JOIN)
@@ -137,6 +134,6 @@ class _Layout:
                 *(move for piece in pieces for move in piece),
                 *route[at + 1 :],
             ]
-            if self._works(moved):
+            if self._tuples.is_plan(moved):
                 return moved
         return route

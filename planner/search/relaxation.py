@@ -13,8 +13,9 @@ from flowkb.planner.search.task import Task
 
 
 class Relaxation:
-    def __init__(self, task: Task, tick: Callable[[], None]) -> None:
+    def __init__(self, task: Task, actions: Iterable[int], tick: Callable[[], None]) -> None:
         self._task = task
+        self._actions = [task.actions[number] for number in actions]
         self._tick = tick
         # Equivalence preprocessing has given wrong answers in incremental solving (clasp issues 33 and 98).
         self._control = clingo.Control(["--opt-strategy=usc", "--models=0", "--eq=0"], message_limit=0)
@@ -57,16 +58,18 @@ class Relaxation:
     def _encode(self, backend: clingo.Backend) -> None:
         task, rule = self._task, backend.add_rule
         holds: dict[int, int] = defaultdict(backend.add_atom)
-        applied = [backend.add_atom() for _ in task.actions]
-        for action, atom in zip(task.actions, applied, strict=True):
-            rule([atom], [self._atom(backend, action.step, 1), *(holds[fact] for fact in action.needs)])
+        applied = []
+        for action in self._actions:
+            body = [self._atom(backend, action.step, 1), *[holds[fact] for fact in action.needs]]
+            applied.append(backend.add_atom())
+            rule(applied[-1:], body)
             for fact in action.gives:
-                rule([holds[fact]], [atom])
+                rule([holds[fact]], applied[-1:])
         ended = backend.add_atom()
         for ending in task.endings:
             rule([ended], [holds[fact] for fact in ending.needs])
         rule([], [-ended])
-        if sum(not action.needs for action in task.actions) > 1:
+        if sum(not action.needs for action in self._actions) > 1:
             self._encode_links(backend, applied)
         for mark in range(task.mark_count):
             self._encode_mark(backend, applied, 1 << mark)
@@ -78,7 +81,7 @@ class Relaxation:
         sought: dict[int, int] = defaultdict(backend.add_atom)
         rule([sought[(task.lasting or task.endings[0].needs)[0]]], [])
         links: dict[int, int] = defaultdict(backend.add_atom)
-        for action, atom in zip(task.actions, applied, strict=True):
+        for action, atom in zip(self._actions, applied, strict=True):
             linked = links[action.step]
             for fact in action.gives:
                 rule([linked], [atom, sought[fact]])
@@ -98,7 +101,7 @@ class Relaxation:
         if any(ending.marks & mark for ending in task.endings):
             return
         marked: dict[int, int] = defaultdict(backend.add_atom)
-        for action, atom in zip(task.actions, applied, strict=True):
+        for action, atom in zip(self._actions, applied, strict=True):
             passes = atom
             if not action.marks & mark:
                 passes = backend.add_atom()

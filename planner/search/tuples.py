@@ -44,6 +44,7 @@ class Tuples:
         self.needs = [self.mask(action.needs) for action in task.actions]
         self.gives = [self.mask(action.gives) for action in task.actions]
         self._endings = [self.mask(ending.needs) for ending in task.endings]
+        self._has_ports = any(action.port for action in task.actions)
         self._lasting = self.mask(task.lasting) | self._sets
         self._partners: dict[int, int] = {}
         for pair in task.keys:
@@ -117,9 +118,14 @@ class Tuples:
         facts = self.result(route)
         return facts is not None and self.ending(facts) is not None
 
+    def is_plan(self, route: Route) -> bool:
+        return self.finishes(route) and not self.port_clashes(route)
+
     def port_clashes(self, route: Route) -> set[int]:
         """The PEs that the route takes on a tuple that already went through another of their ports."""
         clashes: set[int] = set()
+        if not self._has_ports:
+            return clashes
         stack: list[frozenset[tuple[int, int]]] = []
         for move in route:
             if move == JOIN:

@@ -19,7 +19,7 @@ from flowkb.kb.xlm.model import Attribute, Edge, Element, Flow, Node, value_of
 from flowkb.kb.xlm.to_rdf import FlowGraph, flow_to_rdf
 from flowkb.reasoner.shacl.own_shapes import check_own_shapes
 from flowkb.reasoner.shacl.result import Result
-from flowkb.reasoner.shacl.step_checks import join_misfits, misfits
+from flowkb.reasoner.shacl.step_checks import goal_misfits, join_misfits, misfits
 from flowkb.reasoner.subsumption import Subsumption
 
 
@@ -50,7 +50,8 @@ def flow_findings(
             faults = misfits(node, pe, catalogue, subsumption) if pe else ()
             for fault in join_misfits(node, subsumption) if node.optype.endswith("Join") else faults:
                 findings.append(Finding("violation", f"node {node.name!r} {fault}", file, node.line, f"<{iri}>"))
-    yield from sorted(findings, key=lambda finding: finding.line or 0)
+    findings += (Finding("violation", f"the flow {fault}", file, flow.line) for fault in goal_misfits(flow))
+    yield from sorted(dict.fromkeys(findings), key=lambda finding: finding.line or 0)
 
 
 def graph_to_validate(flow_graph: FlowGraph, catalogue: Catalogue, subsumption: Subsumption) -> Store:

@@ -39,5 +39,5 @@ def plain_words(component: str, has_path: bool, message: str | None, is_own: boo
         fault = _OF_A_VALUE[component]
         words = f"has {{?path}} {{?value}}, which {fault}." if has_path else f"{fault}."
     else:
-        return f": {message}" if message else "does not fit its shape."
+        return f": {message}" if message else "does not fit the shape {?shape}."
     return f"{words} {message}" if is_own else words

@@ -176,6 +176,7 @@ class UserShapes:
             bindings["path"] = holder.path if holder else from_rdflib(path)
         if (limit := self._shapes.value(shape, URIRef(f"{SH}{component[0].lower()}{component[1:]}"))) is not None:
             bindings["limit"] = from_rdflib(limit)
+        bindings["shape"] = from_rdflib(shape)
         own = (shape, SH.message, None) in self._shapes
         message = report.value(result, SH.resultMessage)
         return Result(

@@ -8,7 +8,7 @@ import pytest
 
 import flowkb
 from flowkb.kb.store import writer
-from tests.support.turtle import pe, steps, types
+from tests.support.turtle import EX, pe, steps, types
 
 BOTH = "ASK { ex:a fk:subtypeOf ex:b }"
 
@@ -67,8 +67,8 @@ def test_a_stored_flow_keeps_its_types_and_pes_but_lets_them_change(kb, write):
     kb("register mine.xlm").ok()
     assert kb("list flows").ok() == "b\n"
     assert "have -> f" in kb("show mine").ok()
-    assert "node 'f' runs the PE" in kb("unregister pes.ttl").refused()
-    assert "attribute 'a' of node 'have' has the semantic type" in kb("unregister types.ttl pes.ttl").refused()
+    assert "mine.xlm: error: this stored flow uses ex:f," in kb("unregister pes.ttl").refused()
+    assert f"uses <{EX}a>, <{EX}b> and" in kb("unregister types.ttl pes.ttl").refused()
     changed = kb("register", write("pes.ttl", pe("f", "a", "a b")))
     assert changed.status == 0
     assert "warning: node 'f' was planned with ex:f, which has changed since" in changed.err

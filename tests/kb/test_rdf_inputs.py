@@ -123,7 +123,10 @@ def test_relative_iris_are_the_same_on_every_machine(kb, write, project):
             types("a<identifier"),
             r"ex:a has the parent ex:identifier, which is declared nowhere. Did you mean type:identifier\?",
         ),
-        ("@prefix mlv: <https://go.warwick.ac.uk/crucible/mendeleev/ns/> . ex:a a mlv:type .", "not quite flowkb's"),
+        (
+            "@prefix mlv: <https://go.warwick.ac.uk/crucible/mendeleev/ns/> . ex:a a mlv:type .",
+            "which is not quite <http://go",
+        ),
     ],
 )
 def test_a_misspelling_is_refused_with_the_near_spelling(kb, write, text, message):

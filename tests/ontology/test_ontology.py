@@ -76,5 +76,5 @@ def test_the_papers_case_studies(goal, source, sink, expected, choice, bounded):
     plans = flowkb.plan(store, goal, source=source if bounded else None, sink=sink).plans
     (plan,) = [each for each in plans if steps(each) == expected.split()]
     assert plan.cost == plans[0].cost
-    assert [each.fields for each in plan.choices] == ([choice] if choice else [])
+    assert [each.names for each in plan.choices] == ([choice] if choice else [])
     assert flowkb.validate(store, flowkb.assemble(plan, auto_bind=True)).conforms

@@ -14,6 +14,7 @@ from flowkb.planner.assembly.to_flow import to_flow
 from flowkb.planner.dead_ends import DeadEnd
 from flowkb.planner.planning import find_plans
 from flowkb.planner.request import HAVE
+from flowkb.planner.search import enumeration
 from flowkb.planner.search.enumeration import clock
 from flowkb.reasoner.shacl.flow_checks import flow_findings
 from flowkb.reasoner.subsumption import Subsumption
@@ -35,7 +36,10 @@ def as_world_type(expression):
 
 
 @pytest.mark.parametrize("seed", range(WORLDS))
-def test_the_plans_are_those_of_a_brute_force_search_and_each_assembles_to_a_valid_flow(seed):
+def test_the_plans_are_those_of_a_brute_force_search_and_each_assembles_to_a_valid_flow(seed, monkeypatch):
+    if seed % 2:
+        # As on a large catalogue, the solver then gets the steps a few at a time.
+        monkeypatch.setattr(enumeration, "_FEW_STEPS", 8)
     world = random_world(seed)
     catalogue = built(to_turtle(world)).catalogue
     names, subsumption, tick = Names(catalogue), Subsumption(catalogue), clock(math.inf)

@@ -62,7 +62,9 @@ def test_a_goal_defaults_to_what_the_others_came_from_and_the_sink_to_the_goals(
 
 def test_a_goal_with_no_default_is_a_choice_but_the_two_keys_of_a_join_are_not(bikes):
     assert flowkb.plan(bikes, "ipaddress").plans[0].choices == (
-        flowkb.Choice("goal", "ipaddress", ("source", "destination")),
+        flowkb.Choice(
+            "goal", "ipaddress", ("packet_capture.source", "packet_capture.destination"), ("source", "destination")
+        ),
     )
     assert flowkb.plan(bikes, "tower_id,msisdn,tower_latitude").plans[0].choices == ()
     plan = flowkb.plan(bikes, "rider,station_id,terrain", bind={"join.left": "finish"}).plans[0]

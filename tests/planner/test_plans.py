@@ -43,7 +43,7 @@ def test_costs_rank_the_plans_and_pick_takes_a_rank_or_an_id(kb, registered):
     assert [(steps(plan), plan.cost) for plan in (first, second)] == [(["cheap", "f"], 2), (["dear"], 3)]
     assert flowkb.plan(store, "a", pick=2).plans == flowkb.plan(store, "a", pick=second.id).plans == (second,)
     assert flowkb.plan(store, "a", source="dear").plans == (replace(second, rank=1),)
-    assert "Plan 3 is not among the 2 that there are" in kb("plan --goal a --pick 3").refused()
+    assert "Plan 3 is not among the plans for this goal, which end at 2" in kb("plan --goal a --pick 3").refused()
 
 
 def test_identifiers_of_different_kinds_never_join(kb, registered):
@@ -152,11 +152,11 @@ def test_the_list_is_the_same_under_any_hash_seed_and_a_short_one_starts_the_lon
 
 
 def test_the_checker_refuses_what_is_not_a_plan(bikes):
-    assembly = flowkb.plan(bikes, "rider,terrain").plans[0]._assembly
+    plan = flowkb.plan(bikes, "rider,terrain").plans[0]
     catalogue, request, (trips, stations, join, classify) = (
-        assembly.catalogue,
-        assembly.request,
-        assembly.checked.recipe,
+        plan._setting.catalogue,
+        plan._setting.request,
+        plan._checked.recipe,
     )
     check_plan(catalogue, request, (stations, classify, trips, JOIN_STEP), 4)
     for recipe, cost, asked in [

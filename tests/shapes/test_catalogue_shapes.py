@@ -50,7 +50,6 @@ FAULTS = {
     pe("f", "a", "b", 'fk:file "a.csv"'): "which only a source has",
     source('fk:eventTime "when"'): "has fk:eventTime 'when', but no output",
     source('fk:operation "sort"'): "as its operation",
-    source("fk:operation ex:sort"): "has the operation ex:sort, which is declared nowhere",
     source('fk:key ( "a" )'): "belongs on an output port",
     source(f"mlv:parameter {FIELD}"): "outside any port",
     source('mlv:input "a"'): 'has the text "a" as an input',
@@ -73,13 +72,19 @@ FAULTS = {
     'ex:f a mlv:pe ; mlv:input [ mlv:parameter [ rdfs:label "x" ; a ex:a ; fk:expression "1" ] ] .': "only an output can have",
 }
 BEYOND_SHACL = {
+    pe("f", {"x": f"[ owl:unionOf ( ex:a {applied('box', '_:t')} ) ]"}, {"y": "_:t"}): "in only some alternatives",
     "_:t a ex:a ." + pe("f", "a", {"y": "_:t"}): "ex:f has a type variable in its output 'y' that occurs in no input",
     source('fk:option [ rdfs:label "n" ; fk:dataType "integer" ; fk:default "many" ]'): "asks for a whole number",
     "_:t mlv:parent ex:box ; mlv:genericParameter _:t ." + pe("f", gives={"x": "_:t"}): "or in a circle",
     pe("f", gives={"x": "[ mlv:genericParameter ex:a ]"}): "with no mlv:parent",
     pe("f", gives={"x": "[ a owl:Restriction ; owl:onProperty ex:p ; owl:hasValue 1 ]"}): "Give the class a name",
 }
-WARNINGS = {"ex:f a mlv:pe .": "which makes it a sink", source("mlv:input []"): "so it is ignored"}
+WARNINGS = {
+    source("fk:operation ex:sort"): "has the operation ex:sort, which is declared nowhere",
+    'ex:i a mlv:type ; fk:dataType "integer" . ex:e mlv:parent ex:i , ex:s . ex:s a mlv:type ; fk:dataType "string" .': "ex:e inherits different data types",
+    "ex:f a mlv:pe .": "which makes it a sink",
+    source("mlv:input []"): "so it is ignored",
+}
 
 
 @pytest.mark.parametrize(("text", "message"), (FAULTS | BEYOND_SHACL | WARNINGS).items(), ids=lambda text: text[-30:])

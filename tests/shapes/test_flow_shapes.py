@@ -53,6 +53,12 @@ BREAKS = [
     ("pe_signature</leftop><op>=</op><rightfun/><rightop>", "pe_signature</leftop><rightop>0", 0, "has changed since"),
 ]
 STEP_BREAKS = [
+    ("<enabled>Y", "<enabled>N", 0, "has an input schema that no enabled edge fills"),
+    ("<enabled>Y", "<enabled>maybe", 0, "Write Y or N"),
+    ("<leftop>start</leftop><op>=", "<leftop>id</leftop><op>=", 0, "which are both from one side"),
+    ("<leftop>start</leftop><op>=", "<leftop>start</leftop><op>~", 0, "joins by '~'"),
+    ("<type>double", "<type>boolean", None, "but its type is stored as 'double'"),
+    ("<rightop>terrain</rightop>", "<rightop>nothing</rightop>", 1, "the flow has 'nothing' as a goal"),
     (
         "bikes#altitude",
         "bikes#fare",

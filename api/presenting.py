@@ -1,0 +1,107 @@
+"""From the planner's recipes to the plans that a caller sees."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from flowkb.api.plans import Choice, Field, Plan, Step
+from flowkb.kb.catalogue.model import Catalogue
+from flowkb.kb.catalogue.names import Names
+from flowkb.kb.catalogue.types import Type, type_text
+from flowkb.planner.assembly import outline
+from flowkb.planner.assembly.draft import Draft, draft
+from flowkb.planner.assembly.settings import NoSuchStepError, field_name, options_of
+from flowkb.planner.planning import Checked
+from flowkb.planner.request import HAVE, Request
+from flowkb.reasoner.subsumption import Subsumption
+
+
+class Setting(NamedTuple):
+    """What one call to `plan` shares between its plans: all that assembly takes, without the store."""
+
+    catalogue: Catalogue
+    names: Names
+    subsumption: Subsumption
+    #: The folder that sources are named from.
+    root: Path
+    request: Request
+    bind: dict[str, str]
+    options: dict[str, str]
+    auto_bind: bool
+
+    def draft(self, checked: Checked) -> Draft:
+        return draft(
+            checked.recipe, self.request, self.catalogue, self.subsumption, self.names, self.bind, self.options
+        )
+
+
+def present(ranked: list[tuple[int, Checked]], setting: Setting) -> tuple[Plan, ...]:
+    """A --bind or --set is an error if no plan takes it. A plan forgets one for a step that it does not have."""
+    drafts = [setting.draft(checked) for _, checked in ranked]
+    for key in drafts[0].refused if drafts else ():
+        if all(key in drafted.refused for drafted in drafts):
+            raise min((each.refused[key] for each in drafts), key=lambda error: isinstance(error, NoSuchStepError))
+    plans = []
+    fields: dict[tuple[str, Type, tuple[str, ...]], Field] = {}
+    for (rank, checked), drafted in zip(ranked, drafts, strict=True):
+        absent = {key for key, error in drafted.refused.items() if isinstance(error, NoSuchStepError)}
+        own = setting._replace(
+            bind={key: value for key, value in setting.bind.items() if ("bind", key) not in absent},
+            options={key: value for key, value in setting.options.items() if ("set", key) not in absent},
+        )
+        steps = list(_steps(drafted, setting, fields))
+        plans.append(
+            Plan(
+                rank,
+                checked.id,
+                checked.cost,
+                checked.proven,
+                tuple(step for step in steps if step.pe != HAVE and step.id != outline.GOAL),
+                tuple(step for step in steps if step.pe == HAVE),
+                next(step.inputs for step in steps if step.id == outline.GOAL),
+                () if setting.auto_bind else tuple(choices(drafted)),
+                own,
+                checked,
+            )
+        )
+    return tuple(plans)
+
+
+def choices(drafted: Draft) -> Iterator[Choice]:
+    stages = {stage.id: stage for stage in drafted.stages}
+    for socket, fields in drafted.wiring.open.items():
+        fitting = stages[socket.step].sockets[socket]
+        yield Choice(
+            socket.step, socket.label, tuple(map(str, fields)), tuple([field_name(f, fitting) for f in fields])
+        )
+
+
+def _steps(drafted: Draft, setting: Setting, shared: dict[tuple[str, Type, tuple[str, ...]], Field]) -> Iterator[Step]:
+    """`shared` holds the fields of earlier plans, most of which recur."""
+    names, bound = setting.names, drafted.wiring.bound
+    undecided = {} if setting.auto_bind else drafted.wiring.open
+    users: dict[outline.Field, dict[str, None]] = defaultdict(dict)
+    for socket, field in bound.items():
+        for each in undecided.get(socket) or (field,):
+            users[each][socket.step] = None
+    for stage in drafted.stages:
+        pe, binding, port, _ = stage.use
+        arguments = ", ".join([names.type_title(binding[name]) for name in pe.variables])
+        keys = [(field.label, field.type, tuple(users.get(field, ()))) for field in stage.adds]
+        for label, field_type, used_by in keys:
+            if (label, field_type, used_by) not in shared:
+                shared[label, field_type, used_by] = Field(
+                    label, type_text(field_type), names.type_title(field_type), used_by
+                )
+        yield Step(
+            stage.id,
+            pe.iri,
+            (names.title(pe.iri) if pe.iri in setting.catalogue.pes else stage.id) + (arguments and f"<{arguments}>"),
+            pe.cost,
+            port.label if port and len(pe.ports) > 1 else None,
+            tuple([(each.upstream[0] if each.id == outline.GOAL else each).id for each in stage.upstream]),
+            {socket.label: None if socket in undecided else str(bound[socket]) for socket in stage.sockets},
+            tuple([shared[key] for key in keys]),
+            {o.label: drafted.options.get(outline.Socket(stage.id, o.label), o.default) for o in options_of(stage)},
+        )
