@@ -20,7 +20,7 @@ from flowkb.kb.sources.document import Document, read_document
 from flowkb.kb.sources.overriding import without_redefined_pes
 from flowkb.kb.sources.source import Source, built_in_sources, graph_name
 from flowkb.kb.sources.triples import quads
-from flowkb.kb.store.writer import publish
+from flowkb.kb.store.drafting import drafting
 from flowkb.kb.vocabulary import INFERRED_GRAPH
 from flowkb.reasoner import source_checks
 from flowkb.reasoner.consistency import inconsistencies
@@ -29,11 +29,12 @@ from flowkb.reasoner.shacl import catalogue_checks
 from flowkb.reasoner.shacl.flow_checks import flow_findings
 from flowkb.reasoner.user_rules import UserRule
 
+Load = Callable[[Sequence[tuple[bytes, str]]], None]
+
 _NEEDS_REGISTERED = ("<urn:flowkb:shape#RegisteredPE>", "<urn:flowkb:shape#RegisteredType>")
 
 
 class Build(NamedTuple):
-    standard: bool
     documents: list[Document]
     findings: list[Finding]
     #: None if the findings show that the sources make no catalogue.
@@ -49,9 +50,13 @@ def build(
     check: bool = True,
     changed: Collection[str] = (),
     extra_shapes: Sequence[Document] = (),
+    load: Load = lambda _graphs: None,
 ) -> Build:
-    """All that follows from the sources, with every violation, and the warnings that `changed` ones cause."""
-    built = _build(sources, standard, progress, check, changed, extra_shapes)
+    """All that follows from the sources, with every violation, and the warnings that `changed` ones cause.
+
+    `load` is given each graph's triples as soon as they are known.
+    """
+    built = _build(sources, standard, progress, check, changed, extra_shapes, load)
     news = [*(each for each in built.documents if each.source.name in changed), *extra_shapes]
     files = {each.source.shown for each in (*news, *(each for each in built.documents if each.flow))}
     far_reaching = any(each.has_shapes or each.kind == "rule" for each in news)
@@ -66,6 +71,7 @@ def _build(
     check: bool,
     changed: Collection[str],
     extra_shapes: Sequence[Document],
+    load: Load,
 ) -> Build:
     progress(f"Reading {len(sources)} file{'s' * (len(sources) != 1)}" if sources else "Reading the standard catalogue")
     documents, findings = read_documents(sources, standard)
@@ -74,12 +80,14 @@ def _build(
         twice = list(source_checks.defined_twice(documents, prefixes))
         findings += [*twice, *source_checks.misspelt_terms(documents, prefixes)]
         if twice:
-            return Build(standard, documents, findings)
+            return Build(documents, findings)
 
+    load([(document.triples, graph_name(document.source.name)) for document in documents])
     graph = pyoxigraph.Store()
     graph.bulk_extend(chain.from_iterable(quads(document.triples) for document in documents))
     rules = [UserRule(document, graph, prefixes) for document in documents if document.kind == "rule"]
     inferred, has_pairs = reason(graph, rules, progress)
+    load([(inferred, INFERRED_GRAPH)])
 
     describer = Describer(graph, prefixes, documents)
     if check:
@@ -90,7 +98,7 @@ def _build(
     if check:
         findings += _users_checks(graph, documents, changed, extra_shapes, describer, well_formed)
     if not well_formed:
-        return Build(standard, documents, findings)
+        return Build(documents, findings)
 
     progress("Indexing")
     reader = PEReader(graph)
@@ -100,11 +108,11 @@ def _build(
             findings.append(
                 Finding("violation", f"{describer.subject(node)} {fault}", *describer.place(node), str(node))
             )
-        return Build(standard, documents, findings)
+        return Build(documents, findings)
     catalogue = extract_catalogue(graph, pes, documents, prefixes, has_pairs)
     if check:
         findings += _stored_flow_findings(documents, changed, extra_shapes, catalogue)
-    return Build(standard, documents, findings, catalogue, inferred)
+    return Build(documents, findings, catalogue, inferred)
 
 
 def read_documents(sources: Sequence[Source], standard: bool) -> tuple[list[Document], list[Finding]]:
@@ -131,15 +139,21 @@ def check_flow(
     return list(flow_findings(document.flow, document.source.name, document.source.shown, catalogue, policies, data))
 
 
-def publish_build(store: Path, built: Build, progress: Callable[[str], None]) -> None:
-    assert built.catalogue
-    progress("Writing the store")
-    graphs = [(each.triples, graph_name(each.source.name)) for each in built.documents]
-    graphs.append((built.inferred, INFERRED_GRAPH))
-    # The default graph is a copy of them all, in which a triple that two sources state stands once.
-    everything = (quads(triples, graph) for triples, name in graphs for graph in (None, name))
-    sources = [document.source for document in built.documents if not document.source.built_in]
-    publish(store, built.standard, sources, chain.from_iterable(everything), built.catalogue)
+def build_and_publish(
+    store: Path,
+    sources: Sequence[Source],
+    standard: bool,
+    progress: Callable[[str], None],
+    changed: Collection[str] | None = None,
+) -> Build:
+    """Publish the build unless it has a violation. With no `changed`, it is not checked: what was
+    accepted once stays accepted, whatever this version's checks would say."""
+    with drafting(store) as draft:
+        built = build(sources, standard, progress, check=changed is not None, changed=changed or (), load=draft.load)
+        if built.catalogue and not _has_violation(built.findings):
+            progress("Writing the store")
+            draft.publish(standard, sources, built.catalogue, {})
+    return built
 
 
 def _has_violation(findings: list[Finding]) -> bool:

@@ -1,6 +1,5 @@
 """Planning, and assembling a plan into a flow."""
 
-import math
 import os
 import time
 from collections.abc import Callable, Mapping
@@ -13,13 +12,13 @@ from flowkb.api.arguments import NameList
 from flowkb.api.errors import ChoiceError
 from flowkb.api.plans import Answer, Plan
 from flowkb.api.presenting import Setting, choices, present
-from flowkb.api.requests import read_request
+from flowkb.api.requests import read_request, ticking
 from flowkb.api.store import Store, current_snapshot
 from flowkb.kb.catalogue.model import PE
 from flowkb.kb.errors import InputError
 from flowkb.planner.dead_ends import DeadEnd, Reason
 from flowkb.planner.planning import Checked, find_plans
-from flowkb.planner.search.enumeration import OutOfTimeError, clock
+from flowkb.planner.search.enumeration import OutOfTimeError
 from flowkb.reasoner.subsumption import Subsumption
 
 if TYPE_CHECKING:
@@ -52,11 +51,13 @@ def plan(
     """
     snapshot = current_snapshot(store)
     started = time.perf_counter()
-    if top < 1 or (timeout is not None and not timeout > 0):
-        raise InputError(f"--{'top' if top < 1 else 'timeout'} must be more than 0.")
-    tick = clock(started + (timeout or math.inf))
+    if top < 1:
+        raise InputError("--top must be more than 0.")
+    tick = ticking(started, timeout)
     catalogue, names, subsumption = snapshot.catalogue, snapshot.names, Subsumption(snapshot.catalogue)
     request = read_request(catalogue, names, goal, source, sink, have, via, avoid)
+    if not request.goal:
+        raise InputError("The goal needs at least one type. `kb plan --explore` shows those within reach.")
     setting = Setting(
         catalogue,
         names,

@@ -5,13 +5,14 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from flowkb.api.building import build, publish_build
+from flowkb.api.building import build_and_publish
 from flowkb.api.store import Store
 from flowkb.kb.errors import StoreError
 from flowkb.kb.files import shown
+from flowkb.kb.store.drafting import latest_manifest
+from flowkb.kb.store.lock import locked
 from flowkb.kb.store.manifest import Manifest, read_manifest
 from flowkb.kb.store.snapshot import kept_source
-from flowkb.kb.store.writer import latest_manifest, locked
 
 
 def rebuild(store: Store, home: Path, unusable: Manifest | None) -> None:
@@ -20,8 +21,7 @@ def rebuild(store: Store, home: Path, unusable: Manifest | None) -> None:
     def build_in(folder: Path) -> None:
         manifest = existing_manifest(home) if store.path else Manifest(standard=True, sources={})
         sources = [kept_source(home, name, digest) for name, digest in manifest.sources.items()]
-        # What was accepted once stays accepted, whatever this version's checks would say.
-        publish_build(folder, build(sources, manifest.standard, store._progress, check=False), store._progress)
+        build_and_publish(folder, sources, manifest.standard, store._progress)
 
     try:
         with locked(home, 0, store._progress):

@@ -9,7 +9,8 @@ from hashlib import sha256
 from pathlib import Path
 
 from flowkb.api.arguments import File, Files, paths
-from flowkb.api.building import build, publish_build
+from flowkb.api.building import build_and_publish
+from flowkb.api.extending import extend
 from flowkb.api.rebuilding import existing_manifest
 from flowkb.api.store import Store, current_snapshot, open_store
 from flowkb.kb.catalogue.model import Catalogue
@@ -19,9 +20,9 @@ from flowkb.kb.findings import Report, ValidationError
 from flowkb.kb.sources.source import BUILT_IN, Source
 from flowkb.kb.sources.syntax import sources_in
 from flowkb.kb.store.location import DEFAULT_NAME, is_store, source_name
-from flowkb.kb.store.manifest import Manifest
-from flowkb.kb.store.snapshot import kept_source
-from flowkb.kb.store.writer import LOCK, locked
+from flowkb.kb.store.lock import locked
+from flowkb.kb.store.manifest import Manifest, fingerprint
+from flowkb.kb.store.snapshot import DamagedSnapshotError, Snapshot, kept_source
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def init_store(
     with locked(store.path, store._wait, store._progress):
         if is_store(store.path):
             raise StoreError("there is a store here already, and it was left as it is.", shown(store.path))
-        publish_build(store.path, build([], not empty, store._progress, check=False), store._progress)
+        build_and_publish(store.path, [], not empty, store._progress)
     return store
 
 
@@ -110,30 +111,24 @@ def _change(
     store: Store, given: dict[str, Source], going: Callable[[set[str]], set[str]], refusal: str
 ) -> Registration:
     folder = _folder(store)
-    existed = folder.exists()
-    try:
-        with locked(folder, store._wait, store._progress):
-            created = not is_store(folder)
-            manifest = Manifest(standard=True, sources={}) if created else existing_manifest(folder)
-            removed = going(set(manifest.sources))
-            changed = {
-                n for n, source in given.items() if manifest.sources.get(n) != sha256(source.content).hexdigest()
-            }
-            report, catalogue = Report(), None
-            if created or changed or removed or not _intact(folder, manifest):
-                staying = manifest.sources.keys() - removed - given.keys()
-                sources = [*given.values(), *(kept_source(folder, name, manifest.sources[name]) for name in staying)]
-                built = build(sources, manifest.standard, store._progress, changed=changed)
-                report, catalogue = Report(tuple(built.findings)), built.catalogue
-                if not report.conforms:
-                    raise ValidationError(refusal, report)
-                publish_build(folder, built, store._progress)
-    finally:
-        # A first registration that is refused leaves no empty store behind.
-        if not existed and not is_store(folder):
-            with suppress(OSError):
-                (folder / LOCK).unlink()
-                folder.rmdir()
+    with locked(folder, store._wait, store._progress):
+        created = not is_store(folder)
+        manifest = Manifest(standard=True, sources={}) if created else existing_manifest(folder)
+        removed = going(set(manifest.sources))
+        changed = {n for n, source in given.items() if manifest.sources.get(n) != sha256(source.content).hexdigest()}
+        sound = not created and not removed and _intact(folder, manifest)
+        report, catalogue = Report(), None
+        if sound and changed and changed.isdisjoint(manifest.sources) and manifest.built_by == fingerprint():
+            # A snapshot that cannot be opened or copied is no loss, since the full build makes it anew.
+            with suppress(DamagedSnapshotError, OSError, RuntimeError):
+                catalogue = extend(Snapshot(folder, manifest, folder.parent), [given[name] for name in changed])
+        if catalogue is None and (changed or not sound):
+            staying = manifest.sources.keys() - removed - given.keys()
+            sources = [*given.values(), *(kept_source(folder, name, manifest.sources[name]) for name in staying)]
+            built = build_and_publish(folder, sources, manifest.standard, store._progress, changed)
+            report, catalogue = Report(tuple(built.findings)), built.catalogue
+            if not report.conforms:
+                raise ValidationError(refusal, report)
     store.path = folder
     counts = _counts(catalogue or current_snapshot(store).catalogue)
     return Registration(

@@ -1,7 +1,9 @@
 """From the names that a user gives to the planner's request."""
 
+import math
 import re
 from collections import Counter
+from collections.abc import Callable
 
 from flowkb.api.arguments import NameList
 from flowkb.kb.catalogue.model import Catalogue, Parameter
@@ -11,6 +13,7 @@ from flowkb.kb.errors import InputError, listing
 from flowkb.kb.vocabulary import JOIN, local_name
 from flowkb.planner.reachable import does
 from flowkb.planner.request import Request
+from flowkb.planner.search.enumeration import clock
 
 #: The search keeps a bit for each subset of these.
 MOST_VIA = 6
@@ -40,8 +43,6 @@ def read_request(
         steps(via),
         steps(avoid),
     )
-    if not request.goal:
-        raise InputError("The goal needs at least one type. `kb list types` shows them.")
     if JOIN in request.via:
         raise InputError("--via cannot name a join. Ask for a field from each side, or name one side's source.")
     if deprecated := [name for name in request.via if name in catalogue.pes and catalogue.pes[name].deprecated]:
@@ -49,6 +50,12 @@ def read_request(
     if len(request.via) > MOST_VIA:
         raise InputError(f"A plan can be asked to go via {MOST_VIA} PEs or operations at most.")
     return request
+
+
+def ticking(started: float, timeout: float | None) -> Callable[[], None]:
+    if timeout is not None and not timeout > 0:
+        raise InputError("--timeout must be more than 0.")
+    return clock(started + (timeout or math.inf))
 
 
 def _parameters(types: list[Type]) -> tuple[Parameter, ...]:

@@ -1,6 +1,8 @@
 """Plans as an analyst reads them."""
 
 import shlex
+from itertools import groupby
+from textwrap import wrap
 
 import flowkb
 from flowkb.cli.printing import aligned, plain
@@ -24,6 +26,22 @@ def answer_text(answer: "flowkb.Answer", picked: bool) -> str:
     elif not picked:
         blocks.append("There may be more plans: raise --top to see them.")
     return plain("\n\n".join(blocks))
+
+
+def exploration_text(found: "flowkb.Exploration") -> str:
+    if found.cost is None:
+        return "Time ran out." if found.timed_out else "The goal has no plan. Leave out --explore to see why."
+    lines = [f"The goal costs {found.cost}."] if found.cost else []
+    headings = {"Types that you can add": found.types, "Sources that fit": found.sources, "Sinks that fit": found.sinks}
+    for heading, offers in headings.items():
+        lines += [f"{heading}, by extra cost:"] if offers else []
+        for cost, group in groupby(offers, key=lambda offer: offer.extra_cost):
+            listed = ", ".join(offer.name for offer in group)
+            lines += wrap(
+                listed, 100, initial_indent=f"  {cost:<+4}", subsequent_indent=" " * 6, break_on_hyphens=False
+            )
+    lines += ["Time ran out, so there may be more: raise --timeout."] if found.timed_out else []
+    return plain("\n".join(lines) or "Nothing is within reach.")
 
 
 def _plan_text(plan: "flowkb.Plan") -> str:

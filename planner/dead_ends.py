@@ -152,7 +152,8 @@ class DeadEnd:
                     pending += (need for need in lacking if need not in pending)
                     if not lacking:
                         inputs = [self._title(parameter) for parameter in use.pe.inputs]
-                        yield f"{label} needs {self._names.title(use.pe.iri)}, which takes {listing(inputs)} in one tuple."
+                        step = self._names.title(use.pe.iri)
+                        yield f"{label} needs {step}, which takes {listing(inputs)} in one tuple."
                         for state in states:
                             has = [
                                 t
@@ -161,8 +162,8 @@ class DeadEnd:
                             ]
                             yield from [self._part(state, grounded, has)] if has else ()
                         return
-        distinct = (self._names.title(step.pe.iri) for step in self._reachable.steps if step.pe.distinct_inputs)
-        yield f"{label} needs {listing(dict.fromkeys(distinct), 'or')}, whose inputs must all differ."
+        distinct = {self._names.title(step.pe.iri) for step in self._reachable.steps if step.pe.distinct_inputs}
+        yield f"{label} needs {listing(sorted(distinct), 'or')}, which takes a different output for each input."
 
     def _part(self, state: State, grounded: Grounded, goals: list[str]) -> str:
         uses = [grounded.uses[move.action] for move in state.route() if move != JOIN]

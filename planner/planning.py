@@ -25,10 +25,17 @@ class Checked(NamedTuple):
 
 
 def find_plans(
-    catalogue: Catalogue, subsumption: Subsumption, request: Request, tick: Callable[[], None]
+    catalogue: Catalogue,
+    subsumption: Subsumption,
+    request: Request,
+    tick: Callable[[], None],
+    reachable: Reachable | None = None,
 ) -> Iterator[Checked]:
-    """Plans, cheapest first. It raises OutOfTimeError where `tick` does."""
-    grounded = ground(catalogue, subsumption, request, Reachable(catalogue, subsumption, request, tick))
+    """Plans, cheapest first. It raises OutOfTimeError where `tick` does.
+
+    Requests that differ only in goal, source and sink can share what is `reachable`.
+    """
+    grounded = ground(catalogue, subsumption, request, reachable or Reachable(catalogue, subsumption, request, tick))
     earlier: list[Counter[str]] = []
     for route, ending, proven in enumerate_plans(grounded.task, tick):
         sink = grounded.endings[ending]

@@ -45,6 +45,7 @@ class Reachable:
         self._under: dict[str, list[Type]] = {}
         self._waiting: dict[str, dict[str, None]] = defaultdict(dict)
         self._woken: list[str] = []
+        self._met_by: dict[object, list[Type]] = {}
         self._taken: set[object] = set()
 
         starts = [catalogue.pes[iri] for iri in catalogue.source_pes]
@@ -61,7 +62,10 @@ class Reachable:
     def fields_meeting(self, parameter: Parameter, binding: Binding) -> list[Type]:
         if name := plain_name(parameter):
             return self._under.get(name, [])
-        return list(self._meeting(parameter, binding))
+        key = (parameter.alternatives, *binding.items())
+        if key not in self._met_by:
+            self._met_by[key] = list(self._meeting(parameter, binding))
+        return self._met_by[key]
 
     def identifiers(self) -> list[Type]:
         return self._under.get(IDENTIFIER, [])
@@ -86,7 +90,7 @@ class Reachable:
             # The fields under its rarest named member are all that could meet it.
             lists = [self._under.get(member, []) for member in pattern if isinstance(member, str)]
             one = parameter._replace(alternatives=(pattern,))
-            for field in min(lists, key=len) if lists else self._candidates(one):
+            for field in min(lists or [list(self._candidates(one))], key=len):
                 if field not in found and self._subsumption.meets(field, one, binding):
                     found[field] = None
                     yield field

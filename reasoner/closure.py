@@ -29,15 +29,17 @@ class Closure:
     it has seen, and it runs again only on later ones that have a predicate which it reads.
     """
 
-    def __init__(self, graph: Store) -> None:
+    def __init__(self, graph: Store, is_closed: bool = False) -> None:
+        """`is_closed` says that the rules have already been run on all that the graph has."""
         self.graph = graph
+        self._is_closed = is_closed
         self._batches: list[_Batch] = []
         self._seen: dict[str, int] = {}
         self._copied: set[int] = set()
 
-    @property
-    def inferred(self) -> bytes:
-        return b"".join(batch.triples for batch in self._batches)
+    def inferred_after(self, changes: int) -> bytes:
+        """What was added since `changes` had this value."""
+        return b"".join(batch.triples for batch in self._batches[changes:])
 
     @property
     def changes(self) -> int:
@@ -93,7 +95,7 @@ class Closure:
             self.graph.remove_graph(_graph_of(self._copied.pop()))
 
     def _apply(self, rule: Rule) -> bytes:
-        seen = self._seen.get(rule.name)
+        seen = self._seen.get(rule.name, 0 if self._is_closed else None)
         self._seen[rule.name] = self.changes
         if seen is None:
             return self._consequences(rule, [pattern(rule)]) if could_match(self.graph, rule) else b""
@@ -108,9 +110,10 @@ class Closure:
 
     def _record(self, triples: bytes) -> None:
         if triples:
-            self.graph.bulk_extend(quads(triples))
+            size = triples.count(b"\n")
+            (self.graph.bulk_extend if size > _MOST_RECENT else self.graph.extend)(quads(triples))
             bracketed = frozenset(f"<{iri}>" for iri in predicates(triples))
-            self._batches.append(_Batch(triples, triples.count(b"\n"), bracketed))
+            self._batches.append(_Batch(triples, size, bracketed))
 
     def _batch_graph(self, number: int) -> NamedNode:
         if number not in self._copied:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import chain
 from textwrap import indent
 
 from pyoxigraph import Store, Triple
@@ -67,3 +68,9 @@ def _prover(
 
     by_rule = user_inferences(graph, user_rules)
     return Prover(graph, all_rules(graph), origin, describer, lambda triple: by_rule.get(triple, ()))
+
+
+def is_consistent(graph: Store, documents: Sequence[Document]) -> bool:
+    conflicts = (rule for rule in packaged_rules("owl-conflicts") if could_match(graph, rule))
+    found = chain(*(matches(graph, rule, {}, 1) for rule in conflicts), *(ill_typed(d.triples) for d in documents))
+    return next(found, None) is None

@@ -50,12 +50,12 @@ def reason(graph: Store, user_rules: Sequence[UserRule], progress: Callable[[str
     _settle(closure, all_rules, user_rules, stale=False)
     while True:
         before = closure.changes
-        has_pairs = _add_pairs(closure)
+        has_pairs = add_pairs(closure)
         if closure.changes == before:
             break
         _settle(closure, all_rules, user_rules, stale=False)
     closure.drop_copies()
-    inferred = closure.inferred
+    inferred = closure.inferred_after(0)
     return Reasoned(_SCAFFOLDING.sub(b"", inferred) if b"urn:flowkb:inverse:" in inferred else inferred, has_pairs)
 
 
@@ -70,7 +70,7 @@ def _settle(
             # A rule that asks what is absent waits until the others have nothing to add.
             if rule.has_negation and closure.changes != before:
                 break
-            if rule.reads_pairs and not _add_pairs(closure):
+            if rule.reads_pairs and not add_pairs(closure):
                 cause = f"this rule uses fk:canFeed, but over {MOST_PAIRS:,} pairs hold, so none is stored."
                 raise InputError(f"{cause} Write {PAIRS_PATTERN} in its place.", rule.file)
             rule.apply(closure)
@@ -85,7 +85,7 @@ def _settle(
             return
 
 
-def _add_pairs(closure: Closure) -> bool:
+def add_pairs(closure: Closure) -> bool:
     """Store fk:canFeed, unless that takes more than its budget."""
     (rule,) = packaged_rules("pairs")
     counted = f"SELECT (COUNT(*) AS ?n) {{ SELECT DISTINCT ?x ?y {{ {pattern(rule)} }} LIMIT {MOST_PAIRS + 1} }}"

@@ -16,6 +16,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from flowkb.api.browsing import Description, Entry, list_entries, search, show
     from flowkb.api.errors import ChoiceError, FlowkbError, InputError, StoreError, ValidationError
+    from flowkb.api.exploring import Exploration, Offer, explore
     from flowkb.api.flows import Flow, read_flow, to_xlm, write_flow
     from flowkb.api.planning import assemble, plan
     from flowkb.api.plans import Answer, Choice, Field, Plan, Reason, Step
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "browsing": "Description Entry list_entries search show",
     "errors": "ChoiceError FlowkbError InputError StoreError ValidationError",
+    "exploring": "Exploration Offer explore",
     "flows": "Flow read_flow to_xlm write_flow",
     "planning": "assemble plan",
     "plans": "Answer Choice Field Plan Reason Step",
@@ -40,11 +42,11 @@ _MODULES = {
 }
 
 __all__ = [
-    "Answer", "Choice", "ChoiceError", "Description", "Entry", "Explanation", "Field", "Finding", "Flow",
-    "FlowkbError", "InputError", "Plan", "Proof", "QueryResult", "Reason", "Registration", "Report", "Step",
-    "Store", "StoreError", "ValidationError", "assemble", "export", "init_store", "list_entries", "open_store",
-    "plan", "query", "read_flow", "register", "search", "show", "sync", "to_xlm", "unregister", "validate", "why",
-    "write_flow",
+    "Answer", "Choice", "ChoiceError", "Description", "Entry", "Explanation", "Exploration", "Field", "Finding",
+    "Flow", "FlowkbError", "InputError", "Offer", "Plan", "Proof", "QueryResult", "Reason", "Registration",
+    "Report", "Step", "Store", "StoreError", "ValidationError", "assemble", "explore", "export", "init_store",
+    "list_entries", "open_store", "plan", "query", "read_flow", "register", "search", "show", "sync", "to_xlm",
+    "unregister", "validate", "why", "write_flow",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

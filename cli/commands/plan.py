@@ -1,18 +1,21 @@
 import sys
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import typer
 
 import flowkb
 from flowkb.cli import printing
 from flowkb.cli.options import Output, StoreFolder, opened
-from flowkb.cli.plan_text import answer_text
+from flowkb.cli.plan_text import answer_text, exploration_text
 
 _BY_EXTENSION = {".xlm": "xlm", ".xml": "xlm", ".json": "json", ".txt": "text", "": "text"}
 
 
 def plan(
-    goal: Annotated[list[str], typer.Option(metavar="TYPE,...", help="The types that the flow must end with.")],
+    goal: Annotated[
+        list[str] | None, typer.Option(metavar="TYPE,...", help="The types that the flow must end with.")
+    ] = None,
     source: Annotated[list[str] | None, typer.Option(metavar="PE", help="A source that must start a branch.")] = None,
     sink: Annotated[list[str] | None, typer.Option(metavar="PE", help="The sink to end in.")] = None,
     have: Annotated[
@@ -23,6 +26,9 @@ def plan(
         typer.Option(metavar="NAME,...", help="A PE or operation whose output must be used."),
     ] = None,
     avoid: Annotated[list[str] | None, typer.Option(metavar="NAME,...", help="A PE or operation to leave out.")] = None,
+    explore: Annotated[
+        bool, typer.Option("--explore", help="List what else is within reach, and at what extra cost.")
+    ] = False,
     top: Annotated[int, typer.Option(metavar="N", help="How many plans to list.")] = 5,
     timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="Stop searching after this long.")] = None,
     pick: Annotated[
@@ -52,14 +58,14 @@ def plan(
         raise flowkb.InputError(
             "this extension does not say what to write. Use .xlm, .json or .txt, or give --format.", str(output)
         )
+    asked: dict[str, Any] = {"source": _one(source, "--source"), "sink": _one(sink, "--sink")}
+    asked |= {"goal": goal or (), "have": have or (), "via": via or (), "avoid": avoid or ()}
+    if explore:
+        _explore(opened(store), asked | ({} if timeout is None else {"timeout": timeout}), chosen, output)
+        return
     answer = flowkb.plan(
         opened(store),
-        goal,
-        source=_one(source, "--source"),
-        sink=_one(sink, "--sink"),
-        have=have or (),
-        via=via or (),
-        avoid=avoid or (),
+        **asked,
         top=top,
         pick=pick or (1 if chosen == "xlm" else None),
         timeout=timeout,
@@ -81,6 +87,15 @@ def plan(
         else:
             printing.result(flowkb.to_xlm(flow))
         _summarise(answer.plans[0], str(output) if output else None)
+
+
+def _explore(store: "flowkb.Store", asked: dict[str, Any], format: str, output: Path | None) -> None:
+    if format == "xlm":
+        raise flowkb.InputError("--explore gives a list, not a flow. Use --format text or json.")
+    found = flowkb.explore(store, **asked)
+    printing.result(found.to_json() if format == "json" else exploration_text(found), output)
+    if found.cost is None:
+        raise printing.answer_is_no()
 
 
 def _one(given: list[str] | None, flag: str) -> str | None:

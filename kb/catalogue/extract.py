@@ -8,8 +8,8 @@ from urllib.parse import unquote
 
 from pyoxigraph import BlankNode, NamedNode, Store
 
-from flowkb.kb.catalogue.model import PE, Catalogue, SourceSummary, Term, TermKind, anchors
-from flowkb.kb.catalogue.names import index_display, index_spellings
+from flowkb.kb.catalogue.indexing import indexed
+from flowkb.kb.catalogue.model import PE, Catalogue, SourceSummary, Term, TermKind
 from flowkb.kb.catalogue.types import (
     COMPOSITE,
     THING,
@@ -49,10 +49,6 @@ def extract_catalogue(
     terms = read_terms(graph, documents, pes)
     stating = {iri: d.source.name for d in documents for iri in subjects_before(d.triples, f"> <{FK}file> ".encode())}
     pes |= {iri: pe._replace(file_source=stating.get(iri, terms[iri].source)) for iri, pe in pes.items() if pe.file}
-    consumers: dict[str, list[str]] = defaultdict(list)
-    for pe in pes.values():
-        for anchor in anchors(pe.inputs[0]) if pe.inputs and not pe.sink else ():
-            consumers[anchor].append(pe.iri)
     parameters = (p for pe in pes.values() for group in (pe.inputs, *(o.parameters for o in pe.ports)) for p in group)
     catalogue = Catalogue(
         terms=terms,
@@ -64,20 +60,20 @@ def extract_catalogue(
         joinable=_named(graph, "?t fk:joinable true"),
         data_types={t.value: value.value for t, value in select(graph, "SELECT ?t ?value { ?t fk:dataType ?value }")},
         generic_depth=max((depth(t) for types in {p.alternatives for p in parameters} for t in types), default=0),
-        source_pes=tuple(iri for iri, pe in pes.items() if pe.is_source),
-        consumers=dict(consumers),
-        spellings=index_spellings(terms, aliases),
+        source_pes=(),
+        consumers={},
+        spellings={},
         display={},
         aliases=aliases,
         prefixes=prefixes,
         sources=tuple(
-            SourceSummary(each.source.name, each.kind, each.triples.count(b"\n"), each.has_shapes)
+            SourceSummary(each.source.name, each.kind, each.triples.count(b"\n"), each.has_shapes, each.prefixes)
             for each in documents
             if not each.source.built_in
         ),
         has_pairs=has_pairs,
     )
-    return catalogue._replace(display=index_display(catalogue))
+    return indexed(catalogue)
 
 
 def named_types(graph: Store) -> list[str]:

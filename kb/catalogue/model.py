@@ -74,6 +74,7 @@ class SourceSummary(NamedTuple):
     kind: str
     triples: int
     has_shapes: bool
+    prefixes: dict[str, str]
 
 
 class Catalogue(NamedTuple):

@@ -19,7 +19,12 @@ def quads(triples: bytes, graph: str | None = None) -> Iterator[Quad]:
     """The triples in the given graph, or the default one, with their blank nodes' labels kept."""
     if graph is None:
         return parse(triples, RdfFormat.N_TRIPLES, lenient=True)
-    return parse(triples.replace(b" .\n", f" <{graph}> .\n".encode()), RdfFormat.N_QUADS, lenient=True)
+    return parse(in_graph(triples, graph), RdfFormat.N_QUADS, lenient=True)
+
+
+def in_graph(triples: bytes, graph: str) -> bytes:
+    """The triples as N-Quads."""
+    return triples.replace(b" .\n", f" <{graph}> .\n".encode())
 
 
 def as_bytes(triples: Iterable[Triple]) -> bytes:

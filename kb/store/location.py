@@ -7,6 +7,7 @@ from flowkb.kb.store.manifest import fingerprint, read_manifest
 
 DEFAULT_NAME = ".kb"
 #: The only things in a store that flowkb ever removes.
+DRAFT = "flowkb.draft"
 SNAPSHOTS = "snapshots/" + "[0-9]" * 20
 SOURCES = "sources/" + "[0-9a-f]" * 64
 
@@ -33,4 +34,6 @@ def standard_store() -> Path:
 
 def source_name(store: Path, file: Path) -> str:
     """The name by which a store knows a file: its path relative to the store's parent."""
-    return Path(os.path.relpath(file.absolute().parent.resolve() / file.name, store.parent)).as_posix()
+    # A link to a file is known by its own name. `.` and `..` have none.
+    absolute = file.resolve() if file.name in ("", "..") else file.absolute().parent.resolve() / file.name
+    return Path(os.path.relpath(absolute, store.parent)).as_posix()

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from flowkb.kb.catalogue.model import PE, Parameter, plain_name
 from flowkb.kb.catalogue.types import Binding, Type
@@ -99,7 +100,7 @@ def _names(uses: list[Use], goal: Use) -> Iterator[str]:
     taken = {GOAL, "have", "join"}
     unused = {JOIN, HAVE}
     for use in uses:
-        name = base = _NOT_IN_A_NAME.sub("_", local_name(use.pe.iri)) or "step"
+        name = base = _NOT_IN_A_NAME.sub("_", unquote(local_name(use.pe.iri))) or "step"
         number = 1
         while name.casefold() in taken and use.pe.iri not in unused:
             number += 1

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import flowkb
-from flowkb.kb.store import writer
+from flowkb.kb.store import drafting, lock
 from tests.support.turtle import EX, pe, steps, types
 
 BOTH = "ASK { ex:a fk:subtypeOf ex:b }"
@@ -129,7 +129,7 @@ def test_init_leaves_what_is_there_alone(kb, write):
 
 def test_a_second_writer_waits_says_for_what_and_gives_up_while_readers_go_on(kb, write):
     kb("register", write("a.ttl", types("a"))).ok()
-    with writer.locked(Path(".kb"), 0, print):
+    with lock.locked(Path(".kb"), 0, print):
         assert "a.ttl" in kb("list sources").ok()
         error = kb("register --wait 0.2", write("b.ttl", types("b"))).refused()
     assert error.startswith("Waiting for process ")
@@ -160,7 +160,7 @@ def test_a_failure_while_writing_leaves_the_store_as_it_was(kb, write, monkeypat
     def full(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(writer, "write_manifest", full)
+    monkeypatch.setattr(drafting, "write_manifest", full)
     assert "No space left on device" in kb("register", write("a.ttl", types("b"))).refused()
     assert "ex:a" in kb("export").ok()
     assert len(list(Path(".kb/snapshots").iterdir())) == 1
@@ -221,3 +221,32 @@ def test_each_stage_of_the_work_is_reported(write):
         "Indexing",
         "Writing",
     ]
+
+
+def test_a_folder_that_only_looks_like_a_store_is_left_alone(kb, write):
+    write("mine/sources/notes.ttl", "")
+    assert "holds other files" in kb("init mine").refused()
+    assert Path("mine/sources/notes.ttl").exists()
+
+
+def test_kept_files_are_not_cleared_when_every_manifest_is_lost(kb, write):
+    kb("register", write("a.ttl", types("a"))).ok()
+    shutil.rmtree(".kb/snapshots")
+    Path(".kb/store.json").unlink()
+    for command in ("list pes", "init", "register a.ttl"):
+        kb(command).refused()
+    assert len(list(Path(".kb/sources").iterdir())) == 1
+
+
+def test_unregistering_a_folder_takes_only_what_is_in_it(kb, write, monkeypatch):
+    kb("register", write("a.ttl", types("a")), write("sub/b.ttl", types("b"))).ok()
+    monkeypatch.chdir("sub")
+    assert "Unregistered sub/b.ttl." in kb("unregister .").err
+    assert "not registered" in kb("unregister .").refused()
+
+
+def test_a_reader_of_an_outdated_store_does_not_wait_for_a_writer(kb, write):
+    kb("register", write("a.ttl", types("a<b", "b"))).ok()
+    edit_manifest(built_by="an older flowkb")
+    with lock.locked(Path(".kb"), 0, print):
+        assert kb("query", BOTH).ok() == "true\n"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from benchmarks import wsc08
+from benchmarks import biotools, wsc08
 from tests.support.corpus import needs_corpus
 
 pytestmark = needs_corpus
@@ -53,3 +53,16 @@ def test_the_examples_beside_the_data_plan_as_their_comments_say(kb, flags, expe
     assert [step["title"] for step in plan["steps"]] == expected
     kb(f"plan {flags} -o flow.xlm").ok()
     kb("validate flow.xlm --strict").ok()
+
+
+@pytest.mark.parametrize("tools", biotools.ROWS)
+def test_biotools_plans_with_the_fewest_tools(kb, tools):
+    kb("register", biotools.FOLDER / "edam.owl", biotools.FOLDER / tools).ok()
+    for flags, fewest in biotools.ROWS[tools]:
+        line = f"plan --have {biotools.HAVE} {flags}"
+        plans = json.loads(kb(line, "--format", "json").out)["plans"]
+        assert (plans[0]["cost"] if plans else None) == fewest
+        if plans:
+            kb(line, "--auto-bind", "-o", "flow.xlm").ok()
+            kb("validate flow.xlm --strict").ok()
+    assert "adds Amino acid property" in kb("plan --have", "Mass spectrum&Thermo RAW", "--goal", "Amino acid data").ok()

@@ -10,7 +10,9 @@ import pytest
 import flowkb
 from flowkb.planner.checker import NotAPlanError, check_plan
 from flowkb.planner.request import JOIN_STEP
-from tests.support.turtle import applied, pe, steps, types
+from flowkb.planner.search.enumeration import OutOfTimeError
+from flowkb.planner.search.relaxation import Relaxation
+from tests.support.turtle import applied, pe, port, steps, types
 
 KEYS = types("customer<type:identifier", "order<type:identifier", "vip<customer", "a", "b", "c", "x")
 
@@ -171,3 +173,38 @@ def test_the_checker_refuses_what_is_not_a_plan(bikes):
     ]:
         with pytest.raises(NotAPlanError):
             check_plan(catalogue, asked, recipe, cost)
+
+
+def test_a_source_is_joined_to_itself_to_get_two_ports_or_two_choices(registered):
+    split = f"ex:split a mlv:pe ; mlv:input {port('x')} ; mlv:output {port('a')} , {port('b')} ."
+    either = pe("either", gives={"k": "customer", "v": "[ fk:choiceOf ( ex:c ex:vip ) ]"})
+    store = registered(KEYS + pe("s", gives="order x") + split + either)
+    assert listed(store, "a,b") == [["s", "split", "s_2", "split_2", "join"]]
+    assert listed(store, "c,vip") == [["either", "either_2", "join"]]
+    assert listed(store, "a,b", avoid="join") == []
+
+
+@pytest.mark.parametrize("name", ["A", "Z"])
+def test_a_clearing_step_comes_before_a_join_that_it_does_not_need(registered, name):
+    total = pe("total", "order b", "order c", "fk:clears true")
+    store = registered(KEYS + pe(name, gives="order a") + pe("M", gives="order b") + total)
+    assert listed(store, "c", source=name)[0] == [name, "M", "total", "join"]
+
+
+def test_when_time_runs_out_what_is_not_proven_is_marked(kb, registered, monkeypatch):
+    def out_of_time(_):
+        raise OutOfTimeError
+
+    registered(KEYS + pe("s", gives="a") + pe("f", "a", "b"))
+    assert "Time ran out before a plan was found" in kb("plan --goal b --timeout 1e-9").no()
+    monkeypatch.setattr(Relaxation, "cheapest", out_of_time)
+    text = kb("plan --goal b --timeout 60").ok()
+    assert "not proven cheapest" in text
+    assert "Time ran out, so there may be more plans" in text
+
+
+def test_a_sources_file_is_relative_to_the_file_that_names_it(write):
+    store = flowkb.open_store()
+    data = write("data/a.ttl", types("a") + pe("s", gives="a", more='fk:file "rows.csv"'))
+    flowkb.register(store, [data, write("notes/n.ttl", 'ex:s rdfs:comment "Rows." .')])
+    assert ">data/rows.csv<" in flowkb.to_xlm(flowkb.assemble(flowkb.plan(store, "a").plans[0]))
