@@ -9,10 +9,12 @@ from collections.abc import Callable, Iterable, Iterator
 
 from pyoxigraph import Quad, RdfFormat, Triple, parse, serialize
 
-_BLANK = re.compile(rb'^_:\S+|_:[^\s">]+(?= \.$)', re.MULTILINE)
-_BLANK_OR_QUOTED = re.compile(rb'"(?:[^"\\]|\\.)*"|<[^<>\s]*>|_:\S+')
-_PREDICATE = re.compile(rb"^\S+ <([^>]*)>", re.MULTILINE)
-_NAMED_SUBJECT = re.compile(rb"^<([^>]*)>", re.MULTILINE)
+_BLANK = re.compile(rb"(_:\S+)")
+_BLANK_OR_QUOTED = re.compile(rb'("(?:[^"\\]|\\.)*+"|<[^<>\s]*>|_:\S+)')
+_IN_A_LITERAL = re.compile(rb'".*_:')
+# These start with a newline, not ^, since a fixed first byte is found much faster.
+_PREDICATE = re.compile(rb"\n\S++ <([^>]*+)")
+_NAMED_SUBJECT = re.compile(rb"\n<([^>]*+)")
 
 
 def quads(triples: bytes, graph: str | None = None) -> Iterator[Quad]:
@@ -33,24 +35,23 @@ def as_bytes(triples: Iterable[Triple]) -> bytes:
 
 def relabel(triples: bytes, label: Callable[[int], bytes]) -> bytes:
     """The same triples, with the n-th blank node to appear called `label(n)`."""
-    labels: dict[bytes, bytes] = {}
-
-    def rename(match: re.Match[bytes]) -> bytes:
-        old = match[0]
-        if old not in labels:
-            labels[old] = b"_:" + label(len(labels)) if old.startswith(b"_") else old
-        return labels[old]
-
-    # Only inside an RDF 1.2 triple term is a blank node neither first nor last on its line.
-    return (_BLANK_OR_QUOTED if b"<<(" in triples else _BLANK).sub(rename, triples)
+    # Looking only for `_:` is several times quicker, and is right unless a literal or an IRI has that in it.
+    is_plain = not _IN_A_LITERAL.search(triples) and triples.count(b"_:") == (
+        triples.count(b" _:") + triples.count(b"\n_:") + triples.startswith(b"_:")
+    )
+    parts = (_BLANK if is_plain else _BLANK_OR_QUOTED).split(triples)
+    blanks = dict.fromkeys(parts[1::2] if is_plain else (part for part in parts[1::2] if part.startswith(b"_")))
+    labels = {old: b"_:" + label(number) for number, old in enumerate(blanks)}
+    parts[1::2] = map(labels.get, parts[1::2], parts[1::2])
+    return b"".join(parts)
 
 
 def predicates(triples: bytes) -> set[str]:
-    return {iri.decode() for iri in set(_PREDICATE.findall(triples))}
+    return {iri.decode() for iri in set(_PREDICATE.findall(b"\n" + triples))}
 
 
 def named_subjects(triples: bytes) -> set[str]:
-    return {iri.decode() for iri in set(_NAMED_SUBJECT.findall(triples))}
+    return {iri.decode() for iri in set(_NAMED_SUBJECT.findall(b"\n" + triples))}
 
 
 def subjects_before(triples: bytes, mark: bytes) -> Iterator[str]:

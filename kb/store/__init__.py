@@ -3,7 +3,7 @@
     store.json       the format, the sources by name and hash, and the published snapshot
     sources/HASH     the bytes of each registered file, from which all else can be rebuilt
     snapshots/ID/    one reasoned state: `graph/` (Oxigraph), `catalogue`, and its own `store.json`
-    flowkb.draft/    the next snapshot, while it is being built
+    flowkb.draft-N/  the next snapshot, while it is being built
     flowkb.lock      held by the one writer
 
 Replacing the top `store.json` is the single step that publishes a change.

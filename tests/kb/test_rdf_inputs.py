@@ -12,7 +12,7 @@ from rdflib.compare import isomorphic
 import flowkb
 from tests.support.turtle import EX, HEADER, pe, types
 
-CLEAN = HEADER + "\n" + types("a", "b") + pe("f", "a", "b", 'rdfs:comment """Café,\non two lines."""')
+CLEAN = HEADER + "\n" + types("a", "b") + pe("f", "a", "b", 'rdfs:comment """Café _:x <a_:b> ,\non two lines."""')
 RDF_XML = """<?xml version="1.0" encoding="{encoding}"?>
 <!DOCTYPE rdf:RDF [
     <!ENTITY owl "http://www.w3.org/2002/07/owl#" >
