@@ -37,7 +37,9 @@ package: .venv/installed
 	PYTHON=$(CURDIR)/$(BIN)/python bash .ci/check-package
 
 bench: .venv/installed
-	$(BIN)/python -m benchmarks.startup
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	$(BIN)/python -m compileall -q api cli kb planner reasoner
+	$(BIN)/python -m benchmarks
 
 # Rewrites the command reference, and the output shown under each example in the docs.
 docs: .venv/installed

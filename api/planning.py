@@ -39,7 +39,7 @@ def plan(
     avoid: NameList = (),
     top: int = 5,
     pick: int | str | None = None,
-    timeout: float | None = None,
+    timeout: float | None = 60,
     bind: Mapping[str, str] | None = None,
     options: Mapping[str, object] | None = None,
     auto_bind: bool = False,

@@ -1,6 +1,8 @@
 """Fast Downward and K* on a WSC-08 problem, as propositional STRIPS."""
 
+import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -9,6 +11,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from benchmarks.wsc08 import Problem
+
+#: A peer is stopped once it has had this long to search, after the longest that translating takes.
+LIMIT_SECONDS = 20
+_TRANSLATING_SECONDS = 25
 
 
 @dataclass(frozen=True)
@@ -42,12 +48,12 @@ def write_pddl(problem: Problem, folder: Path) -> None:
     (folder / "task.pddl").write_text(f"(define (problem p) (:domain wsc) (:init {start}) (:goal (and {goal})))")
 
 
-def fast_downward(folder: Path) -> PeerRun:
+def fast_downward(folder: Path) -> PeerRun | None:
     driver = _package("up_fast_downward") / "downward" / "fast-downward.py"
     return _run([sys.executable, str(driver), "domain.pddl", "task.pddl", "--search", "astar(lmcut())"], folder)
 
 
-def kstar(folder: Path, plans: int) -> PeerRun:
+def kstar(folder: Path, plans: int) -> PeerRun | None:
     build = _package("kstar_planner") / "builds" / "release" / "bin"
     search = f"kstar(lmcut(), k={plans}, dump_plan_files=false)"
     driver = [sys.executable, "-m", "kstar_planner.driver.main", "--build", str(build)]
@@ -61,11 +67,15 @@ def _package(name: str) -> Path:
     return Path(spec.origin).parent
 
 
-def _run(command: list[str], folder: Path) -> PeerRun:
+def _run(command: list[str], folder: Path) -> PeerRun | None:
     started = time.perf_counter()
-    log = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False).stdout
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True, start_new_session=True) as peer:
+        try:
+            log = peer.communicate(timeout=LIMIT_SECONDS + _TRANSLATING_SECONDS)[0]
+        except subprocess.TimeoutExpired:
+            os.killpg(peer.pid, signal.SIGKILL)
+            return None
     whole = time.perf_counter() - started
-    (folder / "peer.log").write_text(log)
     cost, search = re.search(r"(?:Plan|Optimal) cost: ?(\d+)", log), re.search(r"Search time: ([\d.e-]+)s", log)
     if not cost or not search:
         raise SystemExit(f"{' '.join(command)} gave no plan:\n{log[-2000:]}")

@@ -30,7 +30,9 @@ def plan(
         bool, typer.Option("--explore", help="List what else is within reach, and at what extra cost.")
     ] = False,
     top: Annotated[int, typer.Option(metavar="N", help="How many plans to list.")] = 5,
-    timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="Stop searching after this long.")] = None,
+    timeout: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Stop searching after this long: 60, or 10 with --explore.")
+    ] = None,
     pick: Annotated[
         str | None, typer.Option(metavar="RANK|ID", help="One plan. xLM output takes the first by default.")
     ] = None,
@@ -60,15 +62,15 @@ def plan(
         )
     asked: dict[str, Any] = {"source": _one(source, "--source"), "sink": _one(sink, "--sink")}
     asked |= {"goal": goal or (), "have": have or (), "via": via or (), "avoid": avoid or ()}
+    asked |= {} if timeout is None else {"timeout": timeout}
     if explore:
-        _explore(opened(store), asked | ({} if timeout is None else {"timeout": timeout}), chosen, output)
+        _explore(opened(store), asked, chosen, output)
         return
     answer = flowkb.plan(
         opened(store),
         **asked,
         top=top,
         pick=pick or (1 if chosen == "xlm" else None),
-        timeout=timeout,
         bind=_settings(bind, "--bind STEP.INPUT=FIELD"),
         options=_settings(set_, "--set STEP.OPTION=VALUE"),
         auto_bind=auto_bind,

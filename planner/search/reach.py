@@ -5,7 +5,7 @@ used nothing scarce. So this is quick when few steps are scarce, and exponential
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 from flowkb.planner.search.task import JOIN, Move, Route
@@ -56,7 +56,7 @@ class Reach:
         #: No state here covers another.
         self.states: list[State] = []
 
-    def add(self, actions: Iterable[int], stop: bool = True) -> State | None:
+    def add(self, actions: Sequence[int], stop: bool = True) -> State | None:
         """Put the actions in stock. If a plan can then be finished, give its state and take them out again."""
         states, branching, indexed = self.states, len(self._branching), []
         pending: list[tuple[State, int]] = []
@@ -69,7 +69,8 @@ class Reach:
             elif action.needs:
                 self._branching.append(number)
             for state in states if action.needs else [_NOTHING]:
-                pending += self._successors(state, number)
+                # With one new action, a state has already taken every other that it can.
+                pending += self._successors(state, number, state.facts if len(actions) == 1 else 0)
         finished = self._propagate(pending[::-1], stop) if pending else None
         if finished:
             self.states = states
@@ -94,7 +95,7 @@ class Reach:
                 return state
             self.states = [other for other in self.states if not state.covers(other)]
             for number in self._branching:
-                pending += self._successors(state, number)
+                pending += self._successors(state, number, state.facts)
             self.states.append(state)
             for other in self.states:
                 if state.partners & other.facts and (joined := self._join(state, other)):
@@ -115,7 +116,7 @@ class Reach:
                             facts, history = grown, (history, move)
         return State(facts, state.used, state.ports, history, tuples.partners(facts))
 
-    def _successors(self, state: State, number: int) -> list[tuple[State, int]]:
+    def _successors(self, state: State, number: int, settled: int) -> list[tuple[State, int]]:
         moves = self._tuples.moves(state.facts, number)
         if not moves:
             return []
@@ -131,7 +132,7 @@ class Reach:
             ports |= {action.port}
         grown: list[tuple[int, Move]] = [(self._tuples.after(state.facts, move), move) for move in moves]
         return [
-            (State(facts, used, ports, (state.history, move)), 0)
+            (State(facts, used, ports, (state.history, move)), 0 if action.clears else settled)
             for facts, move in grown
             if facts != state.facts or ports != state.ports
         ]

@@ -6,9 +6,11 @@ step can be justified by its own outputs.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 
 import clingo
 
+from flowkb.planner.search.join_constraints import encode_joins
 from flowkb.planner.search.task import Task
 
 
@@ -69,31 +71,10 @@ class Relaxation:
         for ending in task.endings:
             rule([ended], [holds[fact] for fact in ending.needs])
         rule([], [-ended])
-        if sum(not action.needs for action in self._actions) > 1:
-            self._encode_links(backend, applied)
+        if len({action.step for action in self._actions if not action.needs}) > 1:
+            encode_joins(backend, task, list(zip(self._actions, applied, strict=True)), partial(self._atom, backend))
         for mark in range(task.mark_count):
             self._encode_mark(backend, applied, 1 << mark)
-
-    def _encode_links(self, backend: clingo.Backend, applied: list[int]) -> None:
-        """Every start is linked to the goal by shared facts and keys, as it is in any tree of branches."""
-        task, rule = self._task, backend.add_rule
-        offered: dict[int, int] = defaultdict(backend.add_atom)
-        sought: dict[int, int] = defaultdict(backend.add_atom)
-        rule([sought[(task.lasting or task.endings[0].needs)[0]]], [])
-        links: dict[int, int] = defaultdict(backend.add_atom)
-        for action, atom in zip(self._actions, applied, strict=True):
-            linked = links[action.step]
-            for fact in action.gives:
-                rule([linked], [atom, sought[fact]])
-                rule([offered[fact]], [linked])
-            for fact in action.needs:
-                rule([linked], [atom, offered[fact]])
-                rule([sought[fact]], [linked])
-            if not action.needs:
-                rule([], [atom, -linked])
-        for one, other in task.keys:
-            rule([sought[other]], [offered[one]])
-            rule([sought[one]], [offered[other]])
 
     def _encode_mark(self, backend: clingo.Backend, applied: list[int], mark: int) -> None:
         """Some field with the mark ends the plan or is a key."""

@@ -23,7 +23,7 @@ from tests.support.turtle import built
 from tests.support.worlds import random_world, to_turtle, type_name
 
 MOST_COST = 6
-WORLDS = int(os.environ.get("FLOWKB_WORLDS", "80"))
+WORLDS = int(os.environ.get("FLOWKB_WORLDS", "120"))
 
 
 def step_name(use):

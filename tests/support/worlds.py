@@ -44,6 +44,9 @@ def random_world(seed):
     parents |= {"k0": [ID], "k1": [ID], "k2": ["k0"], "k3": [chance.choice(["k0", ID])], "op": [], "op1": ["op"]}
     generic = chance.random() < 0.4
 
+    # In a bare world no source is ever joined to itself, which the search makes use of.
+    bare = seed % 4 > 1
+
     def some_type(key_share):
         if chance.random() < key_share:
             return named(chance.choice(keys))
@@ -52,14 +55,21 @@ def random_world(seed):
         return named(*chance.sample(plain, chance.choice([1, 1, 1, 1, 2])))
 
     def parameters(count, key_share):
-        return [[some_type(key_share) for _ in range(chance.choice([1, 1, 1, 1, 2]))] for _ in range(count)]
+        return [
+            [some_type(key_share) for _ in range(1 if bare else chance.choice([1, 1, 1, 1, 2]))] for _ in range(count)
+        ]
 
     def ports(most, key_share):
-        return [parameters(chance.randint(1, most), key_share) for _ in range(chance.choice([1, 1, 1, 1, 2]))]
+        return [
+            parameters(chance.randint(1, most), key_share) for _ in range(1 if bare else chance.choice([1, 1, 1, 1, 2]))
+        ]
 
-    functions = [Function(f"s{n}", [], ports(3, 0.45), chance.choice([1, 1, 2])) for n in range(chance.randint(1, 3))]
+    functions = [
+        Function(f"s{n}", [], ports(3, 0.2 if bare else 0.45), chance.choice([1, 1, 2]))
+        for n in range(chance.randint(1, 3))
+    ]
     for n in range(chance.randint(3, 6)):
-        inputs, outputs = parameters(chance.choice([1, 1, 2]), 0.1), ports(2, 0.25)
+        inputs, outputs = parameters(chance.choice([1, 1, 2]), 0.1), ports(2, 0.5 if bare else 0.25)
         if generic and chance.random() < 0.4:
             variable = frozenset([("T", named(chance.choice(plain)))])
             taken, given = chance.choice(
@@ -70,7 +80,7 @@ def random_world(seed):
                 ]
             )
             inputs, outputs = [[taken], *([[variable]] if chance.random() < 0.2 else [])], [[[given]]]
-        flags = (chance.random() < 0.15, chance.random() < 0.15)
+        flags = (chance.random() < 0.15 and not bare, chance.random() < 0.15)
         functions.append(
             Function(f"f{n}", inputs, outputs, chance.choice([1, 1, 2]), *flags, chance.choice([None, "op1"]))
         )

@@ -1,0 +1,140 @@
+"""Measure flowkb beside its peers, and write the tables and the plot of docs/performance.md."""
+
+import os
+import platform
+import re
+import statistics
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks import biotools, generated, peers, wsc08
+from benchmarks.measuring import KB, Run, import_typer, median_run, plan, register
+from benchmarks.plot import plot_search_times
+
+PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+Row = tuple[object, ...]
+
+
+def table(heading: str, rows: list[Row]) -> str:
+    lines = [f"| {heading} |", "|---" * (heading.count("|") + 1) + "|"]
+    return "\n".join(lines + [f"| {' | '.join(map(str, row))} |" for row in rows])
+
+
+def searched(run: Run) -> float:
+    return float(run.answer["search_seconds"])
+
+
+def ms(seconds: float | None) -> str:
+    return f"over {peers.LIMIT_SECONDS} s" if seconds is None else f"{seconds * 1000:,.0f}"
+
+
+def outcome(run: Run) -> str:
+    proven = sum(each["proven"] for each in run.answer["plans"])
+    return f"{proven} in 10 s" if run.answer["timed_out"] else ms(searched(run))
+
+
+def stored(folder: Path, name: str, turtle: str) -> tuple[Path, Run]:
+    (folder / f"{name}.ttl").write_text(turtle, encoding="utf-8")
+    print(f"Measuring {name}", flush=True)
+    return folder / f"{name}.kb", register(folder / f"{name}.kb", folder / f"{name}.ttl")
+
+
+def web_services(folder: Path) -> Iterator[tuple[str, str]]:
+    rows: list[Row] = []
+    times: list[tuple[float, float, float, float | None]] = []
+    for number, optimum in wsc08.OPTIMA.items():
+        problem = wsc08.read_problem(number)
+        store, registering = stored(folder, f"set{number}", wsc08.to_turtle(problem))
+        flags = f"--have {','.join(problem.have)} --goal {','.join(problem.goal)}"
+        one, ten = plan(store, flags, 1, times=5), plan(store, flags, 10, times=5)
+        peers.write_pddl(problem, folder)
+        downward, kstar = peers.fast_downward(folder), peers.kstar(folder, 10)
+        assert downward and downward.cost == one.answer["plans"][0]["cost"] == optimum
+        times.append((searched(one), downward.search_seconds, searched(ten), kstar and kstar.search_seconds))
+        rows.append((number, f"{len(problem.services):,}", optimum, *map(ms, times[-1])))
+    plot_search_times(times, peers.LIMIT_SECONDS, PAGE.with_name("search-times.svg"))
+    ours, theirs, our_ten = (sum(each[column] or 0 for each in times) for column in range(3))
+    finished = [(each[2], each[3]) for each in times if each[3] is not None]
+    our_part, their_part = map(sum, zip(*finished, strict=True))
+    their_ten = their_part + peers.LIMIT_SECONDS * (len(times) - len(finished))
+    at_least = "over " * (len(finished) < len(times))
+    rows.append(("Sum", "", "", ms(ours), ms(theirs), ms(our_ten), at_least + ms(their_ten)))
+    yield "wsc", table("Set | PEs | Optimum | flowkb, 1 plan | Fast Downward | flowkb, 10 plans | K*, 10 plans", rows)
+
+    assert downward
+    extra = generated.pe("extra", [f":{problem.have[0]}"], [f":{problem.goal[0]}"])
+    (folder / "extra.ttl").write_text(generated.HEADER + "@prefix : <https://example.org/wsc08#> .\n" + extra)
+    adding = register(store, folder / "extra.ttl")
+    command = (KB, "plan", "--goal", "person,emailaddress", "--sink", "write_table")
+    standard, typer, whole = median_run(*command, times=9), import_typer().seconds, downward.whole_seconds
+
+    def against(measure: str, ours: float, peer: str, theirs: float) -> Row:
+        return measure, f"{ours:.3g} s", f"{peer}: {theirs:.3g} s", f"{ours / theirs:.2g}"
+
+    summary = [
+        against("`kb plan` on the standard catalogue", standard.seconds, "`import typer`", typer),
+        against("Search for a proven optimum, all sets", ours, "Fast Downward's search", theirs),
+        against(
+            f"Search for ten plans, the {len(finished)} sets that K* finished", our_part, "K*'s search", their_part
+        ),
+        against("`kb plan` on set 8", one.seconds, "Fast Downward's whole run", whole),
+        against(f"`kb register` of set 8, in {registering.megabytes:.0f} MB", registering.seconds, "The same", whole),
+        against("`kb register` of one more PE", adding.seconds, "Registering set 8", registering.seconds),
+    ]
+    tools = "full_bio.tools.json"
+    register(folder / "tools.kb", biotools.FOLDER / "edam.owl", biotools.FOLDER / tools)
+    runs = [
+        plan(folder / "tools.kb", f"--have {biotools.HAVE} {flags}", 10, times=3) for flags, _ in biotools.ROWS[tools]
+    ]
+    assert [run.answer["plans"][0]["cost"] for run in runs] == [fewest for _, fewest in biotools.ROWS[tools]]
+    slowest = max(run.seconds for run in runs)
+    summary.append(
+        against("`kb plan --top 10` on full bio.tools, slowest of 3 goals", slowest, "`import typer`", typer)
+    )
+    yield "summary", table("Measure | flowkb | Peer | Ratio", summary)
+
+
+def made_catalogues(folder: Path) -> Iterator[tuple[str, str]]:
+    made = generated.beside_the_standard_catalogue(480)
+    store, _ = stored(folder, "paper", made.turtle)
+    cells = [f"{outcome(plan(store, flags, 1))} / {outcome(plan(store, flags, 10))}" for flags in made.questions]
+    rows: list[Row] = list(zip(("FFT", "Faces", "Calls", "IP endpoints"), cells[::2], cells[1::2], strict=True))
+    yield "paper", table("Query | With `--source`: 1 plan / 10 plans | Without", rows)
+
+    rows = []
+    for pes in (2000, 20000):
+        made = generated.warehouse(pes, pes // 20, pes, 2)
+        store, registering = stored(folder, f"scale{pes}", made.turtle)
+        runs = sorted((plan(store, flags, 1) for flags in made.questions), key=lambda run: run.seconds)
+        proven, middle = sum(not run.answer["timed_out"] for run in runs), runs[len(runs) // 2]
+        costs = (f"{run.seconds:.2f} s, {run.megabytes:.0f} MB" for run in (registering, middle))
+        rows.append((f"{pes:,}", *costs, f"{proven} of {len(runs)}"))
+    yield "scale", table("PEs | `kb register` | `kb plan --top 1`, median of 5 goals | Proven within 10 s", rows)
+
+    rows = []
+    for goals in (2, 4, 6, 8):
+        made = generated.warehouse(500, 15, 250, goals)
+        store, _ = stored(folder, f"dense{goals}", made.turtle)
+        runs = sorted((plan(store, flags, 10) for flags in made.questions[:3]), key=searched)
+        cost = statistics.median(run.answer["plans"][0]["cost"] for run in runs)
+        rows.append((f"50 tables, 15 keys, 500 PEs; {goals} goal types", cost, outcome(runs[1])))
+    for width in (20, 26, 32):
+        made = generated.services(1, width=width)
+        run = plan(stored(folder, f"services{width}", made.turtle)[0], made.questions[0], 10)
+        rows.append(
+            (f"8,000 services, {12 * width} reachable in 12 layers", run.answer["plans"][0]["cost"], outcome(run))
+        )
+    yield "dense", table("Catalogue | Cost of the first plan | Search for 10 plans", rows)
+
+
+def main() -> None:
+    machine = f"Measured on {os.cpu_count()} cores of {platform.machine()}, with Python {platform.python_version()}."
+    with tempfile.TemporaryDirectory() as folder:
+        for name, text in (("machine", machine), *web_services(Path(folder)), *made_catalogues(Path(folder))):
+            marked = rf"(?s)(<!-- {name} -->\n).*?(<!-- end -->)"
+            PAGE.write_text(re.sub(marked, lambda m, text=text: f"{m[1]}{text}\n{m[2]}", PAGE.read_text(), count=1))
+
+
+if __name__ == "__main__":
+    main()
