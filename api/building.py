@@ -86,8 +86,7 @@ def _build(
     graph = pyoxigraph.Store()
     graph.bulk_extend(chain.from_iterable(quads(document.triples) for document in documents))
     rules = [UserRule(document, graph, prefixes) for document in documents if document.kind == "rule"]
-    inferred, has_pairs = reason(graph, rules, progress)
-    load([(inferred, INFERRED_GRAPH)])
+    inferred, has_pairs = reason(graph, rules, progress, lambda triples: load([(triples, INFERRED_GRAPH)]))
 
     describer = Describer(graph, prefixes, documents)
     if check:

@@ -106,11 +106,11 @@ def made_catalogues(folder: Path) -> Iterator[tuple[str, str]]:
     for pes in (2000, 20000):
         made = generated.warehouse(pes, pes // 20, pes, 2)
         store, registering = stored(folder, f"scale{pes}", made.turtle)
-        runs = sorted((plan(store, flags, 1) for flags in made.questions), key=lambda run: run.seconds)
-        proven, middle = sum(not run.answer["timed_out"] for run in runs), runs[len(runs) // 2]
+        middle = sorted((plan(store, flags, 1) for flags in made.near_questions), key=lambda run: run.seconds)[2]
         costs = (f"{run.seconds:.2f} s, {run.megabytes:.0f} MB" for run in (registering, middle))
-        rows.append((f"{pes:,}", *costs, f"{proven} of {len(runs)}"))
-    yield "scale", table("PEs | `kb register` | `kb plan --top 1`, median of 5 goals | Proven within 10 s", rows)
+        far = sorted((plan(store, flags, 1) for flags in made.questions[:3]), key=searched)[1]
+        rows.append((f"{pes:,}", *costs, outcome(far)))
+    yield "scale", table("PEs | `kb register` | `kb plan --top 1`, a near goal | Search, a random goal", rows)
 
     rows = []
     for goals in (2, 4, 6, 8):

@@ -13,6 +13,8 @@ class Made:
     turtle: str
     #: The flags of some `kb plan` commands.
     questions: list[str]
+    #: Goals from two tables that share a key, which are as near in a large catalogue as in a small one.
+    near_questions: tuple[str, ...] = ()
 
 
 def pe(name: str, inputs: list[str], outputs: list[str]) -> str:
@@ -40,10 +42,13 @@ def warehouse(pes: int, keys: int, types: int, goals: int) -> Made:
 
     given: list[int] = []
     linked: list[int] = []
+    near: list[str] = []
     for n in range(pes // 10):
         columns, target = chance.sample(range(types), 3), chance.randrange(types)
         # Each table shares a key with an earlier one, so all can be joined.
-        own = [f":k{(n + 1) % keys}", f":k{chance.randrange(min(n + 1, keys))}"]
+        shared = chance.randrange(min(n + 1, keys))
+        own = [f":k{(n + 1) % keys}", f":k{shared}"]
+        near += [f"--goal t{columns[0]},t{given[3 * (shared - 1)]}"] if shared else []
         lines.append(pe(f"table{n}", [], [*own, *(f":t{t}" for t in columns), link(f":t{target}")]))
         given += columns
         linked.append(target)
@@ -55,7 +60,7 @@ def warehouse(pes: int, keys: int, types: int, goals: int) -> Made:
         lines.append(pe(f"step{n}", [f":t{t}" for t in inputs], [f":t{output}"]))
         given.append(output)
     asked = (",".join(f"t{t}" for t in chance.sample(sorted(set(given)), goals)) for _ in range(5))
-    return Made("".join(lines), [f"--goal {goal}" for goal in asked])
+    return Made("".join(lines), [f"--goal {goal}" for goal in asked], tuple(near[-5:]))
 
 
 def services(seed: int, pes: int = 8000, layers: int = 12, width: int = 40) -> Made:

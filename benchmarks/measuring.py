@@ -1,17 +1,23 @@
 """Running a command, and what it took."""
 
 import json
-import os
 import shlex
 import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 KB = str(Path(sys.executable).with_name("kb"))
+
+# A process inherits the peak memory of the one that starts it, so a small one stands in between.
+_LAUNCHER = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("\\n", os.waitstatus_to_exitcode(status), time.perf_counter() - started, usage.ru_maxrss, file=sys.stderr)
+"""
 
 
 @dataclass(frozen=True)
@@ -27,17 +33,12 @@ class Run:
 
 
 def run(*command: object) -> Run:
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        started = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=errors, cwd=tempfile.gettempdir())
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        process.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        errors.seek(0)
-        if process.returncode not in (0, 1):
-            raise SystemExit(f"{command} failed:\n{errors.read()}")
-        return Run(seconds, usage.ru_maxrss / 1024, output.read())
+    launched = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
+    done = subprocess.run(launched, capture_output=True, text=True, cwd=tempfile.gettempdir(), check=True)
+    status, seconds, kilobytes = done.stderr.split()[-3:]
+    if status not in ("0", "1"):
+        raise SystemExit(f"{command} failed:\n{done.stderr}")
+    return Run(float(seconds), int(kilobytes) / 1024, done.stdout)
 
 
 def median_run(*command: object, times: int = 5) -> Run:

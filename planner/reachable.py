@@ -43,6 +43,8 @@ class Reachable:
         #: For each type of field, the steps that can give it.
         self.producers: dict[Type, list[int]] = {}
         self._under: dict[str, list[Type]] = {}
+        #: The fields of a generic type, under each name above its argument.
+        self._by_argument: dict[str, list[Type]] = defaultdict(list)
         self._waiting: dict[str, dict[str, None]] = defaultdict(dict)
         self._woken: list[str] = []
         self._met_by: dict[object, list[Type]] = {}
@@ -77,7 +79,7 @@ class Reachable:
             extended: dict[object, Binding] = {}
             for binding in bindings:
                 self._tick()
-                for field in self._candidates(parameter):
+                for field in self._candidates(parameter, binding):
                     for pattern in parameter.alternatives:
                         for match in self._subsumption.matches(field, pattern, binding):
                             extended.setdefault(frozenset(match.items()), match)
@@ -85,18 +87,22 @@ class Reachable:
         return bindings
 
     def _meeting(self, parameter: Parameter, binding: Binding) -> Iterator[Type]:
+        return (f for f in self._candidates(parameter, binding) if self._subsumption.meets(f, parameter, binding))
+
+    def _candidates(self, parameter: Parameter, binding: Binding) -> Iterable[Type]:
+        """For each alternative, the fields under its rarest member. No other could meet it."""
         found: dict[Type, None] = {}
         for pattern in parameter.alternatives:
-            # The fields under its rarest named member are all that could meet it.
-            lists = [self._under.get(member, []) for member in pattern if isinstance(member, str)]
-            one = parameter._replace(alternatives=(pattern,))
-            for field in min(lists or [list(self._candidates(one))], key=len):
-                if field not in found and self._subsumption.meets(field, one, binding):
-                    found[field] = None
-                    yield field
-
-    def _candidates(self, parameter: Parameter) -> Iterable[Type]:
-        return dict.fromkeys(field for anchor in anchors(parameter) for field in self._under.get(anchor, ()))
+            lists = [self._under.get("", [])]
+            for member in substitute(pattern, binding) if binding or variables_in(pattern) else pattern:
+                if isinstance(member, str):
+                    lists.append(self._under.get(member, []))
+                else:
+                    lists.append(self._under.get(member[0], []))
+                    lists += (self._by_argument.get(name, []) for name in member[1] if isinstance(name, str))
+            rarest = min(lists, key=len)
+            found.update(dict.fromkeys(rarest))
+        return found
 
     def _try(self, pe: PE) -> None:
         if pe.variables:
@@ -147,6 +153,10 @@ class Reachable:
     def _reach(self, field: Type) -> None:
         under, waiting = self._under, self._waiting
         names = self._catalogue.above.get(field[0]) if len(field) == 1 else None  # type: ignore[arg-type]
+        if not names or field[0] in self._catalogue.applications:
+            arguments = (each.argument for each in self._subsumption.ancestry(field).applications)
+            for name in {name for each in arguments for name in self._subsumption.ancestry(each).names}:
+                self._by_argument[name].append(field)
         for name in ("", *(names or sorted(self._subsumption.ancestry(field).names))):
             if name in under:
                 under[name].append(field)

@@ -40,12 +40,19 @@ def all_rules(graph: Store) -> list[Rule]:
     return [*type_rules(graph), *packaged_rules("compatibility")]
 
 
-def reason(graph: Store, user_rules: Sequence[UserRule], progress: Callable[[str], None]) -> Reasoned:
-    """Add to the graph's default graph all that follows from it."""
+def reason(
+    graph: Store,
+    user_rules: Sequence[UserRule],
+    progress: Callable[[str], None],
+    emit: Callable[[bytes], None] = lambda _triples: None,
+) -> Reasoned:
+    """Add to the graph's default graph all that follows from it. `emit` is given it too, stage by stage."""
     closure = Closure(graph)
     progress("Reasoning about classes and properties")
     # What a PE needs depends on all of a parameter's types, so that waits until the types are settled.
     _settle(closure, type_rules, [rule for rule in user_rules if not rule.reads_compatibility], stale=True)
+    emit(early := _without_scaffolding(closure.inferred_after(0)))
+    settled = closure.changes
     progress("Working out what can feed what")
     _settle(closure, all_rules, user_rules, stale=False)
     while True:
@@ -55,8 +62,12 @@ def reason(graph: Store, user_rules: Sequence[UserRule], progress: Callable[[str
             break
         _settle(closure, all_rules, user_rules, stale=False)
     closure.drop_copies()
-    inferred = closure.inferred_after(0)
-    return Reasoned(_SCAFFOLDING.sub(b"", inferred) if b"urn:flowkb:inverse:" in inferred else inferred, has_pairs)
+    emit(late := _without_scaffolding(closure.inferred_after(settled)))
+    return Reasoned(early + late, has_pairs)
+
+
+def _without_scaffolding(triples: bytes) -> bytes:
+    return _SCAFFOLDING.sub(b"", triples) if b"urn:flowkb:inverse:" in triples else triples
 
 
 def _settle(

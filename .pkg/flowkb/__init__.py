@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from flowkb.api.browsing import Description, Entry, list_entries, search, show
+    from flowkb.api.browsing import Entry, list_entries, search
+    from flowkb.api.describing import Description, show
     from flowkb.api.errors import ChoiceError, FlowkbError, InputError, StoreError, ValidationError
     from flowkb.api.exploring import Exploration, Offer, explore
     from flowkb.api.flows import Flow, read_flow, to_xlm, write_flow
@@ -28,7 +29,8 @@ if TYPE_CHECKING:
 
 # Each module is imported when one of its names is first used, so a command pays only for what it calls.
 _MODULES = {
-    "browsing": "Description Entry list_entries search show",
+    "browsing": "Entry list_entries search",
+    "describing": "Description show",
     "errors": "ChoiceError FlowkbError InputError StoreError ValidationError",
     "exploring": "Exploration Offer explore",
     "flows": "Flow read_flow to_xlm write_flow",

@@ -3,8 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from flowkb.planner.search.arrangement import Arranger, Shortfall
@@ -19,6 +18,7 @@ from flowkb.planner.search.tuples import Tuples
 
 # With fewer steps than this, the solver is given them all at once.
 _FEW_STEPS = 250
+_GRACE_SECONDS = 0.5
 
 
 class OutOfTimeError(Exception):
@@ -48,20 +48,17 @@ def enumerate_plans(task: Task, tick: Callable[[], None]) -> Iterator[Found]:
     If time runs out before the first is proven, any plan that is known is given before the error.
     """
     search = _Search(task, tick)
-    if not search.is_single_branch and search.any_plan is None:
-        return
     try:
         yield from (search.found(route, proven=True) for route in search.routes())
     except OutOfTimeError:
-        search.arranger.tick = lambda: None
-        if not search.given and search.any_plan:
-            lean, _ = trim(task, search.any_plan, search.tuples.is_plan)
-            yield search.found(lean, proven=False)
+        if not search.given and (route := search.best_guess()):
+            yield search.found(route, proven=False)
         raise
 
 
 def has_plan(task: Task, tick: Callable[[], None]) -> bool:
-    return _Search(task, tick).any_plan is not None
+    search = _Search(task, tick)
+    return search.any_plan(search.arranger.actions_of) is not None
 
 
 class _Search:
@@ -71,16 +68,23 @@ class _Search:
         self.tuples = Tuples(task)
         self._actions = connected_actions(task)
         self.arranger = Arranger(self.tuples, self._actions, tick)
+        self._some_plan: Route | None = None
         self.given: list[Counter[int]] = []
         starts = sum(not task.actions[number].needs for number in self._actions)
         special = any(task.actions[number].clears or task.actions[number].port for number in self._actions)
         #: Then the relaxation is exact, and can itself show that there is no plan.
-        self.is_single_branch = starts == 1 and not special and not task.mark_count
+        self._is_single_branch = starts == 1 and not special and not task.mark_count
 
-    @cached_property
-    def any_plan(self) -> Route | None:
-        route = self.arranger.arrange(dict.fromkeys(self.arranger.actions_of, math.inf))
+    def any_plan(self, steps: Iterable[int]) -> Route | None:
+        route = self.arranger.arrange(dict.fromkeys(steps, math.inf))
         return None if isinstance(route, Shortfall) else route
+
+    def best_guess(self) -> Route | None:
+        """Some plan, as lean as a moment more allows."""
+        deadline = time.perf_counter() + _GRACE_SECONDS
+        self.arranger.tick = clock(deadline)
+        route = self._some_plan or self.any_plan(self.arranger.actions_of)
+        return route and trim(self._task, route, lambda r: time.perf_counter() < deadline and self.tuples.is_plan(r))[0]
 
     def found(self, route: Route, proven: bool) -> Found:
         route = lay_out(self.tuples, route)
@@ -130,8 +134,10 @@ class _Search:
     def _solutions(self, steps: list[int], limit: float) -> Iterator[Route]:
         """The same from these steps alone, while no plan with any other step could be cheaper."""
         actions = [number for step in steps for number in self.arranger.actions_of[step]]
-        if not self.is_single_branch and isinstance(self.arranger.arrange(dict.fromkeys(steps, math.inf)), Shortfall):
-            return
+        if not self._is_single_branch:
+            if (some_plan := self.any_plan(steps)) is None:
+                return
+            self._some_plan = self._some_plan or some_plan
         relaxation = Relaxation(self._task, actions, self._tick)
         allowed, forbidden = set(steps), 0
         while True:

@@ -4,7 +4,7 @@ Each fact has one bit for each set of marks, which is set if some field meets th
 least those marks. With no --via that is one bit for each fact.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
 from flowkb.planner.search.task import JOIN, ROWS, Action, Move, Route, Task
@@ -34,6 +34,16 @@ def _largest(sets: int) -> tuple[int, ...]:
     return tuple(marks for marks in members if not any(other != marks and other & marks == marks for other in members))
 
 
+class _Masks(dict[int, int]):
+    """Each is made when it is first used. All of them together would take the square of a large task."""
+
+    def __init__(self, make: Callable[[int], int]) -> None:
+        self._make = make
+
+    def __missing__(self, action: int) -> int:
+        return self.setdefault(action, self._make(action))
+
+
 class Tuples:
     """The tuples of one task."""
 
@@ -41,8 +51,8 @@ class Tuples:
         self.task = task
         self.width = 1 << task.mark_count
         self._sets = (1 << self.width) - 1
-        self.needs = [self.mask(action.needs) for action in task.actions]
-        self.gives = [self.mask(action.gives) for action in task.actions]
+        self.needs = _Masks(lambda number: self.mask(task.actions[number].needs))
+        self.gives = _Masks(lambda number: self.mask(task.actions[number].gives))
         self._endings = [self.mask(ending.needs) for ending in task.endings]
         self._has_ports = any(action.port for action in task.actions)
         self._lasting = self.mask(task.lasting) | self._sets

@@ -2,7 +2,10 @@
 
 import math
 import os
+import subprocess
+import sys
 from itertools import takewhile
+from pathlib import Path
 
 import pytest
 
@@ -58,3 +61,11 @@ def test_the_plans_are_those_of_a_brute_force_search_and_each_assembles_to_a_val
             assert list(flow_findings(flow, "flow", None, catalogue)) == [], asked
         if next(find_plans(catalogue, subsumption, request, tick), None) is None:
             assert next(DeadEnd(catalogue, subsumption, names, request, tick).reasons()).message
+
+
+def test_the_same_holds_under_other_hash_seeds():
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", "brute_force_search"]
+    for seed in ("1", "2"):
+        environment = os.environ | {"PYTHONHASHSEED": seed, "FLOWKB_WORLDS": "16"}
+        ran = subprocess.run(command, env=environment, capture_output=True, text=True, cwd=Path(__file__).parents[2])
+        assert "16 passed" in ran.stdout, ran.stdout
