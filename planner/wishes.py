@@ -51,7 +51,8 @@ class Wishes:
         free = [each for each in types if self._is_free(each)]
         yield from (Wish("type", each, self.cost) for each in free)
         sources = (iri for iri in self._catalogue.source_pes if reachable.allows(self._catalogue.pes[iri]))
-        for iri in sources if request.goal and not request.source else ():
+        can_join = not request.have or reachable.identifiers()
+        for iri in sources if request.goal and not request.source and can_join else ():
             yield from self._wish("source", (iri,), request._replace(source=iri))
         for each in (each for each in types if each not in free):
             if self._is_free(each):

@@ -62,6 +62,7 @@ def extract_catalogue(
         generic_depth=max((depth(t) for types in {p.alternatives for p in parameters} for t in types), default=0),
         source_pes=(),
         consumers={},
+        operations=frozenset(),
         spellings={},
         display={},
         aliases=aliases,

@@ -15,7 +15,9 @@ def indexed(catalogue: Catalogue) -> Catalogue:
     for pe in catalogue.pes.values():
         for anchor in anchors(pe.inputs[0]) if pe.inputs and not pe.sink else ():
             consumers[anchor].append(pe.iri)
+    done = {above for pe in catalogue.pes.values() for each in pe.operations for above in catalogue.above.get(each, ())}
     catalogue = catalogue._replace(
+        operations=frozenset(iri for iri, above in catalogue.above.items() if done and not done.isdisjoint(above)),
         source_pes=tuple(iri for iri, pe in catalogue.pes.items() if pe.is_source),
         consumers=dict(consumers),
         spellings=index_spellings(dict(sorted(catalogue.terms.items())), catalogue.aliases),

@@ -96,6 +96,8 @@ class Catalogue(NamedTuple):
     source_pes: tuple[str, ...]
     #: Each other PE, under the `anchors` of its first input.
     consumers: dict[str, list[str]]
+    #: The types in the hierarchies that PEs take their operations from.
+    operations: frozenset[str]
     #: For each way to spell a name, folded, the terms that are spelt so.
     spellings: dict[str, tuple[str, ...]]
     #: The short name and the title of each term for which they are not just its local name.

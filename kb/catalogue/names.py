@@ -56,7 +56,7 @@ class Names:
         if len(found) < 2:
             return found
 
-        def distance(iri: str) -> tuple[bool, bool, int]:
+        def distance(iri: str) -> tuple[bool, bool, int, bool]:
             term = terms[iri]
             spellings = (local_name(iri), term.label)
             tests = [
@@ -66,7 +66,9 @@ class Names:
                 fold(name) in map(fold, term.synonyms),
                 True,
             ]
-            return term.source.startswith(BUILT_IN), term.deprecated, tests.index(True)
+            # An operation and its result often share a label. Where a PE would do too, the operation is meant.
+            out_of_place = term.kind == "type" and (iri in self._catalogue.operations) != ("pe" in kinds)
+            return term.source.startswith(BUILT_IN), term.deprecated, tests.index(True), out_of_place
 
         best = min(map(distance, found))
         return sorted(iri for iri in found if distance(iri) == best)

@@ -78,7 +78,7 @@ class _Writer:
         for number, tool in enumerate(tools, 1):
             if not isinstance(tool.get("id"), str) or not tool["id"].strip():
                 raise InputError(f'tool number {number} has no "id".', self._document.source.shown)
-            self._tool = tool["id"]
+            self._tool = tool["id"] = tool["id"].strip()
             if tool["id"] in ports:
                 raise self._fault("is described twice")
             ports[tool["id"]] = {key: self._list(tool.get(key), dict, f'"{key}"') for key in ("inputs", "outputs")}
@@ -142,6 +142,7 @@ class _Writer:
 
     def _iri(self, name: str) -> str:
         """APE lets a name stand without its ontology's namespace."""
+        name = name.strip()
         if ":" not in name:
             namespace = self._mentioned.removesuffix(local_name(self._mentioned))
             known = self._ontology.by_local_name.get(name, [])

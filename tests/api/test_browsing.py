@@ -55,3 +55,9 @@ def test_a_label_cannot_send_control_codes_to_the_terminal(kb, registered):
     registered(types("a") + r'ex:a rdfs:label "red\u001B[31m\nline" .' + pe("s", gives="a"))
     for command in ("list types", "show a", "search red", "plan --goal a"):
         assert "\x1b" not in kb(command).ok()
+
+
+def test_a_label_that_an_operation_shares_with_its_result_goes_by_the_flag(registered):
+    text = types("data_1", "op_1") + 'ex:data_1 rdfs:label "Alignment" . ex:op_1 rdfs:label "Alignment" .'
+    store = registered(text + pe("s", gives="data_1", more="fk:operation ex:op_1"))
+    assert flowkb.plan(store, "Alignment", via="Alignment").plans[0].steps[0].adds[0].title == "Alignment"
