@@ -80,11 +80,15 @@ class _Search:
         return None if isinstance(route, Shortfall) else route
 
     def best_guess(self) -> Route | None:
-        """Some plan, as lean as a moment more allows."""
-        deadline = time.perf_counter() + _GRACE_SECONDS
-        self.arranger.tick = clock(deadline)
+        """Some plan with no needless step. It raises OutOfTimeError if even that takes more than a moment."""
+        tick = self.arranger.tick = clock(time.perf_counter() + _GRACE_SECONDS)
+
+        def works(route: Route) -> bool:
+            tick()
+            return self.tuples.is_plan(route)
+
         route = self._some_plan or self.any_plan(self.arranger.actions_of)
-        return route and trim(self._task, route, lambda r: time.perf_counter() < deadline and self.tuples.is_plan(r))[0]
+        return route and trim(self._task, route, works)[0]
 
     def found(self, route: Route, proven: bool) -> Found:
         route = lay_out(self.tuples, route)

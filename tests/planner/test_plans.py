@@ -208,3 +208,14 @@ def test_a_sources_file_is_relative_to_the_file_that_names_it(write):
     data = write("data/a.ttl", types("a") + pe("s", gives="a", more='fk:file "rows.csv"'))
     flowkb.register(store, [data, write("notes/n.ttl", 'ex:s rdfs:comment "Rows." .')])
     assert ">data/rows.csv<" in flowkb.to_xlm(flowkb.assemble(flowkb.plan(store, "a").plans[0]))
+
+
+def test_a_guess_that_cannot_be_trimmed_in_time_is_not_given(registered, monkeypatch):
+    def out_of_time(_):
+        raise OutOfTimeError
+
+    store = registered(KEYS + pe("s", gives="a") + pe("f", "a", "b"))
+    monkeypatch.setattr(Relaxation, "cheapest", out_of_time)
+    monkeypatch.setattr("flowkb.planner.search.enumeration._GRACE_SECONDS", -1)
+    answer = flowkb.plan(store, "b")
+    assert (answer.plans, answer.timed_out) == ((), True)
