@@ -59,21 +59,23 @@ def extend(snapshot: Snapshot, sources: Sequence[Source]) -> Catalogue | None:
     if any(source_checks.defined_twice(documents, prefixes)):
         return None
     with drafting(snapshot.store, snapshot.folder) as draft:
-        catalogue = _extend_graph(draft.graph, old, documents, prefixes)
+        catalogue = _extend_graph(draft.graph, old, documents, stated, prefixes)
         if catalogue:
             draft.publish(snapshot.manifest.standard, sources, catalogue, snapshot.manifest.sources)
     return catalogue
 
 
 def _extend_graph(
-    graph: pyoxigraph.Store, old: Catalogue, documents: list[Document], prefixes: Prefixes
+    graph: pyoxigraph.Store, old: Catalogue, documents: list[Document], stated: bytes, prefixes: Prefixes
 ) -> Catalogue | None:
-    stated = b"".join(document.triples for document in documents)
+    named = named_subjects(stated)
     subjects: set[Resource] = {quad.subject for quad in quads(stated)}  # type: ignore[misc]
-    if any(ask(graph, f"{{ <{iri}> ?p ?o }} UNION {{ ?s ?p <{iri}> }}") for iri in named_subjects(stated)):
+    if any(ask(graph, f"{{ <{iri}> ?p ?o }} UNION {{ ?s ?p <{iri}> }}") for iri in named):
         return None
     closure = Closure(graph, is_closed=True)
     closure.add(stated)
+    if ask(graph, _NEEDS_FULL_BUILD):
+        return None
     closure.run(type_rules(graph))
     closure.add(name_composites(_surroundings(graph, subjects)))
     closure.run(type_rules(graph))
@@ -89,7 +91,7 @@ def _extend_graph(
         return None
 
     near = _surroundings(graph, subjects)
-    if ask(graph, _NEEDS_FULL_BUILD) or ask(near, _UNDECLARED_PARENT) or not is_consistent(graph, documents):
+    if ask(near, _UNDECLARED_PARENT) or not is_consistent(graph, documents):
         return None
     if any(check_own_shapes(near, "types.ttl", "pes.ttl")):
         return None
@@ -100,7 +102,7 @@ def _extend_graph(
         return None
     for triples, name in [*((d.triples, graph_name(d.source.name)) for d in documents), (inferred, INFERRED_GRAPH)]:
         graph.extend(quads(triples, name))
-    return merged(old, added, named_subjects(stated))
+    return merged(old, added, named)
 
 
 def _surroundings(graph: pyoxigraph.Store, subjects: set[Resource]) -> pyoxigraph.Store:

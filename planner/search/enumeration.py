@@ -72,7 +72,7 @@ class _Search:
         self.given: list[Counter[int]] = []
         starts = sum(not task.actions[number].needs for number in self._actions)
         special = any(task.actions[number].clears or task.actions[number].port for number in self._actions)
-        #: Then the relaxation is exact, and can itself show that there is no plan.
+        #: Then the relaxation soon shows by itself if there is no plan.
         self._is_single_branch = starts == 1 and not special and not task.mark_count
 
     def any_plan(self, steps: Iterable[int]) -> Route | None:
