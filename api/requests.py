@@ -8,7 +8,7 @@ from collections.abc import Callable
 from flowkb.api.arguments import NameList
 from flowkb.kb.catalogue.model import Catalogue, Parameter
 from flowkb.kb.catalogue.names import Names
-from flowkb.kb.catalogue.types import Type, type_text
+from flowkb.kb.catalogue.types import Type, names_in, type_text
 from flowkb.kb.errors import InputError, listing
 from flowkb.kb.vocabulary import JOIN, local_name
 from flowkb.planner.reachable import does
@@ -78,7 +78,8 @@ def _step(catalogue: Catalogue, names: Names, text: str) -> str:
     iri = pes[0] if len(pes) == 1 else names.resolve(text, "pe", "type")
     if iri not in catalogue.pes and not any(does(catalogue, pe, iri) for pe in catalogue.pes.values()):
         fields = (p for pe in catalogue.pes.values() for port in pe.ports for p in (*pe.inputs, *port.parameters))
-        if any((iri,) in parameter.alternatives for parameter in fields):
+        named = {name for parameter in fields for each in parameter.alternatives for name in names_in(each)}
+        if not named.isdisjoint(catalogue.above[iri]) or any(iri in catalogue.above.get(each, ()) for each in named):
             raise InputError(f"{names.short(iri)} is a type of data, not a PE or an operation.")
     return iri
 

@@ -1,6 +1,6 @@
 """Why there is no plan, and the nearest misses."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from operator import or_
@@ -8,8 +8,9 @@ from typing import Literal
 
 from flowkb.kb.catalogue.model import PE, Catalogue, Parameter
 from flowkb.kb.catalogue.names import Names
-from flowkb.kb.catalogue.types import substitute
+from flowkb.kb.catalogue.types import depth, substitute
 from flowkb.kb.errors import listing
+from flowkb.kb.vocabulary import JOIN as JOIN_IRI
 from flowkb.planner.grounding import Grounded, ground
 from flowkb.planner.reachable import Reachable, does
 from flowkb.planner.request import HAVE, Request
@@ -58,11 +59,43 @@ class DeadEnd:
         missing = [(subject, parameter) for subject, parameter in wanted if not self._is_met(parameter)]
         yield from (self._unreachable(subject, parameter) for subject, parameter in missing)
         if not missing:
-            yield self._apart(ground(self._catalogue, self._subsumption, request, self._reachable))
+            yield self._ruled_out() or self._apart(ground(self._catalogue, self._subsumption, request, self._reachable))
         for flag, looser in self._loosened():
-            reachable = Reachable(self._catalogue, self._subsumption, looser, self._tick)
-            if has_plan(ground(self._catalogue, self._subsumption, looser, reachable).task, self._tick):
+            if self._has_plan(looser):
                 yield Reason("constraint", f"Without {flag} there is a plan.")
+
+    def _has_plan(self, request: Request) -> bool:
+        reachable = Reachable(self._catalogue, self._subsumption, request, self._tick)
+        return has_plan(ground(self._catalogue, self._subsumption, request, reachable).task, self._tick)
+
+    def _ruled_out(self) -> Reason | None:
+        """A flag that stands in the way, though each goal can be reached."""
+        request, short, pes = self._request, self._names.short, self._catalogue.pes
+        for flag, iri in (("--source", request.source), ("--sink", request.sink), *(("--via", n) for n in request.via)):
+            for name in (name for name in request.avoid if iri in pes and does(self._catalogue, pes[iri], name)):
+                return Reason("constraint", f"{flag} {short(iri or '')} asks for what --avoid {short(name)} rules out.")
+        if JOIN_IRI in request.avoid and self._has_plan(request._replace(avoid=tuple({*request.avoid} - {JOIN_IRI}))):
+            return Reason("constraint", "The goal needs a join, and --avoid join rules that out.")
+        for name in request.via:
+            doers = [pe for pe in pes.values() if does(self._catalogue, pe, name)]
+            if not any(self._reachable.allows(pe) and self._reachable.bindings(pe) for pe in doers):
+                misses = self._misses([(pe, pe.inputs) for pe in doers], self._reachable, "would do")
+                return Reason("constraint", f"No step that --via {short(name)} asks for can be taken.", misses)
+        if request.via and self._has_plan(request._replace(via=())):
+            steps = listing(map(self._names.title, request.via))
+            return Reason("constraint", f"No way to the goal uses what {steps} give{'s' * (len(request.via) == 1)}.")
+        return None
+
+    def _from_elsewhere(self, branches: Iterable[str]) -> Reason:
+        """Other sources reach the goal, but the start that was asked for does not."""
+        request = self._request
+        alone = Reachable(self._catalogue, self._subsumption, request, self._tick, alone=True)
+        start = listing([*["--have"] * bool(request.have), *map(self._names.title, filter(None, [request.source]))])
+        unmet = (goal for goal in request.goal if not alone.bindings(PE("", (goal,), ())))
+        givers = [each for goal in unmet for each in could_give(self._catalogue, self._subsumption, goal)]
+        misses = self._misses([(pe, inputs) for pe, inputs in givers if inputs], alone, "would give it")
+        message = f"No branch from {start} reaches the goal, or has a join key in common with one that does."
+        return Reason("join", message, (*branches, *misses))
 
     def _loosened(self) -> Iterator[tuple[str, Request]]:
         request, short = self._request, self._names.short
@@ -87,27 +120,27 @@ class DeadEnd:
         return bool(self._reachable.bindings(PE("", (parameter,), ())))
 
     def _unreachable(self, subject: str, wanted: Parameter) -> Reason:
-        misses = sorted(
-            (self._miss(pe, as_bound) for pe, as_bound in could_give(self._catalogue, self._subsumption, wanted)),
-            key=lambda miss: miss[0],
-        )
-        if not misses:
-            return Reason("unreachable", f"{subject} is out of reach: no PE gives it.")
-        more = [f"and {len(misses) - _MOST_MISSES} more"] if len(misses) > _MOST_MISSES else []
-        return Reason(
-            "unreachable",
-            f"{subject} is out of reach.",
-            (*(text for _, text in misses[:_MOST_MISSES]), *more),
-        )
+        misses = self._misses(could_give(self._catalogue, self._subsumption, wanted), self._reachable, "would give it")
+        return Reason("unreachable", f"{subject} is out of reach{'.' if misses else ': no PE gives it.'}", misses)
 
-    def _miss(self, pe: PE, inputs: tuple[Parameter, ...]) -> tuple[int, str]:
+    def _misses(
+        self, pes: Iterable[tuple[PE, tuple[Parameter, ...]]], reachable: Reachable, would: str
+    ) -> tuple[str, ...]:
+        misses = sorted((self._miss(pe, inputs, reachable, would) for pe, inputs in pes), key=lambda miss: miss[0])
+        more = [f"and {len(misses) - _MOST_MISSES} more"] if len(misses) > _MOST_MISSES else []
+        return (*(text for _, text in misses[:_MOST_MISSES]), *more)
+
+    def _miss(self, pe: PE, inputs: tuple[Parameter, ...], reachable: Reachable, would: str) -> tuple[int, str]:
         """How far the PE is from being usable, and why."""
-        lead = f"{self._names.title(pe.iri)} would give it, but"
+        lead = f"{self._names.title(pe.iri)} {would}, but"
         if pe.deprecated:
             return 0, f"{lead} it is deprecated."
         if avoided := [name for name in self._request.avoid if does(self._catalogue, pe, name)]:
             return 0, f"{lead} --avoid {self._names.short(avoided[0])} rules it out."
-        lacking = [f"{each.label} ({self._title(each)})" for each in inputs if not self._is_met(each)]
+        unmet = [each for each in inputs if not reachable.bindings(PE("", (each,), ()))]
+        if any(min(map(depth, each.alternatives)) > reachable.deepest for each in unmet):
+            return 1, f"{lead} it needs generic types nested more than {reachable.deepest} deep, which is the limit."
+        lacking = [f"{each.label} ({self._title(each)})" for each in unmet]
         if not lacking:
             return 1, f"{lead} no binding of its variables fits all its inputs."
         return len(lacking), f"{lead} lacks its input{'s' * (len(lacking) > 1)} {listing(lacking)}."
@@ -119,11 +152,23 @@ class DeadEnd:
         reach.add(range(len(grounded.task.actions)), stop=False)
         labels = {fact: self._title(goal) for fact, goal in zip(grounded.goal_facts, request.goal, strict=True)}
         asked = tuples.mask([*labels, *grounded.task.lasting])
-        if any(tuples.ending(state.facts) is not None for state in reach.states):
-            return Reason("conflict", "Every way to the goal takes two output ports of one PE in one branch.")
-        if request.via and any(state.facts & asked == asked for state in reach.states):
-            steps = listing(map(self._names.title, request.via))
-            return Reason("constraint", f"No way to the goal uses what {steps} give{'s' * (len(request.via) == 1)}.")
+        for state in (state for state in reach.states if tuples.ending(state.facts) is not None):
+            clashing = tuples.port_clashes(state.route())
+            ported = zip(grounded.task.actions, grounded.uses, strict=True)
+            pes = {
+                self._names.title(use.pe.iri) for action, use in ported if action.port and action.port[0] in clashing
+            }
+            named = listing(sorted(pes), "or") or "one PE"
+            return Reason("conflict", f"Every way to the goal takes two output ports of {named} in one branch.")
+        goals, started = tuples.mask(labels), tuples.mask(grounded.task.lasting)
+        reached = [state for state in reach.states if state.facts & goals == goals]
+        if reached and not any(state.facts & asked == asked for state in reached):
+            own = [state for state in reach.states if state.facts & started]
+            branches = (
+                self._part(s, grounded, [t for f, t in labels.items() if s.facts & tuples.mask([f])])
+                for s in (*own, reached[0])
+            )
+            return self._from_elsewhere(dict.fromkeys(branches))
         parts = [state for state in reach.states if state.facts & asked]
         parts.sort(key=lambda state: [not state.facts & tuples.mask([fact]) for fact in labels])
         details = [
@@ -139,7 +184,11 @@ class DeadEnd:
             return Reason("join", f"No branch that has the goal can get {needs} for the sink.", tuple(details))
         if len(details) == 1:
             return Reason("conflict", "No branch has all that the goal needs.", tuple(details))
-        return Reason("join", "The goal needs branches that have no join key in common.", tuple(details[:_MOST_MISSES]))
+        return Reason(
+            "join",
+            "The goal needs branches that have no join key in common.",
+            tuple(dict.fromkeys(details))[:_MOST_MISSES],
+        )
 
     def _blocked(self, fact: int, label: str, grounded: Grounded, tuples: Tuples, states: list[State]) -> Iterator[str]:
         """The nearest step on the way to a fact whose inputs are each in some branch, but not all in one."""

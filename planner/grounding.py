@@ -76,7 +76,6 @@ class _Grounder:
                     uses.append(Use(pe, binding, port, outputs))
             costs.append(pe.cost + (not pe.inputs))
         task = Task(
-            len(self._facts),
             tuple(actions),
             tuple(costs),
             tuple(action for action, _ in endings),

@@ -31,14 +31,20 @@ class Reachable:
     """A forward chaining from the sources. A PE waits on one unmet input at a time."""
 
     def __init__(
-        self, catalogue: Catalogue, subsumption: Subsumption, request: Request, tick: Callable[[], None]
+        self,
+        catalogue: Catalogue,
+        subsumption: Subsumption,
+        request: Request,
+        tick: Callable[[], None],
+        alone: bool = False,
     ) -> None:
+        """With `alone`, it starts only from --have and --source."""
         self._catalogue = catalogue
         self._subsumption = subsumption
         self._avoid = request.avoid
         self._tick = tick
         asked = (each for parameter in (*request.goal, *request.have) for each in parameter.alternatives)
-        self._deepest = max(GENERIC_DEPTH, catalogue.generic_depth, *map(depth, asked))
+        self.deepest = max(GENERIC_DEPTH, catalogue.generic_depth, *map(depth, asked))
         self.steps: list[Step] = []
         #: For each type of field, the steps that can give it.
         self.producers: dict[Type, list[int]] = {}
@@ -50,7 +56,7 @@ class Reachable:
         self._met_by: dict[object, list[Type]] = {}
         self._taken: set[object] = set()
 
-        starts = [catalogue.pes[iri] for iri in catalogue.source_pes]
+        starts = [catalogue.pes[iri] for iri in catalogue.source_pes if not alone or iri == request.source]
         for pe in [*([have_source(request)] if request.have else []), *filter(self.allows, starts)]:
             self._take(pe, {})
         while self._woken:
@@ -135,7 +141,7 @@ class Reachable:
             choices = tuple([parameter.alternatives for parameter in port.parameters])
             if binding:
                 choices = tuple([tuple([self._bound(each, binding) for each in fields]) for fields in choices])
-                if any(depth(field) > self._deepest for fields in choices for field in fields):
+                if any(depth(field) > self.deepest for fields in choices for field in fields):
                     continue
             number = len(self.steps)
             for fields in choices:

@@ -1,21 +1,23 @@
 """APE's tool annotations, as PEs.
 
 Each port names, for each dimension of an ontology (such as data and format), a list of terms. An input
-takes any one of a list, and an output can be set to any one. A dimension that is left out means its root.
+takes any one of a list, and an output can be set to any one. A dimension that is left out means its root,
+which asks nothing of a field.
 """
 
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from itertools import count
 from typing import Any
 from urllib.parse import quote
 
 from pyoxigraph import Literal, NamedNode
 
-from flowkb.kb.errors import InputError, listing
+from flowkb.kb.errors import InputError, listing, near_spellings
 from flowkb.kb.findings import Finding
+from flowkb.kb.prefixes import gather_prefixes
 from flowkb.kb.sources.document import Document, blank_node_mark
 from flowkb.kb.sources.triples import named_subjects
 from flowkb.kb.vocabulary import FK, MLV, OWL, RDF, RDFS, local_name
@@ -27,7 +29,8 @@ _PARENT = re.compile(rf"^<([^>]*)> <(?:{RDFS}subClassOf|{MLV}parent)> <([^>]*)>"
 class Ontology:
     """The terms that the other files describe."""
 
-    def __init__(self, documents: Iterable[Document]) -> None:
+    def __init__(self, documents: Sequence[Document]) -> None:
+        self.prefixes = gather_prefixes(document.prefixes for document in documents)
         triples = b"".join(document.triples for document in documents)
         self.parents = {lower.decode(): upper.decode() for lower, upper in _PARENT.findall(triples)}
         self.terms = named_subjects(triples) | set(self.parents.values())
@@ -58,6 +61,9 @@ def read_tools(document: Document, ontology: Ontology) -> tuple[Document, list[F
         terms = listing(sorted(map(local_name, writer.unknown)), most=200)
         message = f"the ontology lacks these terms, so each is put directly under its dimension's root: {terms}."
         findings.append(Finding("warning", message, file))
+    if writer.misplaced:
+        message = f"these terms are given under another dimension than their own: {listing(writer.misplaced)}."
+        findings.append(Finding("warning", message, file))
     return document._replace(triples="".join(writer.lines).encode(), prefixes={"tool": TOOL}), findings
 
 
@@ -71,6 +77,7 @@ class _Writer:
         self._unions: dict[tuple[str, ...], str] = {}
         self.lines: list[str] = []
         self.unknown: set[str] = set()
+        self.misplaced: dict[str, None] = {}
 
     def tools(self, functions: Any) -> None:
         tools = self._list(functions, dict, '"functions"')
@@ -81,11 +88,11 @@ class _Writer:
             self._tool = tool["id"] = tool["id"].strip()
             if tool["id"] in ports:
                 raise self._fault("is described twice")
+            self._check_spelling(tool)
             ports[tool["id"]] = {key: self._list(tool.get(key), dict, f'"{key}"') for key in ("inputs", "outputs")}
         every = [port for sides in ports.values() for side in sides.values() for port in side]
-        self._mentioned = next(
-            (t for port in every for ts in port.values() if isinstance(ts, list) for t in ts if ":" in str(t)), ""
-        )
+        terms = (term for port in every for given in port.values() if isinstance(given, list) for term in given)
+        self._mentioned = next((term for term in terms if isinstance(term, str) and "://" in term), "")
         self._tool = None
         roots = {name: self._dimension(name) for name in dict.fromkeys(name for port in every for name in port)}
         operations = {}
@@ -117,11 +124,32 @@ class _Writer:
             self._say(node, MLV + "parameter", parameter)
             self._say(parameter, RDFS + "label", Literal(f"{side}{number}"))
             dimensions = {roots[name]: given for name, given in port.items()}
-            for root in dict.fromkeys(roots.values()):
-                given = dimensions.get(root)
-                names = self._list([given] if isinstance(given, str) else given, str, f"{side} {number}") or [root]
-                terms = tuple(dict.fromkeys(self._term(self._iri(name), root) for name in names))
+            lists = {
+                root: self._terms(dimensions.get(root), root, roots, f"{side} {number}") for root in roots.values()
+            }
+            asked = [terms for root, terms in lists.items() if side == "output" or f"<{root}>" not in terms]
+            for terms in asked or [(f"<{root}>",) for root in lists][:1]:
                 self._say(parameter, RDF + "type", terms[0] if len(terms) == 1 else self._any_of(any_of, terms))
+
+    def _terms(self, given: Any, root: str, roots: dict[str, str], port: str) -> tuple[str, ...]:
+        names = self._list([given] if isinstance(given, str) else given, str, port) or [root]
+        iris = dict.fromkeys(self._iri(name, root) for name in names)
+        for iri in iris:
+            if (own := self._ontology.root(iri)) != self._ontology.root(root) and own in roots.values():
+                self.misplaced[f"{local_name(iri)} in {self._tool}"] = None
+        return tuple(self._term(iri, root) for iri in iris)
+
+    def _check_spelling(self, tool: dict[str, Any]) -> None:
+        """Without its "inputs", a tool would pass for a source."""
+        absent = [key for key in ("inputs", "outputs", "taxonomyOperations") if key not in tool]
+        for key in tool.keys() - {"inputs", "outputs"} if absent else ():
+            if near := near_spellings(key, absent):
+                raise self._fault(f'has "{key}", where APE has "{near[0]}"')
+        try:
+            json.dumps(tool, ensure_ascii=False).encode()
+        except UnicodeEncodeError:
+            self._tool = ascii(self._tool)[1:-1]
+            raise self._fault("has half of a character (a lone \\u surrogate) in its text") from None
 
     def _any_of(self, predicate: str, terms: tuple[str, ...]) -> str:
         """Ports with the same list share one node."""
@@ -140,11 +168,15 @@ class _Writer:
             raise InputError(cause, self._document.source.shown)
         return iri
 
-    def _iri(self, name: str) -> str:
-        """APE lets a name stand without its ontology's namespace."""
+    def _iri(self, name: str, root: str = "") -> str:
+        """APE lets a name stand without its ontology's namespace. One that is new takes that of its dimension."""
         name = name.strip()
+        if not name:
+            raise self._fault("has an empty term")
+        name = next((iri for iri in self._ontology.prefixes.expand(name) if iri in self._ontology.terms), name)
         if ":" not in name:
-            namespace = self._mentioned.removesuffix(local_name(self._mentioned))
+            beside = root or self._mentioned
+            namespace = beside.removesuffix(local_name(beside))
             known = self._ontology.by_local_name.get(name, [])
             if len(known) > 1 and namespace + name not in known:
                 raise self._fault(f"names {name}, which could be {listing(known, 'or')}")

@@ -22,7 +22,6 @@ class Action(NamedTuple):
 
 
 class Task(NamedTuple):
-    fact_count: int
     actions: tuple[Action, ...]
     #: The cost of each step. A start pays for a join too, since n starts take n - 1 joins.
     costs: tuple[int, ...]

@@ -26,7 +26,8 @@ def test_any_dimensions_with_alternatives_choices_roots_and_unknown_terms(kb, wr
     assert flowkb.why(store, "mauve", "Colour")
     assert flowkb.why(store, "varnish", "Job")
     assert "adds Sky blue&round" in kb("plan --have square&red --goal azure --via Job").ok()
-    assert not flowkb.plan(store, "blue", have="square").plans
+    assert flowkb.plan(store, "blue", have="square").plans
+    assert not flowkb.plan(store, "blue", have="Shape").plans
     both = flowkb.plan(store, "blue", have="square&Colour", sink="waste bin").plans[0]
     assert steps(both) == ["painter_2_0", "painter_2_0_2", "bin"]
     assert flowkb.validate(store, flowkb.assemble(both, auto_bind=True)).conforms
@@ -36,6 +37,10 @@ def test_any_dimensions_with_alternatives_choices_roots_and_unknown_terms(kb, wr
     ("text", "message"),
     [
         ('{"functions": [\n{"id": "a",}]}', "tools.json:2:12: this is not valid JSON"),
+        ('{"functions": [{"id": "a", "input": []}]}', 'the tool a has "input", where APE has "inputs"'),
+        ('{"functions": [{"id": "a", "label": "\\ud83d"}]}', "the tool a has half of a character"),
+        ('{"functions": [{"id": "a", "inputs": [{"Shape": [["a:b"]], "Colour": [""]}]}]}', "to be a list of terms"),
+        ('{"functions": [{"id": "a", "inputs": [{"Colour": [""]}]}]}', "the tool a has an empty term"),
         ('{"functions": [{"label": "a"}]}', 'tool number 1 has no "id"'),
         ('{"functions": [{"id": "a"}, {"id": "a"}]}', "the tool a is described twice"),
         ('{"functions": [\n{"id": "a", "inputs": ["round"]}]}', 'tools.json:2: the tool a needs "inputs" to be a list'),
@@ -47,3 +52,14 @@ def test_any_dimensions_with_alternatives_choices_roots_and_unknown_terms(kb, wr
 )
 def test_faulty_annotations_name_the_tool_and_the_cause(kb, write, text, message):
     assert message in kb("register", write("shapes.ttl", ONTOLOGY), write("tools.json", text)).refused()
+
+
+def test_tools_in_two_files_plan_as_they_would_in_one(kb, write):
+    first = {"id": "first", "inputs": [{"Shape": ["square"]}], "outputs": [{"Shape": ["ex:round", "oval"]}]}
+    second = {"id": "second", "inputs": [{"Shape": ["oval"]}], "outputs": [{"Shape": ["red"], "Colour": ["blue"]}]}
+    files = [write(f"{each['id']}.json", json.dumps({"functions": [each]})) for each in (first, second)]
+    assert (
+        "under another dimension than their own: red in second" in kb("register", write("o.ttl", ONTOLOGY), *files).err
+    )
+    assert steps(flowkb.plan(flowkb.open_store(), "blue", have="square").plans[0]) == ["first", "second"]
+    assert flowkb.show(flowkb.open_store(), "oval")[0].entry.iri == EX + "oval"

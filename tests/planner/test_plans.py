@@ -219,3 +219,25 @@ def test_a_guess_that_cannot_be_trimmed_in_time_is_not_given(registered, monkeyp
     monkeypatch.setattr("flowkb.planner.search.enumeration._GRACE_SECONDS", -1)
     answer = flowkb.plan(store, "b")
     assert (answer.plans, answer.timed_out) == ((), True)
+
+
+SPLIT = f"ex:split a mlv:pe ; mlv:input {port('a')} ; mlv:output {port('p')} , {port('q')} ."
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        ("--goal b --sink out --avoid out", "--sink out asks for what --avoid out rules out."),
+        ("--goal a --source s --avoid s", "--source s asks for what --avoid s rules out."),
+        ("--goal a,c --avoid join", "The goal needs a join, and --avoid join rules that out."),
+        ("--goal b --via h", "h would do, but lacks its input y (y)."),
+        ("--goal b --via f --sink far", "No branch that has the goal can get z (z) for the sink."),
+        ("--goal d --avoid join --avoid s", "two output ports of split in one branch"),
+        ("--goal b --have y", "h would give it, but lacks its input a (a)."),
+    ],
+)
+def test_a_dead_end_names_its_own_cause(kb, registered, flags, said):
+    chain = [pe("s", "", "a k"), pe("t", "", "c k"), pe("other", "", "z"), pe("f", "a", "b"), pe("h", "a y", "b")]
+    ends = [pe("out", "b"), pe("far", "z"), pe("both", "p q", "d"), pe("spare", "", "a"), SPLIT]
+    registered(types(*"abcdpqyz", "k<type:identifier") + "".join(chain + ends))
+    assert said in kb(f"plan {flags}").no()
