@@ -16,6 +16,7 @@ from flowkb.kb.findings import Finding
 from flowkb.kb.prefixes import gather_prefixes
 from flowkb.kb.sources.ape import Ontology, read_tools
 from flowkb.kb.sources.describe import Describer
+from flowkb.kb.sources.dictionaries import dictionary_in, with_json_dictionaries
 from flowkb.kb.sources.document import Document, read_document
 from flowkb.kb.sources.overriding import without_redefined_pes
 from flowkb.kb.sources.source import Source, built_in_sources, graph_name
@@ -58,7 +59,7 @@ def build(
     """
     built = _build(sources, standard, progress, check, changed, extra_shapes, load)
     news = [*(each for each in built.documents if each.source.name in changed), *extra_shapes]
-    files = {each.source.shown for each in (*news, *(each for each in built.documents if each.flow))}
+    files = {each.source.shown for each in (*news, *(each for each in built.documents if each.flows))}
     far_reaching = any(each.has_shapes or each.kind == "rule" for each in news)
     relevant = (each for each in built.findings if each.severity == "violation" or far_reaching or each.file in files)
     return built._replace(findings=list({str(finding): finding for finding in relevant}.values()))
@@ -86,13 +87,18 @@ def _build(
     graph = pyoxigraph.Store()
     graph.bulk_extend(chain.from_iterable(quads(document.triples) for document in documents))
     rules = [UserRule(document, graph, prefixes) for document in documents if document.kind == "rule"]
-    inferred, has_pairs = reason(graph, rules, progress, lambda triples: load([(triples, INFERRED_GRAPH)]))
+    dictionary = dictionary_in(graph, documents)
+    flows = [flow for document in documents for flow in document.flows]
+    inferred, has_pairs, has_paths = reason(
+        graph, rules, flows, dictionary, progress, lambda triples: load([(triples, INFERRED_GRAPH)])
+    )
 
     describer = Describer(graph, prefixes, documents)
     if check:
         progress("Validating")
         findings += inconsistencies(graph, inferred, documents, rules, describer)
         findings += catalogue_checks.shape_findings(graph, describer, prefixes)
+        findings += catalogue_checks.dictionary_findings(graph, describer, dictionary)
     well_formed = not _has_violation(findings)
     if check:
         findings += _users_checks(graph, documents, changed, extra_shapes, describer, well_formed)
@@ -108,7 +114,8 @@ def _build(
                 Finding("violation", f"{describer.subject(node)} {fault}", *describer.place(node), str(node))
             )
         return Build(documents, findings)
-    catalogue = extract_catalogue(graph, pes, documents, prefixes, has_pairs)
+    catalogue = extract_catalogue(graph, pes, documents, prefixes, dictionary)
+    catalogue = catalogue._replace(has_pairs=has_pairs, has_paths=has_paths)
     if check:
         findings += _stored_flow_findings(documents, changed, extra_shapes, catalogue)
     return Build(documents, findings, catalogue, inferred)
@@ -124,18 +131,19 @@ def read_documents(sources: Sequence[Source], standard: bool) -> tuple[list[Docu
         for place in annotations:
             written[place], warnings = read_tools(written[place], ontology)
             findings += warnings
+    written = with_json_dictionaries(written, built_in)
     built_in, notes = without_redefined_pes(built_in, written)
     return [*written, *built_in], findings + notes
 
 
-def check_flow(
+def check_flows(
     document: Document, catalogue: Catalogue, documents: Sequence[Document], extra_shapes: Sequence[Document]
 ) -> list[Finding]:
-    """The findings on one flow, under flowkb's shapes and any that the documents have."""
-    assert document.flow
+    """The findings on a file's flows, under flowkb's shapes and any that the documents have."""
     policies = [each for each in (*documents, *extra_shapes) if each.has_shapes]
-    data = b"".join(each.triples for each in documents if policies and not each.flow)
-    return list(flow_findings(document.flow, document.source.name, document.source.shown, catalogue, policies, data))
+    data = b"".join(each.own_triples for each in (*documents, *extra_shapes, document) if policies)
+    file = document.source.shown
+    return [finding for flow in document.flows for finding in flow_findings(flow, file, catalogue, policies, data)]
 
 
 def build_and_publish(
@@ -172,7 +180,7 @@ def _users_checks(
         yield from source_checks.remarks(graph, document)
     for document in (*checked, *extra_shapes):
         yield from source_checks.idle_features(document)
-    catalogue_files = [document for document in documents if not document.flow]
+    catalogue_files = [document._replace(triples=document.own_triples, flows=()) for document in documents]
     yield from catalogue_checks.user_shape_findings(
         graph, catalogue_files, extra_shapes, [*checked, *extra_shapes], describer
     )
@@ -185,8 +193,8 @@ def _stored_flow_findings(
     catalogue: Catalogue,
 ) -> Iterator[Finding]:
     """A flow that is already stored keeps its PEs and types from going, but not from changing."""
-    for document in (each for each in documents if each.flow):
-        findings = check_flow(document, catalogue, documents, extra_shapes)
+    for document in (each for each in documents if each.flows):
+        findings = check_flows(document, catalogue, documents, extra_shapes)
         if document.source.name in changed:
             yield from findings
             continue

@@ -93,9 +93,8 @@ def _type_details(snapshot: Snapshot, iri: str) -> Iterator[tuple[str, list[str]
 
 
 def _flow_details(snapshot: Snapshot, iri: str) -> Iterator[tuple[str, list[str]]]:
-    from flowkb.kb.sources.document import read_document
+    from flowkb.api.flows import stored_flow
 
-    flow = read_document(snapshot.source(snapshot.catalogue.terms[iri].source)).flow
-    assert flow
+    flow = stored_flow(snapshot, iri)
     yield "nodes", [f"{node.name}: {node.optype}" for node in flow.nodes]
     yield "edges", [f"{edge.source} -> {edge.target}" for edge in flow.edges]

@@ -13,7 +13,9 @@ from pyoxigraph import DefaultGraph, Literal, NamedNode
 from flowkb.kb.catalogue.extract import extract_catalogue
 from flowkb.kb.catalogue.indexing import merged
 from flowkb.kb.catalogue.model import Catalogue
+from flowkb.kb.catalogue.names import fold
 from flowkb.kb.catalogue.pe_reader import PEReader
+from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.prefixes import Prefixes, gather_prefixes
 from flowkb.kb.sources.document import Document, read_document
 from flowkb.kb.sources.source import Source, built_in_sources, graph_name
@@ -21,7 +23,7 @@ from flowkb.kb.sources.triples import named_subjects, quads
 from flowkb.kb.sparql.graph import Resource, ask
 from flowkb.kb.store.drafting import drafting
 from flowkb.kb.store.snapshot import Snapshot
-from flowkb.kb.vocabulary import FK, INFERRED_GRAPH, OWL
+from flowkb.kb.vocabulary import DICTIONARY, FK, INFERRED_GRAPH, OWL, SH, XLM, local_name
 from flowkb.reasoner import source_checks
 from flowkb.reasoner.closure import Closure
 from flowkb.reasoner.composites import name_composites
@@ -36,6 +38,7 @@ FEWEST_TRIPLES = 5000
 # inverses, and a class that is declared only by being a superclass.
 _NEEDS_FULL_BUILD = """{ [] owl:hasValue [] } UNION { ?inverse owl:inverseOf [] FILTER (isBlank(?inverse)) }"""
 _UNDECLARED_PARENT = "[] mlv:parent ?t FILTER NOT EXISTS { ?t a [] }"
+_FAR_REACHING = (f"<{OWL}imports>", f"<{OWL}sameAs>", f"<{SH}", f"<{XLM}", f"<{DICTIONARY}")
 _CAN_FEED = f"<{FK}canFeed>".encode()
 
 
@@ -49,7 +52,11 @@ def extend(snapshot: Snapshot, sources: Sequence[Source]) -> Catalogue | None:
     stated = b"".join(document.triples for document in documents)
     if any(each.kind != "rdf" or each.has_shapes or not each.pes for each in documents):
         return None
-    if stated.count(b"\n") > size / 4 or any(f"<{OWL}{term}>".encode() in stated for term in ("imports", "sameAs")):
+    if stated.count(b"\n") > size / 4 or any(start.encode() in stated for start in _FAR_REACHING):
+        return None
+    # A tool annotation names types by their local names, so a new type can change what it means.
+    spelt = (fold(local_name(iri)) for iri in named_subjects(stated))
+    if any(each.kind == "tools" for each in old.sources) and not old.spellings.keys().isdisjoint(spelt):
         return None
     built_in = [read_document(source) for source in built_in_sources(snapshot.manifest.standard)]
     declared = {each.name: each.prefixes for each in old.sources} | {d.source.name: d.prefixes for d in documents}
@@ -97,7 +104,7 @@ def _extend_graph(
         return None
     reader = PEReader(near)
     pes = reader.read()
-    added = None if reader.faults else extract_catalogue(near, pes, documents, prefixes, has_pairs)
+    added = None if reader.faults else extract_catalogue(near, pes, documents, prefixes, Dictionary(old.dictionary))
     if added is None or dict(added.definitions).keys() - dict(old.definitions).keys():
         return None
     for triples, name in [*((d.triples, graph_name(d.source.name)) for d in documents), (inferred, INFERRED_GRAPH)]:

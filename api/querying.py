@@ -35,6 +35,11 @@ def query(store: Store, sparql: str | Path) -> QueryResult:
             "This catalogue has too many fk:canFeed pairs to store. For `?x fk:canFeed ?y` write "
             f"`{PAIRS_PATTERN}`, and SELECT DISTINCT."
         )
+    if not catalogue.has_paths and (mentions(text, "reaches") or mentions(text, "precedes")):
+        raise InputError(
+            "These flows have too many xlm:reaches pairs to store. For xlm:reaches write `xlm:feeds+`, and for "
+            "xlm:precedes `^xlm:inSubflow/xlm:feeds+/xlm:inSubflow`."
+        )
     prefixes = prefixes_for(text, snapshot.graph, catalogue.prefixes, file)
     try:
         return QueryResult(evaluate(snapshot.graph, text, prefixes, file), catalogue.prefixes)

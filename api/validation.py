@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from flowkb.api.arguments import Files, paths
-from flowkb.api.building import build, check_flow, read_documents
+from flowkb.api.building import build, check_flows, read_documents
 from flowkb.api.registration import read_sources
 from flowkb.api.store import Store, current_snapshot
 from flowkb.kb.errors import InputError
@@ -12,6 +12,7 @@ from flowkb.kb.sources.document import Document, read_document
 from flowkb.kb.sources.source import Source
 from flowkb.kb.store.location import DEFAULT_NAME
 from flowkb.kb.xlm.model import Flow
+from flowkb.kb.xlm.to_rdf import flow_iri, flow_to_rdf
 
 __all__ = ["Finding", "Report", "validate"]
 
@@ -31,7 +32,8 @@ def validate(store: Store, files: Files | Flow, *, shapes: Files = (), strict: b
         if not each.has_shapes
     ]
     if isinstance(files, Flow):
-        given = [Document(Source(files.metadata.name, b"", ""), "flow", "", b"", {}, files)]
+        flow = flow_to_rdf(files, flow_iri(files.metadata.name))
+        given = [Document(Source(files.metadata.name, b"", ""), "flow", "", flow.triples, {}, (flow,))]
     else:
         given = [read_document(source) for source in read_sources(folder, paths(files)).values()]
     if not given:
@@ -39,10 +41,10 @@ def validate(store: Store, files: Files | Flow, *, shapes: Files = (), strict: b
 
     names = {document.source.name for document in given}
     kept = (snapshot.source(name) for name in snapshot.manifest.sources if name not in names)
-    if all(document.flow for document in given):
+    if all(document.kind == "flow" for document in given):
         has_shapes = extra_shapes or any(source.has_shapes for source in snapshot.catalogue.sources)
         documents = read_documents(list(kept), snapshot.manifest.standard)[0] if has_shapes else []
-        findings += (each for flow in given for each in check_flow(flow, snapshot.catalogue, documents, extra_shapes))
+        findings += (each for file in given for each in check_flows(file, snapshot.catalogue, documents, extra_shapes))
     else:
         sources = [*(document.source for document in given), *kept]
         built = build(sources, snapshot.manifest.standard, store._progress, changed=names, extra_shapes=extra_shapes)

@@ -11,7 +11,9 @@ import typer
 
 import flowkb
 from flowkb.cli.commands import (
+    dictionary,
     export,
+    flow,
     init,
     listing,
     plan,
@@ -42,6 +44,13 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "search": search.search,
     "query": query.query,
     "why": why.why,
+    "dictionary": dictionary.dictionary,
+}
+FLOW_COMMANDS: dict[str, Callable[..., None]] = {
+    "convert": flow.convert,
+    "draw": flow.draw,
+    "describe": flow.describe,
+    "schema": flow.schema,
 }
 
 app = typer.Typer(
@@ -54,6 +63,15 @@ app = typer.Typer(
 )
 for name, command in COMMANDS.items():
     app.command(name)(command)
+flow_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+for name, command in FLOW_COMMANDS.items():
+    flow_app.command(name)(command)
+app.add_typer(flow_app, name="flow", help="Convert, draw or describe a flow.")
+
+
+@flow_app.callback()
+def flow_group(context: typer.Context, store: StoreFolder = None) -> None:
+    context.default_map = {name: {"store": store} for name in FLOW_COMMANDS}
 
 
 def _print_version(asked: bool) -> None:
@@ -77,7 +95,7 @@ def kb(
 
     The exit status is 0 when done, 1 when the answer is no, and 2 when the input or the call is wrong.
     """
-    context.default_map = {name: {"store": store} for name in COMMANDS}
+    context.default_map = {name: {"store": store} for name in (*COMMANDS, "flow")}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -26,6 +26,8 @@ Output = Annotated[
 ]
 TextOrJson = Annotated[Literal["text", "json"], typer.Option("--format", help="The form of the result.")]
 
+FlowName = Annotated[str, typer.Argument(metavar="FLOW", help="A file, or the name of a stored flow.")]
+
 DEFAULT_WAIT = 30
 
 

@@ -12,6 +12,7 @@ TYPE = "http://go.warwick.ac.uk/crucible/mendeleev/types#"
 FK = "urn:flowkb:ns#"
 XLM = "urn:flowkb:xlm#"
 PE = "urn:flowkb:pe#"
+DICTIONARY = "urn:flowkb:dictionary#"
 
 PREFIXES = {
     "rdf": RDF,
@@ -26,6 +27,7 @@ PREFIXES = {
     "fk": FK,
     "xlm": XLM,
     "pe": PE,
+    "dict": DICTIONARY,
 }
 
 #: Namespaces in which every term is defined by flowkb, so that any other is a misspelling.

@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 from pyoxigraph import Store
 
+from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.errors import InputError
 from flowkb.kb.sparql.graph import select
 from flowkb.kb.vocabulary import PAIRS_PATTERN
+from flowkb.kb.xlm.to_rdf import FlowGraph
 from flowkb.reasoner.closure import Closure
 from flowkb.reasoner.composites import name_composites
+from flowkb.reasoner.flows.inference import infer_about_flows
 from flowkb.reasoner.list_rules import list_rules
 from flowkb.reasoner.probes import probe
 from flowkb.reasoner.rule import Rule, packaged_rules, pattern
@@ -26,6 +29,7 @@ class Reasoned(NamedTuple):
     #: N-Triples, with none that was asserted.
     inferred: bytes
     has_pairs: bool
+    has_paths: bool
 
 
 def type_rules(graph: Store) -> list[Rule]:
@@ -37,17 +41,20 @@ def type_rules(graph: Store) -> list[Rule]:
 
 
 def all_rules(graph: Store) -> list[Rule]:
-    return [*type_rules(graph), *packaged_rules("compatibility")]
+    return [*type_rules(graph), *packaged_rules("compatibility"), *packaged_rules("flow-types")]
 
 
 def reason(
     graph: Store,
     user_rules: Sequence[UserRule],
+    flows: Sequence[FlowGraph],
+    dictionary: Dictionary,
     progress: Callable[[str], None],
     emit: Callable[[bytes], None] = lambda _triples: None,
 ) -> Reasoned:
     """Add to the graph's default graph all that follows from it. `emit` is given it too, stage by stage."""
     closure = Closure(graph)
+    has_paths = infer_about_flows(closure, flows, dictionary)
     progress("Reasoning about classes and properties")
     # What a PE needs depends on all of a parameter's types, so that waits until the types are settled.
     _settle(closure, type_rules, [rule for rule in user_rules if not rule.reads_compatibility], stale=True)
@@ -63,7 +70,7 @@ def reason(
         _settle(closure, all_rules, user_rules, stale=False)
     closure.drop_copies()
     emit(late := _without_scaffolding(closure.inferred_after(settled)))
-    return Reasoned(early + late, has_pairs)
+    return Reasoned(early + late, has_pairs, has_paths)
 
 
 def _without_scaffolding(triples: bytes) -> bytes:

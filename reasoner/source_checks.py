@@ -52,7 +52,8 @@ def _watched_terms(document: Document) -> set[str]:
     if document.kind == "rule":
         curies = re.findall(r"(?<![\w?$:-])(mlv|fk|xlm):(\w+)", code_only(document.text))
         return {PREFIXES[prefix] + name for prefix, name in curies}
-    return {iri.decode() for iri in set(_WATCHED_TERM.findall(document.triples))}
+    # A flow's semantic types are left to its shapes.
+    return {iri.decode() for iri in set(_WATCHED_TERM.findall(document.own_triples))}
 
 
 def _w3c_terms(iri: str) -> set[str]:
@@ -95,6 +96,11 @@ def defined_twice(documents: Sequence[Document], prefixes: Prefixes) -> Iterator
             yield Finding(
                 "violation", f"its relative IRIs would be those of {other.source.shown}. Give it an @base.", file
             )
+        for flow in document.flows:
+            if (other := first.setdefault(flow.iri, document)) is not document:
+                yield Finding(
+                    "violation", f"the flow <{flow.iri}> is also in {other.source.shown}.", file, flow.flow.line
+                )
         for iri in sorted(document.pes):
             if (other := first.setdefault(iri, document)) is not document:
                 message = (
@@ -112,7 +118,8 @@ def remarks(graph: Store, document: Document) -> Iterator[Finding]:
         if not ask(graph, f"VALUES ?i {{ {spellings} }} {{ ?i a owl:Ontology }} UNION {{ [] owl:versionIRI ?i }}"):
             message = f"it imports <{iri}>, which is not registered. Nothing is fetched: register that file too."
             yield Finding("info", message, file, document.line_of(iri))
-    if document.kind == "rdf" and not document.has_shapes and not document.pes:
+    is_about_xlm = f"> <{XLM}".encode() in document.triples
+    if document.kind == "rdf" and not document.has_shapes and not document.pes and not is_about_xlm:
         subjects = named_subjects(document.triples)
         if subjects.isdisjoint(named_types(graph)) and not any(ask(graph, f"<{s}> a mlv:pe") for s in subjects):
             content = "no triples" if not document.triples else "no PE, type or flow"

@@ -108,10 +108,12 @@ class Subsumption:
         )
 
     def data_type(self, field: Type) -> str | None:
-        """How the field is stored: by the most specific of its types that says."""
-        declared = self._catalogue.data_types.keys() & self.ancestry(field).names
-        nearest = max(sorted(declared), key=lambda name: len(self._catalogue.above.get(name, ())), default=None)
-        return self._catalogue.data_types[nearest] if nearest else None
+        """How the field is stored: by the most specific of its types that says, or else that has a native code."""
+        catalogue = self._catalogue
+        for stated in (catalogue.data_types, catalogue.native_types):
+            if known := stated.keys() & self.ancestry(field).names:
+                return stated[max(sorted(known), key=lambda name: len(catalogue.above.get(name, ())))]
+        return None
 
     def _match_member(self, field: Type, member: Member, binding: Binding) -> Iterator[Binding]:
         if isinstance(member, str):

@@ -16,9 +16,10 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from flowkb.api.browsing import Entry, list_entries, search
     from flowkb.api.describing import Description, show
+    from flowkb.api.dictionary import Meaning, Translation, engine_template, export_dictionary, look_up
     from flowkb.api.errors import ChoiceError, FlowkbError, InputError, StoreError, ValidationError
     from flowkb.api.exploring import Exploration, Offer, explore
-    from flowkb.api.flows import Flow, read_flow, to_xlm, write_flow
+    from flowkb.api.flows import Flow, describe, draw, read_flow, to_xlm, write_flow, xml_schema
     from flowkb.api.planning import assemble, plan
     from flowkb.api.plans import Answer, Choice, Field, Plan, Reason, Step
     from flowkb.api.proving import Explanation, Proof, why
@@ -31,9 +32,10 @@ if TYPE_CHECKING:
 _MODULES = {
     "browsing": "Entry list_entries search",
     "describing": "Description show",
+    "dictionary": "Meaning Translation engine_template export_dictionary look_up",
     "errors": "ChoiceError FlowkbError InputError StoreError ValidationError",
     "exploring": "Exploration Offer explore",
-    "flows": "Flow read_flow to_xlm write_flow",
+    "flows": "Flow describe draw read_flow to_xlm write_flow xml_schema",
     "planning": "assemble plan",
     "plans": "Answer Choice Field Plan Reason Step",
     "proving": "Explanation Proof why",
@@ -45,10 +47,11 @@ _MODULES = {
 
 __all__ = [
     "Answer", "Choice", "ChoiceError", "Description", "Entry", "Explanation", "Exploration", "Field", "Finding",
-    "Flow", "FlowkbError", "InputError", "Offer", "Plan", "Proof", "QueryResult", "Reason", "Registration",
-    "Report", "Step", "Store", "StoreError", "ValidationError", "assemble", "explore", "export", "init_store",
-    "list_entries", "open_store", "plan", "query", "read_flow", "register", "search", "show", "sync", "to_xlm",
-    "unregister", "validate", "why", "write_flow",
+    "Flow", "FlowkbError", "InputError", "Meaning", "Offer", "Plan", "Proof", "QueryResult", "Reason",
+    "Registration", "Report", "Step", "Store", "StoreError", "Translation", "ValidationError", "assemble",
+    "describe", "draw", "engine_template", "explore", "export", "export_dictionary", "init_store", "list_entries",
+    "look_up", "open_store", "plan", "query", "read_flow", "register", "search", "show", "sync", "to_xlm",
+    "unregister", "validate", "why", "write_flow", "xml_schema",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

@@ -9,7 +9,7 @@ from flowkb.cli import printing
 from flowkb.cli.options import Output, StoreFolder, opened
 from flowkb.cli.plan_text import answer_text, exploration_text
 
-_BY_EXTENSION = {".xlm": "xlm", ".xml": "xlm", ".json": "json", ".txt": "text", "": "text"}
+_BY_EXTENSION = {".xlm": "xlm", ".xml": "xlm", ".ttl": "xlm", ".json": "json", ".txt": "text", "": "text"}
 
 
 def plan(
@@ -58,7 +58,7 @@ def plan(
     chosen = format or _BY_EXTENSION.get(output.suffix.lower() if output else "")
     if chosen is None:
         raise flowkb.InputError(
-            "this extension does not say what to write. Use .xlm, .json or .txt, or give --format.", str(output)
+            "this extension does not say what to write. Use .xlm, .ttl, .json or .txt, or give --format.", str(output)
         )
     asked: dict[str, Any] = {"source": _one(source, "--source"), "sink": _one(sink, "--sink")}
     asked |= {"goal": goal or (), "have": have or (), "via": via or (), "avoid": avoid or ()}
@@ -85,7 +85,7 @@ def plan(
     if chosen == "xlm":
         flow = _assemble(answer.plans[0])
         if output:
-            flowkb.write_flow(flow, output)
+            flowkb.write_flow(flow, output, format=None if output.suffix.lower() in (".json", ".ttl") else "xlm")
         else:
             printing.result(flowkb.to_xlm(flow))
         _summarise(answer.plans[0], str(output) if output else None)

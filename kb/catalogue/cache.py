@@ -8,6 +8,7 @@ from typing import Any
 
 from flowkb.kb.catalogue import model, types
 from flowkb.kb.catalogue.model import Catalogue
+from flowkb.kb.dictionary import model as dictionary
 from flowkb.kb.prefixes import Prefixes
 
 _RECORDS = {
@@ -23,6 +24,7 @@ _RECORDS = {
             model.Term,
         ),
         *(types.Applied, types.Variable, Prefixes),
+        *(dictionary.Contents, dictionary.Engine, dictionary.Entry, dictionary.Mapping, dictionary.Named),
     )
 }
 

@@ -19,12 +19,12 @@ from flowkb.kb.catalogue.types import (
     intersection,
     type_from_text,
 )
+from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.prefixes import Prefixes
 from flowkb.kb.sources.document import Document
 from flowkb.kb.sources.triples import named_subjects, subjects_before
 from flowkb.kb.sparql.graph import list_items, select
 from flowkb.kb.vocabulary import CLOSED_NAMESPACES, FK, OWL, RDF, RDFS, SH, XSD
-from flowkb.kb.xlm.to_rdf import flow_iri
 
 _NOT_TYPES = (*CLOSED_NAMESPACES, COMPOSITE, OWL, RDF, RDFS, SH, XSD)
 _OBO = "<http://www.geneontology.org/formats/oboInOwl#{}>".format
@@ -41,7 +41,7 @@ _DESCRIPTIONS = (
 
 
 def extract_catalogue(
-    graph: Store, pes: dict[str, PE], documents: Sequence[Document], prefixes: Prefixes, has_pairs: bool
+    graph: Store, pes: dict[str, PE], documents: Sequence[Document], prefixes: Prefixes, dictionary: Dictionary
 ) -> Catalogue:
     aliases = _aliases(graph, pes, documents)
     pes = {iri: pe for iri, pe in pes.items() if iri not in aliases}
@@ -50,6 +50,7 @@ def extract_catalogue(
     stating = {iri: d.source.name for d in documents for iri in subjects_before(d.triples, f"> <{FK}file> ".encode())}
     pes |= {iri: pe._replace(file_source=stating.get(iri, terms[iri].source)) for iri, pe in pes.items() if pe.file}
     parameters = (p for pe in pes.values() for group in (pe.inputs, *(o.parameters for o in pe.ports)) for p in group)
+    coded = select(graph, "SELECT ?t ?code { ?t mlv:nativeCode ?code FILTER EXISTS { ?t fk:subtypeOf ?t } }")
     catalogue = Catalogue(
         terms=terms,
         pes=pes,
@@ -59,6 +60,7 @@ def extract_catalogue(
         generics=_named(graph, "?t fk:subtypeOf ?generic . ?generic a mlv:genericType"),
         joinable=_named(graph, "?t fk:joinable true"),
         data_types={t.value: value.value for t, value in select(graph, "SELECT ?t ?value { ?t fk:dataType ?value }")},
+        native_types={t.value: found for t, code in coded if (found := dictionary.data_type(code.value))},
         generic_depth=max((depth(t) for types in {p.alternatives for p in parameters} for t in types), default=0),
         source_pes=(),
         consumers={},
@@ -72,7 +74,9 @@ def extract_catalogue(
             for each in documents
             if not each.source.built_in
         ),
-        has_pairs=has_pairs,
+        has_pairs=True,
+        has_paths=True,
+        dictionary=dictionary.contents,
     )
     return indexed(catalogue)
 
@@ -105,11 +109,10 @@ def read_terms(graph: Store, documents: Sequence[Document], pes: Iterable[str]) 
             origin.get(iri, ""),
         )
     for document in documents:
-        if document.flow:
-            name = document.source.name
-            terms[flow_iri(name)] = Term(
-                "flow", document.flow.metadata.name, "", (name, PurePosixPath(name).stem), (), False, name
-            )
+        name = document.source.name
+        for each in document.flows:
+            by_file = (name, PurePosixPath(name).stem) if len(document.flows) == 1 else ()
+            terms[each.iri] = Term("flow", each.flow.metadata.name, "", by_file, (), False, name)
     return terms
 
 

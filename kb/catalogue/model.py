@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from flowkb.kb.catalogue.types import Applied, Type
+from flowkb.kb.dictionary.model import Contents
 from flowkb.kb.prefixes import Prefixes
 
 TermKind = Literal["type", "pe", "flow"]
@@ -90,6 +91,8 @@ class Catalogue(NamedTuple):
     joinable: frozenset[str]
     #: The data types that are declared, not those that are inherited.
     data_types: dict[str, str]
+    #: The data types that the dictionary has for types' native codes.
+    native_types: dict[str, str]
     #: How deep the generic types in the PEs' parameters nest.
     generic_depth: int
     #: The PEs that have no input and are not sinks.
@@ -108,6 +111,9 @@ class Catalogue(NamedTuple):
     sources: tuple[SourceSummary, ...]
     #: Whether fk:canFeed is stored, or was over its budget.
     has_pairs: bool
+    #: The same for xlm:reaches and xlm:precedes.
+    has_paths: bool
+    dictionary: Contents
 
 
 def anchors(parameter: Parameter) -> list[str]:

@@ -11,7 +11,7 @@ from flowkb.kb.prefixes import Prefixes
 from flowkb.kb.sources.document import Document, blank_node_mark
 from flowkb.kb.sources.triples import named_subjects
 from flowkb.kb.sparql.graph import RdfTerm, Resource, list_items, text, values
-from flowkb.kb.vocabulary import FK, MLV, OWL, RDF, RDFS, XSD
+from flowkb.kb.vocabulary import FK, MLV, OWL, RDF, RDFS, XLM, XSD
 
 _ROLES = {MLV + "input": "input", MLV + "output": "output", FK + "option": "option"}
 # The ways in which a file hangs a blank node on its owner, before any that inference adds.
@@ -69,6 +69,8 @@ class Describer:
         role = next((_ROLES[predicate] for _, predicate in links if predicate in _ROLES), None)
         if not links or (role is None and isinstance(node, NamedNode)):
             return self.term(node)
+        if role is None and (entries := values(self._graph, links[0][0], XLM + "maps")):
+            return f"the mapping of {self.term(entries[0])} for {whose}"
         if role is None:
             return f"the {self._prefixes.as_written(links[-1][1])} of {whose}"
         field = next((each for each, predicate in links if predicate in (MLV + "parameter", FK + "option")), None)
@@ -84,6 +86,7 @@ class Describer:
         labels = (text(self._graph, each, RDFS + "label") for each, _ in links)
         then = next((f'"{label}"' for label in labels if label), None)
         if isinstance(node, BlankNode):
+            then = then or next((f"{self.term(each)} " for each in values(self._graph, node, XLM + "maps")), None)
             documents = [d for d in self._documents if node.value.startswith(blank_node_mark(d.source.name))]
         else:
             documents = [d for d, subjects in self._subjects if getattr(owner, "value", None) in subjects]

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from pyoxigraph import RdfFormat, parse, serialize
 
 from flowkb.kb.errors import InputError
+from flowkb.kb.sources.flows import described_flows, encoded_flow
 from flowkb.kb.sources.rdfxml import read_rdfxml
 from flowkb.kb.sources.source import Source
 from flowkb.kb.sources.syntax import Syntax, recognise
@@ -16,12 +17,12 @@ from flowkb.kb.sources.syntax_errors import explain_syntax_error
 from flowkb.kb.sources.text import decode, end_of
 from flowkb.kb.sources.triples import as_bytes, relabel, subjects_before
 from flowkb.kb.vocabulary import MLV, RDF, SH, local_name
-from flowkb.kb.xlm.from_xml import flow_from_xml
-from flowkb.kb.xlm.model import Flow
-from flowkb.kb.xlm.to_rdf import flow_to_rdf
+from flowkb.kb.xlm.to_rdf import FlowGraph
 
-Kind = Literal["rdf", "rule", "flow", "tools"]
+Kind = Literal["rdf", "rule", "flow", "tools", "dictionary"]
 
+# Tool annotations and dictionaries get their triples later, since those depend on what the other files declare.
+_WITHOUT_TRIPLES: dict[Syntax, Kind] = {"sparql": "rule", "ape": "tools", "dictionary": "dictionary"}
 _FORMATS: dict[Syntax, tuple[RdfFormat, ...]] = {
     "turtle": (RdfFormat.TURTLE, RdfFormat.TRIG, RdfFormat.N_QUADS),
     "json-ld": (RdfFormat.JSON_LD,),
@@ -40,7 +41,12 @@ class Document(NamedTuple):
     #: N-Triples. Blank nodes are labelled by source and by order of appearance.
     triples: bytes
     prefixes: dict[str, str]
-    flow: Flow | None = None
+    flows: tuple[FlowGraph, ...] = ()
+
+    @property
+    def own_triples(self) -> bytes:
+        """The triples that are not those of its flows."""
+        return self.triples[: len(self.triples) - sum(len(flow.triples) for flow in self.flows)]
 
     @property
     def has_shapes(self) -> bool:
@@ -69,19 +75,19 @@ class Document(NamedTuple):
 def read_document(source: Source) -> Document:
     text = decode(source.content, source.shown)
     syntax = recognise(source.name, text, source.shown)
-    if syntax in ("sparql", "ape"):
-        # Tool annotations get their triples later, since those depend on what the other files declare.
-        return Document(source, "rule" if syntax == "sparql" else "tools", text, b"", {})
-    if syntax == "xlm":
-        flow = flow_from_xml(text, source.shown)
-        return Document(source, "flow", text, flow_to_rdf(flow, source.name).triples, {}, flow)
+    if syntax in _WITHOUT_TRIPLES:
+        return Document(source, _WITHOUT_TRIPLES[syntax], text, b"", {})
+    if flow := encoded_flow(syntax, text, source):
+        return Document(source, "flow", text, flow.triples, {}, (flow,))
     if syntax == "rdf/xml":
         triples, prefixes = read_rdfxml(text, source.shown, base_iri(source.name))
     else:
         triples, prefixes = _read_rdf(text, source, _FORMATS[syntax])
     mark = blank_node_mark(source.name).encode()
     labelled = relabel(triples, lambda number: b"%s%012x" % (mark, number))
-    return Document(source, "rdf", text, labelled, prefixes)
+    flows, rest = described_flows(labelled, text if syntax == "turtle" else "", source, base_iri(source.name))
+    kind: Kind = "flow" if flows and not rest else "rdf"
+    return Document(source, kind, text, b"".join([rest, *(flow.triples for flow in flows)]), prefixes, flows)
 
 
 def blank_node_mark(source_name: str) -> str:

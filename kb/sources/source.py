@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from flowkb.kb.vocabulary import PACKAGE, SOURCE_GRAPH
 
-_ALWAYS = ("mlv.ttl", "fk.ttl", "xlm.ttl", "identifier.ttl")
+_VOCABULARIES = ("mlv.ttl", "fk.ttl", "xlm.ttl", "xlm-derived.ttl", "xlm-dictionary.ttl", "identifier.ttl")
 _STANDARD_CATALOGUE = ("standard-types.ttl", "standard-pes.ttl")
 
 #: What the names of flowkb's own sources start with. No relative path does.
@@ -30,8 +30,9 @@ def graph_name(source_name: str) -> str:
 
 
 def built_in_sources(standard: bool) -> list[Source]:
-    """The vocabularies, and the standard catalogue if it is wanted."""
+    """The vocabularies and the dictionary, and the standard catalogue if it is wanted."""
+    dictionary = sorted(f"dictionary/{path.name}" for path in (PACKAGE / "ontology" / "dictionary").glob("*.ttl"))
     return [
         Source(BUILT_IN + file, (PACKAGE / "ontology" / file).read_bytes(), f"flowkb's {file}")
-        for file in (_ALWAYS + _STANDARD_CATALOGUE if standard else _ALWAYS)
+        for file in (*_VOCABULARIES, *dictionary, *_STANDARD_CATALOGUE * standard)
     ]

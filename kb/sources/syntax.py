@@ -12,7 +12,7 @@ from flowkb.kb.sources.text import decode
 from flowkb.kb.sources.xml_events import root_name
 from flowkb.kb.store.location import is_store
 
-Syntax = Literal["turtle", "rdf/xml", "json-ld", "sparql", "xlm", "ape"]
+Syntax = Literal["turtle", "rdf/xml", "json-ld", "sparql", "xlm", "xlm-json", "ape", "dictionary"]
 
 _SURE_EXTENSIONS = {
     ".ttl",
@@ -31,8 +31,21 @@ _SPARQL_EXTENSIONS = {".rq", ".sparql"}
 _PROLOGUE = r"(?:\s+|#[^\n]*|(?:PREFIX[^<\n]*|BASE\s*)<[^>]*>)*+"
 _RULE = re.compile(_PROLOGUE + r"CONSTRUCT\s*(?:\{|WHERE|#)", re.IGNORECASE)
 _JSON = re.compile(r'\s*(?:\[\s*)?\{\s*(?:"|\}\s*\]?\s*\Z)|\s*\[\s*\]\s*\Z')
-_JSON_LD = re.compile(r'"@(?:context|id|graph|type)"\s*:')
-_APE = re.compile(r'"functions"\s*:\s*\[')
+_PLANS = re.compile(r'\s*\{\s*"search_seconds"')
+_SURE_SIGNS: tuple[tuple[Syntax, re.Pattern[str]], ...] = (
+    ("xlm-json", re.compile(r'\A\s*\{\s*"design"\s*:\s*\{')),
+    ("json-ld", re.compile(r'"@(?:context|id|graph|type)"\s*:')),
+    ("dictionary", re.compile(r'"(?:xlm\.name|[^"]*_ls_mappings|cat)"\s*:')),
+    ("ape", re.compile(r'"functions"\s*:\s*\[')),
+)
+#: Enough in a file that the user names, but not in one that is found in a folder.
+_LIKELY_SIGNS: tuple[tuple[Syntax, re.Pattern[str]], ...] = (
+    ("xlm-json", re.compile(r'"(?:design|nodes|edges|metadata)"\s*:')),
+    ("dictionary", re.compile(r'"(?:operations|categories|engines|costs)"\s*:')),
+)
+_NOT_JUST_DATA = re.compile(
+    r'"(?:@(?:context|id|graph|type)|xlm\.name|[^"]*_ls_mappings|inputs|outputs|edges|nodes)"\s*:'
+)
 
 
 def recognise(name: str, text: str, file: str) -> Syntax:
@@ -40,7 +53,7 @@ def recognise(name: str, text: str, file: str) -> Syntax:
     if extension in _SPARQL_EXTENSIONS or _RULE.match(text):
         return "sparql"
     root = root_name(text)
-    if root == "design" or (extension == ".xlm" and root != "RDF"):
+    if root == "design" or (extension == ".xlm" and root != "RDF" and not _JSON.match(text)):
         return "xlm"
     if root == "Ontology" and "rdf:about" not in text:
         raise InputError("this is OWL/XML, which is not RDF. Save it as Turtle or RDF/XML.", file)
@@ -48,13 +61,17 @@ def recognise(name: str, text: str, file: str) -> Syntax:
         raise InputError("this is a web page, not RDF. Download the raw file.", file)
     if root is not None:
         return "rdf/xml"
-    if not _JSON.match(text):
-        return "turtle"
-    if _JSON_LD.search(text):
-        return "json-ld"
-    if _APE.search(text):
-        return "ape"
-    raise InputError('this JSON is not JSON-LD (it has no "@id") or tool annotations (it has no "functions").', file)
+    return _kind_of_json(text, file) if _JSON.match(text) else "turtle"
+
+
+def _kind_of_json(text: str, file: str) -> Syntax:
+    if _PLANS.match(text):
+        raise InputError("this is a list of plans, not a flow. `kb plan --format xlm` writes a flow.", file)
+    for syntax, sign in (*_SURE_SIGNS, *_LIKELY_SIGNS):
+        if sign.search(text):
+            return syntax
+    lacking = 'a flow ("design"), JSON-LD ("@id"), tool annotations ("functions") or a dictionary ("operations")'
+    raise InputError(f"this JSON is not {lacking}.", file)
 
 
 def sources_in(folder: Path) -> Iterator[Path]:
@@ -86,4 +103,5 @@ def _is_source(path: Path) -> bool:
         start = stream.read(65536).replace(b"\0", b"").decode("ascii", "ignore")
     if extension == ".xml":
         return root_name(start) in ("RDF", "design")
-    return bool(_JSON_LD.search(start) or (_APE.search(start) and re.search('"(?:inputs|outputs)"', start)))
+    is_dictionary = '"categories"' in start and '"cat"' in start
+    return any(sign.search(start) for _, sign in _SURE_SIGNS) and (is_dictionary or bool(_NOT_JUST_DATA.search(start)))

@@ -12,6 +12,10 @@ from flowkb.kb.vocabulary import PACKAGE
 
 FORMAT = 1
 MANIFEST = "store.json"
+_BUILT_FROM = (
+    *("ontology/**/*.ttl", "reasoner/rules/*/*.rq", "reasoner/*.py", "reasoner/flows/*.py"),
+    *("kb/**/*.py", "api/building.py"),
+)
 
 
 class Manifest(NamedTuple):
@@ -49,7 +53,7 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
 def fingerprint() -> str:
     """Changes with any code, rule or ontology that goes into a snapshot, which is then rebuilt."""
     checksum = 0
-    for pattern in ("ontology/*.ttl", "reasoner/rules/*/*.rq", "reasoner/*.py", "kb/**/*.py", "api/building.py"):
+    for pattern in _BUILT_FROM:
         for path in sorted(PACKAGE.glob(pattern), key=str):
             checksum = zlib.crc32(path.read_bytes(), checksum)
     return f"{checksum:08x}"

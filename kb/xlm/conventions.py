@@ -3,7 +3,11 @@
 import re
 
 from flowkb.kb.catalogue.types import Type, type_from_text
-from flowkb.kb.xlm.model import Attribute, Node, Schema, value_of
+from flowkb.kb.xlm.model import Attribute, Node, Trait, value_of
+
+USER_DEFINED = "UserDefinedFunction"
+#: The operations whose inputs' attributes match by place, where they do not by name.
+BY_PLACE = ("Union", "Intersection", "Difference", "Merger", "Voter")
 
 # Properties of a node
 PE = "pe"
@@ -11,6 +15,8 @@ PE_SIGNATURE = "pe_signature"
 PE_PORT = "pe_port"
 AUTO_BOUND = "auto_bound"
 CARD_ORIGIN = "card_origin"
+#: `card = node`, like card_origin, for the node that takes an output schema
+CARD_TARGET = "card_target"
 FILE_PATH = "file_path"
 TABLE = "table"
 CONNECTION = "connection"
@@ -33,6 +39,8 @@ ANY_DATA_TYPE = "any"
 # Property of a flow: `type := attribute` for each goal, in order
 GOAL = "goal"
 
+_FILE_PATH_SYNONYMS = ("file_name", "uri")
+_QUOTED = re.compile(r"""(?:'[^']*')+|(?:"[^"]*")+""")
 _PLAIN_NAME = re.compile(r"[^\W\d]\w*")
 
 
@@ -43,14 +51,17 @@ def quote_value(value: str) -> str:
 
 def quote_name(name: str) -> str:
     """The name as an operand. One with a comma, a quote or a space in it goes in double quotes."""
-    return name if _PLAIN_NAME.fullmatch(name) else '"' + name.replace('"', '""') + '"'
+    return name if _PLAIN_NAME.fullmatch(name) else quoted(name)
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 def unquote(operand: str) -> str:
     """What `quote_value` or `quote_name` was given."""
-    mark = operand[:1]
-    if mark in ("'", '"') and len(operand) > 1 and operand.endswith(mark):
-        return operand[1:-1].replace(mark * 2, mark)
+    if _QUOTED.fullmatch(operand):
+        return operand[1:-1].replace(operand[0] * 2, operand[0])
     return operand
 
 
@@ -63,18 +74,15 @@ def assignments(node: Node, ptype: str) -> list[tuple[str, str]]:
     return [(unquote(expression.leftop), unquote(expression.rightop)) for expression in expressions]
 
 
-def sent_schema(node: Node) -> Schema | None:
-    """The schema of what leaves the node, if it has just one."""
-    schemata = node.outputs if node.type == "Operator" else node.inputs
-    return schemata[0] if len(schemata) == 1 else None
+def property_name(each: Trait) -> str:
+    """What a property is called: by its ptype, or by its left operand if it has none."""
+    name = each.ptype or each.expression.leftop
+    return FILE_PATH if name in _FILE_PATH_SYNONYMS else name
 
 
-def filled_schema(node: Node, predecessor: str) -> Schema | None:
-    """The input schema that a predecessor fills: the only one, or the one that card_origin names."""
-    if len(node.inputs) == 1:
-        return node.inputs[0]
-    cards = {card for card, origin in assignments(node, CARD_ORIGIN) if origin == predecessor}
-    return next((schema for schema in node.inputs if schema.card in cards), None)
+def settings(node: Node) -> dict[str, str]:
+    """The value of each of the node's properties, unquoted. The first of a name counts."""
+    return {property_name(each): unquote(each.expression.rightop) for each in reversed(node.properties)}
 
 
 def semantic_type(attribute: Attribute) -> Type | None:

@@ -1,6 +1,7 @@
-"""Where each field of the model stands in XML and in RDF. The readers and writers follow this table."""
+"""Where each field of the model stands in XML, JSON and RDF. The readers and writers follow this table."""
 
-from typing import NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar
 
 from flowkb.kb.xlm.model import (
     Attribute,
@@ -8,6 +9,7 @@ from flowkb.kb.xlm.model import (
     Element,
     Expression,
     Flow,
+    Info,
     Metadata,
     Node,
     Param,
@@ -15,26 +17,32 @@ from flowkb.kb.xlm.model import (
     Trait,
 )
 
+Construct = TypeVar("Construct", bound=Element)
+
 
 class Slot(NamedTuple):
+    #: The field, with a dot if it belongs to the construct's metadata or expression.
     field: str
     #: The XML element's name, after those of the elements that only wrap it.
     path: tuple[str, ...]
-    #: The local name of the xlm: property. With none, the part's own fields go on its owner.
-    predicate: str | None
-    #: The construct that the element holds. With none, it holds text.
+    #: The local name of the xlm: property.
+    predicate: str
+    #: The construct of which it holds any number. With none, it holds text.
     holds: type[Element] | None = None
-    many: bool = False
     #: Whether the element is left out when it is empty.
     optional: bool = False
 
+    def of(self, construct: Element) -> Any:
+        return attrgetter(self.field)(construct)
 
-def _text(field: str, tag: str | None = None, predicate: str | None = None, optional: bool = False) -> Slot:
-    return Slot(field, (tag or field,), predicate or tag or field, optional=optional)
+
+def _text(field: str, path: str | None = None, predicate: str | None = None, optional: bool = False) -> Slot:
+    tags = tuple((path or field).split("/"))
+    return Slot(field, tags, predicate or tags[-1], optional=optional)
 
 
-def _many(field: str, path: str, predicate: str, holds: type[Element]) -> Slot:
-    return Slot(field, tuple(path.split("/")), predicate, holds, many=True)
+def _many(field: str, path: str, predicate: str, holds: type[Element], optional: bool = False) -> Slot:
+    return Slot(field, tuple(path.split("/")), predicate, holds, optional)
 
 
 def _traits(level: str) -> tuple[Slot, ...]:
@@ -45,24 +53,24 @@ def _traits(level: str) -> tuple[Slot, ...]:
     )
 
 
-#: Its children are named after subflows, so each encoding treats it apart.
-INFO = Slot("info", ("info",), "info")
-_EXPRESSION = Slot("expression", ("expr",), None, Expression)
+#: Its entries are named after subflows, so the path ends at the element around them.
+INFO = _many("metadata.info", "metadata/info", "info", Info)
+_EXPRESSION = tuple(
+    _text(f"expression.{name}", f"expr/{name}") for name in ("leftfun", "leftop", "op", "rightfun", "rightop")
+)
 
 LAYOUT: dict[type[Element], tuple[Slot, ...]] = {
     Flow: (
-        Slot("metadata", ("metadata",), None, Metadata),
+        _text("metadata.name", "metadata/name"),
+        INFO,
+        _text("metadata.flow_id", "metadata/flowID"),
+        _text("metadata.creation_date", "metadata/creationDate"),
+        _text("metadata.version", "metadata/xlmVersion", "version"),
         _many("edges", "edges/edge", "edge", Edge),
         _many("nodes", "nodes/node", "node", Node),
         *_traits(""),
     ),
-    Metadata: (
-        _text("name"),
-        INFO,
-        _text("flow_id", "flowID"),
-        _text("creation_date", "creationDate"),
-        _text("version", "xlmVersion", "version"),
-    ),
+    Info: (_text("name"), _text("text")),
     Edge: (
         _text("source", "from", "fromName"),
         _text("target", "to", "toName"),
@@ -73,7 +81,7 @@ LAYOUT: dict[type[Element], tuple[Slot, ...]] = {
         _text("flow_id", "flowID"),
         _many("inputs", "schemata/input", "input", Schema),
         _many("outputs", "schemata/output", "output", Schema),
-        _many("params", "schemata/parameter/param", "param", Param),
+        _many("params", "schemata/parameter/param", "param", Param, optional=True),
         *_traits("nd"),
     ),
     Schema: (_text("card"), _many("attributes", "attr", "attribute", Attribute)),
@@ -83,13 +91,25 @@ LAYOUT: dict[type[Element], tuple[Slot, ...]] = {
         _many("properties", "attrproperties/attrprop", "property", Trait),
         _text("ifnull"),
     ),
-    Param: (_text("pengine"), _text("ptype"), _EXPRESSION),
-    Trait: (_text("ptype"), _EXPRESSION),
-    Expression: tuple(map(_text, ("leftfun", "leftop", "op", "rightfun", "rightop"))),
+    Param: (_text("pengine"), _text("ptype"), *_EXPRESSION),
+    Trait: (_text("ptype"), *_EXPRESSION),
 }
 
+_OPERANDS: dict[tuple[str, ...], str] = {("expr", "lefttop"): "leftop", ("expr", "righttop"): "rightop"}
 #: Spellings that the specification itself uses in its examples.
-OTHER_SPELLINGS: dict[type[Element], dict[str, str]] = {
-    Param: {"engine": "pengine"},
-    Expression: {"lefttop": "leftop", "righttop": "rightop"},
+OTHER_SPELLINGS: dict[type[Element], dict[tuple[str, ...], str]] = {
+    Param: {("engine",): "pengine", **_OPERANDS},
+    Trait: _OPERANDS,
 }
+
+_GROUPS = {"metadata": Metadata, "expression": Expression}
+
+
+def made(kind: type[Construct], values: dict[str, Any]) -> Construct:
+    """The construct with these values, by the slots' field names."""
+    plain: dict[str, Any] = {}
+    groups: dict[str, dict[str, Any]] = {}
+    for field, value in values.items():
+        group, _, name = field.rpartition(".")
+        (groups.setdefault(group, {}) if group else plain)[name] = value
+    return kind(**plain, **{group: _GROUPS[group](**fields) for group, fields in groups.items()})

@@ -7,25 +7,33 @@ requirements) are ordinary nodes and resources, and need nothing of their own he
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 VERSION = "1.0"
-#: The engine of a node that is not yet assigned to one.
-AGNOSTIC = "xlm"
+NODE_TYPES = ("Operator", "Datastore", "Intermediate")
+
+
+class Other(NamedTuple):
+    """An XML attribute, an element or loose text that the specification does not name."""
+
+    #: The path from the construct to the element that holds it, such as `schemata/parameter`.
+    within: str
+    #: An attribute's name. With none, the text is XML.
+    name: str
+    text: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class Element:
     """What every construct can carry beside what the specification names."""
 
-    #: Unknown child elements, each as XML.
-    other_elements: tuple[str, ...] = field(default=(), repr=False)
-    other_attributes: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    others: tuple[Other, ...] = field(default=(), repr=False)
     #: Where the construct starts in the file that it was read from.
     line: int | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
-class Expression(Element):
+class Expression:
     """`leftfun(leftop) op rightfun(rightop)`. A function that starts with `$$` is a template (4.2.2)."""
 
     leftfun: str = ""
@@ -83,6 +91,15 @@ class Node(Element):
     resources: tuple[Trait, ...] = ()
     features: tuple[Trait, ...] = ()
 
+    @property
+    def kind(self) -> str | None:
+        """Its type as one of NODE_TYPES, from any letter case."""
+        return next((each for each in NODE_TYPES if each.lower() == self.type.lower()), None)
+
+    @property
+    def is_operator(self) -> bool:
+        return self.type.lower() == "operator"
+
 
 @dataclass(frozen=True)
 class Edge(Element):
@@ -93,12 +110,23 @@ class Edge(Element):
     dashtype: str = ""
     width: str = ""
 
+    @property
+    def is_enabled(self) -> bool:
+        return self.enabled.upper() != "N"
+
 
 @dataclass(frozen=True)
-class Metadata(Element):
+class Info(Element):
+    """What is kept for one subflow, to the last space (4.1.2). Text that belongs to none has no name."""
+
     name: str = ""
-    #: Each subflow's name with its text. Text that belongs to no subflow has an empty name (4.1.2).
-    info: tuple[tuple[str, str], ...] = ()
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Metadata:
+    name: str = ""
+    info: tuple[Info, ...] = ()
     flow_id: str = ""
     creation_date: str = ""
     version: str = ""

@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from flowkb.kb.xlm.conventions import FILE_PATH
+from flowkb.kb.xlm.conventions import FILE_PATH, property_name, quote_value, unquote
 from flowkb.kb.xlm.model import Flow, Trait
 
 
@@ -19,12 +19,14 @@ def move_flow(flow: Flow, folder: Path) -> Flow:
     """The flow as it must read in another folder."""
 
     def moved(each: Trait) -> Trait:
-        if each.ptype != FILE_PATH or flow.folder is None:
+        written = each.expression.rightop
+        if property_name(each) != FILE_PATH or each.expression.rightfun or not written or flow.folder is None:
             return each
-        return replace(
-            each,
-            expression=replace(each.expression, rightop=rebase(each.expression.rightop, flow.folder, folder)),
-        )
+        path = rebase(unquote(written), flow.folder, folder)
+        if path == unquote(written):
+            return each
+        operand = path if written == unquote(written) else quote_value(path)
+        return replace(each, expression=replace(each.expression, rightop=operand))
 
     nodes = tuple(replace(node, properties=tuple(map(moved, node.properties))) for node in flow.nodes)
     return replace(flow, nodes=nodes, folder=folder)

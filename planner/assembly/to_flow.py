@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from flowkb.kb.catalogue.model import PE
 from flowkb.kb.catalogue.signature import signature
 from flowkb.kb.catalogue.types import type_text
+from flowkb.kb.dictionary.model import AGNOSTIC
 from flowkb.kb.xlm import conventions
 from flowkb.kb.xlm.conventions import quote_name, quote_value
 from flowkb.kb.xlm.model import (
-    AGNOSTIC,
     VERSION,
     Attribute,
     Edge,
@@ -114,7 +114,7 @@ class _Writer:
             return "LeftOuterJoin" if self._plan.options.get(Socket(stage.id, JOIN_KIND.label)) == "left" else "Join"
         if pe.iri == HAVE:
             return "FlowInput"
-        return pe.optype or ("FileInput" if pe.file else "TableInput" if pe.table else "UserDefinedFunction")
+        return pe.optype or ("FileInput" if pe.file else "TableInput" if pe.table else conventions.USER_DEFINED)
 
     def _join_params(self, stage: Stage) -> Iterator[Param]:
         left, right = map(self._operand, stage.sockets)

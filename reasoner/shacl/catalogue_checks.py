@@ -7,6 +7,7 @@ from functools import cache
 from pyoxigraph import NamedNode, Store
 
 from flowkb.kb.catalogue.extract import named_types
+from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.errors import did_you_mean, listing, near_spellings
 from flowkb.kb.findings import Finding
 from flowkb.kb.prefixes import Prefixes
@@ -38,6 +39,14 @@ def shape_findings(graph: Store, describer: Describer, prefixes: Prefixes) -> It
     for result in check_own_shapes(graph, "types.ttl", "pes.ttl"):
         unknown = result.bindings.get("unknown")
         yield _finding(result, describer, suggest(unknown.value) if isinstance(unknown, NamedNode) else "")
+
+
+def dictionary_findings(graph: Store, describer: Describer, dictionary: Dictionary) -> Iterator[Finding]:
+    for result in check_own_shapes(graph, "dictionary.ttl"):
+        unknown = result.bindings.get("entry")
+        names = {local_name(iri): iri for iri in dictionary.entries}
+        near = near_spellings(local_name(unknown.value), names) if isinstance(unknown, NamedNode) else ()
+        yield _finding(result, describer, did_you_mean(describer.term(NamedNode(names[each])) for each in near))
 
 
 def user_shape_findings(

@@ -2,104 +2,51 @@
 
 from collections.abc import Iterator, Sequence
 
-from pyoxigraph import Literal, NamedNode, Store
-
 from flowkb.kb.catalogue.model import Catalogue
-from flowkb.kb.catalogue.signature import signature
-from flowkb.kb.catalogue.types import Type, type_iri
-from flowkb.kb.errors import InputError
+from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.findings import Finding
 from flowkb.kb.sources.describe import Describer
 from flowkb.kb.sources.document import Document
 from flowkb.kb.sources.triples import quads
-from flowkb.kb.sparql.graph import select
-from flowkb.kb.vocabulary import FK, MLV, RDF
 from flowkb.kb.xlm import conventions
-from flowkb.kb.xlm.model import Attribute, Edge, Element, Flow, Node, value_of
-from flowkb.kb.xlm.to_rdf import FlowGraph, flow_to_rdf
+from flowkb.kb.xlm.model import value_of
+from flowkb.kb.xlm.to_rdf import FlowGraph
+from flowkb.reasoner.shacl.flow_data import graph_to_validate, policy_data
+from flowkb.reasoner.shacl.flow_words import FlowWords
 from flowkb.reasoner.shacl.own_shapes import check_own_shapes
-from flowkb.reasoner.shacl.result import Result
 from flowkb.reasoner.shacl.step_checks import goal_misfits, join_misfits, misfits
 from flowkb.reasoner.subsumption import Subsumption
 
+FLOW_SHAPES = ("flows.ttl", "schemata.ttl", "expressions.ttl", "steps.ttl")
+
 
 def flow_findings(
-    flow: Flow,
-    name: str,
+    flow: FlowGraph,
     file: str | None,
     catalogue: Catalogue,
     policies: Sequence[Document] = (),
-    policy_data: bytes = b"",
+    registered: bytes = b"",
 ) -> Iterator[Finding]:
-    """The flow under flowkb's shapes, and under `policies`, which also see `policy_data`."""
-    flow_graph = flow_to_rdf(flow, name)
-    subsumption = Subsumption(catalogue)
-    graph = graph_to_validate(flow_graph, catalogue, subsumption)
-    describer = Describer(graph, catalogue.prefixes)
-    results = list(check_own_shapes(graph, "flows.ttl"))
+    """The flow under flowkb's shapes, and under `policies`, which also see the `registered` triples."""
+    subsumption, dictionary = Subsumption(catalogue), Dictionary(catalogue.dictionary)
+    graph = graph_to_validate(flow, catalogue, subsumption, dictionary)
+    results = list(check_own_shapes(graph, *FLOW_SHAPES))
     if policies:
         from flowkb.reasoner.shacl.user_shapes import UserShapes
 
+        shapes = UserShapes(policies, policy_data(graph, flow, catalogue, dictionary) + registered)
+        results += shapes.check(lambda node: f"{node}/".startswith(f"{flow.iri}/"))
         # Messages spell out a shape's lists from this graph.
         graph.extend(quad for policy in policies for quad in quads(policy.triples))
-        results += UserShapes(policies, flow_graph.triples + policy_data).check(lambda n: str(n) in flow_graph.parts)
-    findings = [_finding(result, flow_graph, describer, file) for result in results]
-    for iri, node in flow_graph.parts.items():
-        if isinstance(node, Node):
-            pe = catalogue.pes.get(value_of(node.properties, conventions.PE) or "")
-            faults = misfits(node, pe, catalogue, subsumption) if pe else ()
-            for fault in join_misfits(node, subsumption) if node.optype.endswith("Join") else faults:
-                findings.append(Finding("violation", f"node {node.name!r} {fault}", file, node.line, f"<{iri}>"))
-    findings += (Finding("violation", f"the flow {fault}", file, flow.line) for fault in goal_misfits(flow))
+    words = FlowWords(flow, file, Describer(graph, catalogue.prefixes), dictionary)
+    findings = [words.finding(result) for result in results]
+    for place, node in enumerate(flow.flow.nodes):
+        pe = catalogue.pes.get(value_of(node.properties, conventions.PE) or "")
+        faults = misfits(node, pe, catalogue, subsumption, dictionary) if pe else ()
+        for fault in join_misfits(node, subsumption) if node.optype.endswith("Join") else faults:
+            findings.append(
+                Finding("violation", f"node {node.name!r} {fault}", file, node.line, f"<{flow.node(place)}>")
+            )
+    for fault in goal_misfits(flow.structure):
+        findings.append(Finding("violation", f"the flow {fault}", file, flow.flow.line, f"<{flow.iri}>"))
     yield from sorted(dict.fromkeys(findings), key=lambda finding: finding.line or 0)
-
-
-def graph_to_validate(flow_graph: FlowGraph, catalogue: Catalogue, subsumption: Subsumption) -> Store:
-    """The flow, with what the catalogue says of the PEs and types in it."""
-    graph = Store()
-    graph.bulk_extend(quads(flow_graph.triples))
-    lines = []
-    for (node,) in select(graph, "SELECT DISTINCT ?pe { [] xlm:pe ?pe FILTER (isIRI(?pe)) }"):
-        if pe := catalogue.pes.get(node.value):
-            lines += [f"{node} <{RDF}type> <{MLV}pe>", f"{node} <{FK}signature> {Literal(signature(pe))}"]
-            required = (conventions.quote_name(option.label) for option in pe.options if option.default is None)
-            lines += (f"{node} <{FK}requiredOption> {Literal(label)}" for label in required)
-    for (node,) in select(graph, "SELECT DISTINCT ?t { [] xlm:namesType ?t FILTER (isIRI(?t)) }"):
-        if node.value in catalogue.above:
-            lines.append(f"{node} <{RDF}type> <{MLV}type>")
-    types = {type_iri(each): each for each in map(_semantic_type, flow_graph.parts.values()) if each is not None}
-    meeting = """SELECT DISTINCT ?given ?wanted {
-        ?edge xlm:fills/xlm:attribute ?input LATERAL { ?input xlm:name ?name ; xlm:semanticType ?wanted }
-        LATERAL { ?edge xlm:sends/xlm:attribute ?output } LATERAL { ?output xlm:name ?name ; xlm:semanticType ?given }
-        FILTER (isIRI(?given) && isIRI(?wanted)) }"""
-    for given, wanted in select(graph, meeting):
-        if subsumption.is_subtype(types[given.value], types[wanted.value]):
-            lines.append(f"{given} <{FK}subtypeOf> {wanted}")
-    graph.extend(quads("".join(f"{line} .\n" for line in lines).encode()))
-    return graph
-
-
-def _semantic_type(part: Element) -> Type | None:
-    try:
-        return conventions.semantic_type(part) if isinstance(part, Attribute) else None
-    except InputError:
-        return None
-
-
-def _finding(result: Result, flow_graph: FlowGraph, describer: Describer, file: str | None) -> Finding:
-    iri = result.focus.value if isinstance(result.focus, NamedNode) else ""
-    chain = []
-    while iri in flow_graph.parts:
-        chain.append(flow_graph.parts[iri])
-        iri = iri.rsplit("/", 2)[0] if "/" in iri else ""
-    words = []
-    for part in chain:
-        if isinstance(part, Edge):
-            words.append(f"the edge from {part.source!r} to {part.target!r}")
-        elif isinstance(part, Node | Attribute):
-            kind = type(part).__name__.lower()
-            words.append(f"{kind} {part.name!r}" if part.name else f"{'an' if kind[0] == 'a' else 'a'} {kind}")
-        elif part is chain[0] and not isinstance(part, Flow):
-            words.append(f"a {type(part).__name__.lower()}")
-    subject = " of ".join(words) or ("the flow" if chain else describer.term(result.focus))
-    return result.finding(subject, describer.term, file, chain[0].line if chain else None)

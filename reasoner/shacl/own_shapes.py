@@ -6,6 +6,7 @@ this to be exact, each sh:select must bind `$this` in its own patterns, and brea
 between them.
 """
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple, cast
@@ -30,6 +31,9 @@ _TESTS = {
     "minInclusive": "?value >= {}",
     "maxInclusive": "?value <= {}",
 }
+_KEYWORDS = ("FILTER", "BIND", "OPTIONAL", "UNION")
+#: A pattern that follows another on the same line.
+_LATER = re.compile(r" \. (.+?)(?= \. | FILTER| \})")
 _NOT_CONSTRAINTS = {*_TARGETS, "path", "property", "message", "severity"}
 
 
@@ -80,11 +84,14 @@ def _checks(shapes: Store, shape: Resource, target: str) -> Iterator[_Check]:
 
 
 def _in_written_order(query: str) -> str:
-    """The query with its lines joined top to bottom. Oxigraph has no statistics, and can guess badly."""
+    """The query with its patterns joined as they are written. Oxigraph has no statistics, and can guess badly."""
     head, _, rest = query.partition("{")
     body, _, tail = rest.rpartition("}")
     first, *lines = (line.strip() for line in body.strip().split("\n"))
-    joined = (line if line.startswith("FILTER") else f"LATERAL {{ {line} }}" for line in lines)
+    joined = (
+        _LATER.sub(r" LATERAL { \1 }", each) if each.startswith(_KEYWORDS) else f"LATERAL {{ {each} }}"
+        for each in lines
+    )
     return f"{head}{{ {first} {' '.join(joined)} }}{tail}"
 
 

@@ -16,7 +16,7 @@ MOST_FINDINGS = 200
 class Result(NamedTuple):
     severity: Severity
     focus: RdfTerm
-    #: The rest of a sentence whose subject is the focus node. `{?name}` stands for a binding.
+    #: The rest of a sentence whose subject is the focus node. `{?name}` stands for a binding; `{?text}` is prose.
     message: str
     bindings: Mapping[str, RdfTerm]
     shape: RdfTerm
@@ -28,6 +28,8 @@ class Result(NamedTuple):
     ) -> Finding:
         def fill(match: re.Match[str]) -> str:
             term = self.bindings.get(match[2])
+            if match[2] == "text" and isinstance(term, Literal):
+                return term.value
             # In quotes, a template wants the text of a literal, not its Turtle.
             if term is not None and match[1]:
                 return repr(term.value) if isinstance(term, Literal) else name(term)

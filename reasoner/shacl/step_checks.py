@@ -10,63 +10,59 @@ from itertools import permutations
 from flowkb.kb.catalogue.model import PE, Catalogue, Parameter
 from flowkb.kb.catalogue.types import Binding, Type, substitute, type_text
 from flowkb.kb.catalogue.values import misfit
+from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.errors import InputError, did_you_mean, near_spellings
 from flowkb.kb.xlm import conventions
-from flowkb.kb.xlm.model import AGNOSTIC, Expression, Flow, Node, Schema, value_of
+from flowkb.kb.xlm.model import Node, Schema, value_of
+from flowkb.kb.xlm.structure import Structure, sent_schemata
 from flowkb.reasoner.subsumption import Subsumption
 
-_COMPARISONS = ("=", "<>", "!=", "<", "<=", ">", ">=")
 
-
-def misfits(node: Node, pe: PE, catalogue: Catalogue, subsumption: Subsumption) -> Iterator[str]:
+def misfits(
+    node: Node, pe: PE, catalogue: Catalogue, subsumption: Subsumption, dictionary: Dictionary
+) -> Iterator[str]:
     """The rest of a sentence about the node, for each option, input or output that is wrong."""
     yield from _option_misfits(node, pe)
     try:
         yield from _FieldCheck(node, pe, catalogue, subsumption).misfits()
+        for attribute in (each for schema in (*node.inputs, *node.outputs) for each in schema.attributes):
+            stored = subsumption.data_type(conventions.semantic_type(attribute) or ())
+            given = dictionary.data_type(attribute.type or conventions.ANY_DATA_TYPE)
+            if stored and given not in (dictionary.data_type(stored), conventions.ANY_DATA_TYPE):
+                yield f"has {attribute.name!r} stored as {attribute.type!r}, but its type is stored as {stored!r}."
     except InputError:
         return  # A shape reports a semantic type that cannot be read.
 
 
 def join_misfits(node: Node, subsumption: Subsumption) -> Iterator[str]:
-    """The same, for a join whose conditions each equate two attributes."""
+    """The same, for a join: each equality of two fields with semantic types must be between identifiers of one kind."""
     try:
-        received, leaving = _types(node.inputs), _types(node.outputs)
+        sides, leaving = [_types((schema,)) for schema in node.inputs], _types(node.outputs)
     except InputError:
         return
-    if not node.params:
-        yield f"is a join with no condition. Give it a {conventions.JOIN_CONDITION} param."
-    for param in node.params:
-        if (param.pengine, param.ptype) == (AGNOSTIC, conventions.JOIN_CONDITION):
-            yield from _condition_misfits(param.expression, node.inputs, subsumption)
+    for each in (param.expression for param in node.params if param.ptype == conventions.JOIN_CONDITION):
+        one, other = conventions.unquote(each.leftop), conventions.unquote(each.rightop)
+        pairs = [(left[one], right[other]) for left, right in permutations(sides, 2) if one in left and other in right]
+        if each.op != "=" or each.leftfun or each.rightfun:
+            continue
+        if not pairs and any(side.get(one) and side.get(other) for side in sides):
+            yield f"joins {one!r} to {other!r}, which are both from one side."
+        elif pairs and all(left and right and not subsumption.joinable(left, right) for left, right in pairs):
+            yield f"joins {one!r} to {other!r}, which are not identifiers of one kind."
+    assigned = {conventions.unquote(param.expression.leftop) for param in node.params if param.expression.op == ":="}
     for name, claimed in leaving.items():
-        given = received.get(name)
-        if claimed and (name not in received or (given and not subsumption.is_subtype(given, claimed))):
+        given = [side[name] for side in sides if name in side]
+        if claimed and name not in assigned and not any(t is None or subsumption.is_subtype(t, claimed) for t in given):
             yield f"gives {name!r}, but no input schema has an attribute of that name and type."
 
 
-def _condition_misfits(condition: Expression, inputs: tuple[Schema, ...], subsumption: Subsumption) -> Iterator[str]:
-    sides = [_types((schema,)) for schema in inputs]
-    one, other = keys = [conventions.unquote(operand) for operand in (condition.leftop, condition.rightop)]
-    pairs = [(left[one], right[other]) for left, right in permutations(sides, 2) if one in left and other in right]
-    if condition.op not in _COMPARISONS:
-        yield f"joins by {condition.op!r}, which is not one of {' '.join(_COMPARISONS)}."
-    elif condition.leftfun or condition.rightfun:
-        return
-    elif missing := [key for key in keys if not any(key in side for side in sides)]:
-        yield f"joins on {missing[0]!r}, which no input schema has."
-    elif not pairs:
-        yield f"joins {one!r} to {other!r}, which are both from one side."
-    elif condition.op == "=" and all(left and right and not subsumption.joinable(left, right) for left, right in pairs):
-        yield f"joins {one!r} to {other!r}, which are not identifiers of one kind."
-
-
-def goal_misfits(flow: Flow) -> Iterator[str]:
+def goal_misfits(structure: Structure) -> Iterator[str]:
     """The same about the flow, for each goal that its last nodes do not have."""
-    starts = {edge.source for edge in flow.edges}
-    ends = (conventions.sent_schema(node) for node in flow.nodes if node.name not in starts)
-    names = {attribute.name for schema in ends if schema for attribute in schema.attributes}
-    for each in flow.properties:
-        if each.ptype == conventions.GOAL and (name := conventions.unquote(each.expression.rightop)) not in names:
+    ends = (node for node, leaving in zip(structure.flow.nodes, structure.leaving, strict=True) if not leaving)
+    names = {attribute.name for node in ends for schema in sent_schemata(node) for attribute in schema.attributes}
+    for each in structure.flow.properties:
+        is_goal = each.ptype == conventions.GOAL and each.expression.op == ":="
+        if is_goal and (name := conventions.unquote(each.expression.rightop)) not in names:
             yield f"has {name!r} as a goal, but does not end with such an attribute."
 
 
@@ -98,10 +94,6 @@ class _FieldCheck:
             yield "binds one attribute to two inputs, which its PE does not allow."
         if not self._pe.sink:
             yield from self._outputs()
-        for attribute in (each for schema in (*self._node.inputs, *self._node.outputs) for each in schema.attributes):
-            stored = self._subsumption.data_type(conventions.semantic_type(attribute) or ())
-            if stored and attribute.type.lower() not in (stored, conventions.ANY_DATA_TYPE):
-                yield f"has {attribute.name!r} stored as {attribute.type!r}, but its type is stored as {stored!r}."
 
     def _input(self, parameter: Parameter, attribute: str | None) -> Iterator[str]:
         if attribute is None:

@@ -1,7 +1,8 @@
 """The examples in the README and the docs are run, and must print what they show.
 
 A `console` block is a shell session. A block whose first line is `# name.ext` is written to that file.
-A `pycon` block is a doctest. Each page starts in a copy of examples/bikes. `make docs` rewrites the output.
+A `pycon` block is a doctest. Each page starts in a copy of examples/bikes, with the other examples beside it.
+`make docs` rewrites the output.
 """
 
 import doctest
@@ -15,7 +16,7 @@ from pathlib import Path
 import pytest
 
 import flowkb
-from flowkb.cli.main import COMMANDS
+from flowkb.cli.main import COMMANDS, FLOW_COMMANDS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -32,6 +33,7 @@ def assert_current(page, text):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_print_what_they_show(page, project):
     shutil.copytree(ROOT / "examples" / "bikes", project, dirs_exist_ok=True)
+    shutil.copytree(ROOT / "examples", project.parent, dirs_exist_ok=True)
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
     def session(command):
@@ -57,7 +59,8 @@ def test_the_examples_print_what_they_show(page, project):
 
 def test_the_command_reference_is_the_help(kb, monkeypatch):
     monkeypatch.setenv("COLUMNS", "102")
-    sections = [("kb", "--help"), *((f"kb {name}", f"{name} --help") for name in COMMANDS)]
+    names = [*COMMANDS, *(f"flow {name}" for name in FLOW_COMMANDS)]
+    sections = [("kb", "--help"), *((f"kb {name}", f"{name} --help") for name in names)]
     body = "".join(f"\n## {title}\n\n```text\n{kb(line).ok()}```\n" for title, line in sections)
     assert_current(
         ROOT / "docs" / "commands.md", f"# Commands\n\nThis page is generated from `--help` by `make docs`.\n{body}"

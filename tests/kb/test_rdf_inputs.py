@@ -158,7 +158,7 @@ def test_faulty_rdfxml_has_a_line(kb, old, new, message):
     ("content", "message"),
     [
         (json.dumps({"@context": "context.jsonld", "@id": EX + "a"}).encode(), "fetches nothing"),
-        (b'{"name": "data"}', "not JSON-LD"),
+        (b'{"name": "data"}', "is not a flow"),
         (b'{"@id": "urn:x:a",\n oops}', "file:2:"),
         (b"<!DOCTYPE html><html></html>", "a web page"),
         (b'<?xml version="1.0"?><Ontology xmlns="http://www.w3.org/2002/07/owl#"/>', "OWL/XML"),

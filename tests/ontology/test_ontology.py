@@ -55,8 +55,8 @@ def test_the_standard_catalogue_passes_every_check():
 
 
 def test_rules_shapes_and_flows_use_only_defined_terms():
-    files = [*PACKAGE.glob("shapes/*.ttl"), *PACKAGE.glob("ontology/*.ttl"), *PACKAGE.glob("reasoner/rules/*/*.rq")]
-    used = {curie for file in files for curie in re.findall(r"\b(?:fk|mlv|xlm):\w+", file.read_text())}
+    files = [*PACKAGE.glob("shapes/*.ttl"), *PACKAGE.glob("ontology/**/*.ttl"), *PACKAGE.glob("reasoner/rules/*/*.rq")]
+    used = {curie for file in files for curie in re.findall(r"\b(?:fk|mlv|xlm|dict):\w[\w-]*", file.read_text())}
     used |= {f"<{XLM}{slot.predicate}>" for slots in LAYOUT.values() for slot in slots if slot.predicate}
     query = f"SELECT ?term {{ VALUES ?term {{ {' '.join(used)} }} FILTER NOT EXISTS {{ ?term skos:definition [] }} }}"
     assert list(flowkb.query(flowkb.open_store(), query)) == []

@@ -12,6 +12,7 @@ import pytest
 from flowkb.api.requests import read_request
 from flowkb.kb.catalogue.names import Names
 from flowkb.kb.vocabulary import local_name
+from flowkb.kb.xlm.to_rdf import flow_iri, flow_to_rdf
 from flowkb.planner.assembly.draft import draft
 from flowkb.planner.assembly.to_flow import to_flow
 from flowkb.planner.dead_ends import DeadEnd
@@ -58,7 +59,7 @@ def test_the_plans_are_those_of_a_brute_force_search_and_each_assembles_to_a_val
         for plan in plans[:3]:
             drafted = draft(plan.recipe, request, catalogue, subsumption, names, {}, {})
             flow = to_flow(drafted, plan.id, plan.cost, "", subsumption, str)
-            assert list(flow_findings(flow, "flow", None, catalogue)) == [], asked
+            assert list(flow_findings(flow_to_rdf(flow, flow_iri("flow")), None, catalogue)) == [], asked
         if next(find_plans(catalogue, subsumption, request, tick), None) is None:
             assert next(DeadEnd(catalogue, subsumption, names, request, tick).reasons()).message
 

@@ -3,6 +3,8 @@
 import pyoxigraph
 import pytest
 
+from flowkb.kb.dictionary.lookup import Dictionary
+from flowkb.kb.dictionary.model import Contents
 from flowkb.kb.sources.triples import quads
 from flowkb.reasoner.reasoning import reason
 from tests.support.agreement import assert_pyshacl_agrees
@@ -102,5 +104,5 @@ def test_pyshacl_finds_the_same_results():
     graph = pyoxigraph.Store()
     for document in built(BASE + "\n".join(texts)).documents:
         graph.extend(quads(document.triples))
-    reason(graph, [], lambda _: None)
+    reason(graph, [], [], Dictionary(Contents()), lambda _: None)
     assert_pyshacl_agrees(graph, "types.ttl", "pes.ttl", at_least=len(FAULTS) - 5)

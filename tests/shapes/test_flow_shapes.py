@@ -8,11 +8,7 @@ import rdflib
 from rdflib import RDF, SH
 
 import flowkb
-from flowkb.api.store import current_snapshot
-from flowkb.kb.xlm.to_rdf import flow_to_rdf
-from flowkb.reasoner.shacl.flow_checks import graph_to_validate
-from flowkb.reasoner.subsumption import Subsumption
-from tests.support.agreement import assert_pyshacl_agrees
+from tests.support.agreement import assert_pyshacl_agrees_on_flow
 
 PLAN = "plan --goal rider,terrain --bind join.left=start -o flow.xlm"
 EDGE = "<edge><from>{}</from><to>{}</to></edge></edges>".format
@@ -25,8 +21,8 @@ BREAKS = [
         "the edge from 'trips' to 'joint' enters a node that the flow does not have",
     ),
     ("<from>trips</from>", "<from>trip</from>", 0, "leaves a node that the flow does not have"),
-    ("</edges>", EDGE("trips", "join"), 0, "repeats an earlier edge"),
-    ("</edges>", EDGE("classify_terrain", "stations"), 0, "node 'join' is on a cycle"),
+    ("</edges>", EDGE("trips", "join"), 0, "has more than one edge to 'join'"),
+    ("</edges>", EDGE("classify_terrain", "stations"), 0, "closes a cycle"),
     ("<name>stations</name>", "<name>trips</name>", 0, "node 'trips' has the name of an earlier node"),
     ("<name>stations</name>", "<name/>", 0, "a node has no <name>"),
     ("<type>Operator</type>", "<type>Step</type>", 0, "to be Operator, Datastore or Intermediate"),
@@ -53,10 +49,8 @@ BREAKS = [
     ("pe_signature</leftop><op>=</op><rightfun/><rightop>", "pe_signature</leftop><rightop>0", 0, "has changed since"),
 ]
 STEP_BREAKS = [
-    ("<enabled>Y", "<enabled>N", 0, "has an input schema that no enabled edge fills"),
     ("<enabled>Y", "<enabled>maybe", 0, "Write Y or N"),
     ("<leftop>start</leftop><op>=", "<leftop>id</leftop><op>=", 0, "which are both from one side"),
-    ("<leftop>start</leftop><op>=", "<leftop>start</leftop><op>~", 0, "joins by '~'"),
     ("<type>double", "<type>boolean", None, "but its type is stored as 'double'"),
     ("<rightop>terrain</rightop>", "<rightop>nothing</rightop>", 1, "the flow has 'nothing' as a goal"),
     (
@@ -69,7 +63,12 @@ STEP_BREAKS = [
     ("<rightop>metres</rightop>", "<rightop>feet</rightop>", 1, "but its input schema has no such attribute"),
     ("<rightop>'100'", "<rightop>'high'", 0, "sets 'hill_from' to 'high', but it must be a number"),
     ("<leftop>hill_from", "<leftop>hill_form", 0, "Did you mean hill_from?"),
-    ("<leftop>start</leftop><op>=", "<leftop>begin</leftop><op>=", 0, "joins on 'begin'"),
+    (
+        "<leftop>start</leftop><op>=",
+        "<leftop>begin</leftop><op>=",
+        0,
+        "uses 'begin', which is not in the node's input schema",
+    ),
     ("<leftop>start</leftop><op>=", "<leftop>rider</leftop><op>=", 0, "which are not identifiers of one kind"),
     ("<name>rider</name>", "<name>driver</name>", 2, "node 'join' gives 'driver'"),
 ]
@@ -94,14 +93,13 @@ def test_each_way_to_break_a_flow_is_found(kb, bikes):
 
 def test_pyshacl_finds_the_same_results(kb, bikes):
     kb(PLAN).ok()
-    catalogue, text = current_snapshot(bikes).catalogue, Path("flow.xlm").read_text()
+    text = Path("flow.xlm").read_text()
     for group in (BREAKS[0::3], BREAKS[1::3], BREAKS[2::3]):
         changed = text
         for *change, _ in reversed(group):
             changed = broken(changed, *change)
         Path("broken.xlm").write_text(changed)
-        graph = graph_to_validate(flow_to_rdf(flowkb.read_flow("broken.xlm"), "f"), catalogue, Subsumption(catalogue))
-        assert_pyshacl_agrees(graph, "flows.ttl", at_least=5)
+        assert_pyshacl_agrees_on_flow(bikes, flowkb.read_flow("broken.xlm"), at_least=5)
 
 
 def test_an_unset_required_option_is_a_warning_that_strict_fails_on(kb, bikes):

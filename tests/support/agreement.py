@@ -4,9 +4,15 @@ import pyshacl
 import rdflib
 from rdflib import SH
 
+from flowkb.api.store import current_snapshot
+from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.sparql.rdflib_terms import rdflib_graph, to_rdflib
 from flowkb.kb.vocabulary import PACKAGE
+from flowkb.kb.xlm.to_rdf import flow_iri, flow_to_rdf
+from flowkb.reasoner.shacl.flow_checks import FLOW_SHAPES
+from flowkb.reasoner.shacl.flow_data import graph_to_validate
 from flowkb.reasoner.shacl.own_shapes import check_own_shapes
+from flowkb.reasoner.subsumption import Subsumption
 
 
 def assert_pyshacl_agrees(graph, *files, at_least):
@@ -32,3 +38,9 @@ def assert_pyshacl_agrees(graph, *files, at_least):
     }
     assert ours == theirs
     assert len(ours) >= at_least
+
+
+def assert_pyshacl_agrees_on_flow(store, flow, at_least):
+    catalogue = current_snapshot(store).catalogue
+    known = catalogue, Subsumption(catalogue), Dictionary(catalogue.dictionary)
+    assert_pyshacl_agrees(graph_to_validate(flow_to_rdf(flow, flow_iri("f")), *known), *FLOW_SHAPES, at_least=at_least)

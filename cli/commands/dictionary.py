@@ -1,0 +1,73 @@
+from itertools import groupby
+from typing import Annotated, Literal
+
+import typer
+
+import flowkb
+from flowkb.cli import printing
+from flowkb.cli.options import Output, StoreFolder, opened
+
+
+def dictionary(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="A logical name, an engine's name for one, or a category.")
+    ] = None,
+    engine: Annotated[str | None, typer.Option(metavar="NAME", help="Only this engine's names.")] = None,
+    template: Annotated[
+        str | None, typer.Option(metavar="ENGINE", help="Print a file to fill in and register, which adds this engine.")
+    ] = None,
+    format: Annotated[
+        Literal["text", "json", "turtle"] | None,
+        typer.Option(help="json is the form of the xLM specification. turtle is for a template."),
+    ] = None,
+    output: Output = None,
+    store: StoreFolder = None,
+) -> None:
+    """Look up an operation, a function or a data type, by its xLM name or by any engine's.
+
+    With no name, list them all.
+    """
+    chosen = format or ("json" if output and output.suffix.lower() == ".json" else None)
+    if template is not None:
+        if name or engine:
+            raise flowkb.InputError("--template takes the new engine's name, and no other name or engine.")
+        text = flowkb.engine_template(opened(store), template, format="json" if chosen == "json" else "turtle")
+    elif chosen == "turtle":
+        raise flowkb.InputError("turtle is for --template. `kb export --standard` has the dictionary as Turtle.")
+    elif chosen == "json":
+        text = flowkb.export_dictionary(opened(store), name, engine=engine)
+    else:
+        found = flowkb.look_up(opened(store), name, engine=engine)
+        is_list = not name or all(each.category.casefold() == name.casefold() for each in found)
+        text = printing.plain(_listed(found, engine is not None) if is_list else "\n\n".join(map(_described, found)))
+    printing.result(text, output)
+
+
+def _listed(meanings: "list[flowkb.Meaning]", with_names: bool) -> str:
+    def row(meaning: "flowkb.Meaning") -> tuple[str, ...]:
+        native = ", ".join(dict.fromkeys(each.name for each in meaning.translations)) if with_names else ""
+        return meaning.name, native, meaning.description
+
+    groups = groupby(meanings, key=lambda meaning: meaning.category)
+    return "\n\n".join(f"{category}\n{printing.aligned(map(row, group), '  ', fit=True)}" for category, group in groups)
+
+
+def _described(meaning: "flowkb.Meaning") -> str:
+    also = f", also called {', '.join(meaning.synonyms)}" if meaning.synonyms else ""
+    lines = [f"{meaning.name} ({meaning.category}{also})", meaning.description]
+    lines.append(printing.aligned(meaning.parameters.items(), "  "))
+    rows = ((each.engine, each.name, _details(each)) for each in meaning.translations)
+    return "\n".join(filter(None, [*lines, printing.aligned(rows, "  ")]))
+
+
+def _details(translation: "flowkb.Translation") -> str:
+    details = [
+        translation.implementation != translation.name and translation.implementation,
+        translation.template,
+        translation.for_arguments and f"for {translation.for_arguments}",
+        ", ".join(f"{logical} is {native}" for logical, native in translation.ptypes.items()),
+        translation.synonyms and f"also {', '.join(translation.synonyms)}",
+        translation.cost and f"costs {translation.cost}",
+        ", ".join(translation.physical),
+    ]
+    return "; ".join(each for each in details if each)

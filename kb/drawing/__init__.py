@@ -1,0 +1,1 @@
+"""A flow for people: as a picture, and in words."""

@@ -1,0 +1,1 @@
+"""The one model of an expression, for xLM's params and PEs' outputs alike."""
