@@ -4,29 +4,25 @@ import os
 import platform
 import re
 import statistics
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import biotools, generated, peers, wsc08
+from benchmarks import biotools, flows, generated, peers, wsc08
 from benchmarks.measuring import KB, Run, import_typer, median_run, plan, register
 from benchmarks.plot import plot_search_times
+from benchmarks.tables import AGAINST, Row, against, table
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
-Row = tuple[object, ...]
-
-
-def table(heading: str, rows: list[Row]) -> str:
-    lines = [f"| {heading} |", "|---" * (heading.count("|") + 1) + "|"]
-    return "\n".join(lines + [f"| {' | '.join(map(str, row))} |" for row in rows])
 
 
 def searched(run: Run) -> float:
     return float(run.answer["search_seconds"])
 
 
-def ms(seconds: float | None) -> str:
-    return f"over {peers.LIMIT_SECONDS} s" if seconds is None else f"{seconds * 1000:,.0f}"
+def ms(seconds: float) -> str:
+    return f"{seconds * 1000:,.0f}"
 
 
 def outcome(run: Run) -> str:
@@ -42,7 +38,7 @@ def stored(folder: Path, name: str, turtle: str) -> tuple[Path, Run]:
 
 def web_services(folder: Path) -> Iterator[tuple[str, str]]:
     rows: list[Row] = []
-    times: list[tuple[float, float, float, float | None]] = []
+    times: list[tuple[float, float, float, float]] = []
     for number, optimum in wsc08.OPTIMA.items():
         problem = wsc08.read_problem(number)
         store, registering = stored(folder, f"set{number}", wsc08.to_turtle(problem))
@@ -50,37 +46,29 @@ def web_services(folder: Path) -> Iterator[tuple[str, str]]:
         one, ten = plan(store, flags, 1, times=5), plan(store, flags, 10, times=5)
         peers.write_pddl(problem, folder)
         downward, kstar = peers.fast_downward(folder), peers.kstar(folder, 10)
-        assert downward and downward.cost == one.answer["plans"][0]["cost"] == optimum
-        times.append((searched(one), downward.search_seconds, searched(ten), kstar and kstar.search_seconds))
+        assert downward.cost == kstar.cost == one.answer["plans"][0]["cost"] == optimum
+        times.append((searched(one), downward.search_seconds, searched(ten), kstar.search_seconds))
         rows.append((number, f"{len(problem.services):,}", optimum, *map(ms, times[-1])))
-    plot_search_times(times, peers.LIMIT_SECONDS, PAGE.with_name("search-times.svg"))
-    ours, theirs, our_ten = (sum(each[column] or 0 for each in times) for column in range(3))
-    finished = [(each[2], each[3]) for each in times if each[3] is not None]
-    our_part, their_part = map(sum, zip(*finished, strict=True))
-    their_ten = their_part + peers.LIMIT_SECONDS * (len(times) - len(finished))
-    at_least = "over " * (len(finished) < len(times))
-    rows.append(("Sum", "", "", ms(ours), ms(theirs), ms(our_ten), at_least + ms(their_ten)))
+    plot_search_times(times, PAGE.with_name("search-times.svg"))
+    ours, theirs, our_ten, their_ten = sums = [sum(column) for column in zip(*times, strict=True)]
+    rows.append(("Sum", "", "", *map(ms, sums)))
     yield "wsc", table("Set | PEs | Optimum | flowkb, 1 plan | Fast Downward | flowkb, 10 plans | K*, 10 plans", rows)
 
-    assert downward
     extra = generated.pe("extra", [f":{problem.have[0]}"], [f":{problem.goal[0]}"])
     (folder / "extra.ttl").write_text(generated.HEADER + "@prefix : <https://example.org/wsc08#> .\n" + extra)
     adding = register(store, folder / "extra.ttl")
     command = (KB, "plan", "--goal", "person,emailaddress", "--sink", "write_table")
     standard, typer, whole = median_run(*command, times=9), import_typer().seconds, downward.whole_seconds
 
-    def against(measure: str, ours: float, peer: str, theirs: float) -> Row:
-        return measure, f"{ours:.3g} s", f"{peer}: {theirs:.3g} s", f"{ours / theirs:.2g}"
-
     summary = [
-        against("`kb plan` on the standard catalogue", standard.seconds, "`import typer`", typer),
-        against("Search for a proven optimum, all sets", ours, "Fast Downward's search", theirs),
+        against("`kb plan` on the standard catalogue", standard.seconds, "`import typer`", typer, 3),
+        against("Search for a proven optimum, all sets", ours, "Fast Downward's search", theirs, 1 / 5),
+        against("Search for ten plans, all sets", our_ten, "K*'s search", their_ten, 1),
+        against("`kb plan` on set 8", one.seconds, "Fast Downward's whole run", whole, 1 / 40),
         against(
-            f"Search for ten plans, the {len(finished)} sets that K* finished", our_part, "K*'s search", their_part
+            f"`kb register` of set 8, in {registering.megabytes:.0f} MB", registering.seconds, "The same", whole, 1
         ),
-        against("`kb plan` on set 8", one.seconds, "Fast Downward's whole run", whole),
-        against(f"`kb register` of set 8, in {registering.megabytes:.0f} MB", registering.seconds, "The same", whole),
-        against("`kb register` of one more PE", adding.seconds, "Registering set 8", registering.seconds),
+        against("`kb register` of one more PE", adding.seconds, "Registering set 8", registering.seconds, 1 / 5),
     ]
     tools = "full_bio.tools.json"
     register(folder / "tools.kb", biotools.FOLDER / "edam.owl", biotools.FOLDER / tools)
@@ -90,9 +78,9 @@ def web_services(folder: Path) -> Iterator[tuple[str, str]]:
     assert [run.answer["plans"][0]["cost"] for run in runs] == [fewest for _, fewest in biotools.ROWS[tools]]
     slowest = max(run.seconds for run in runs)
     summary.append(
-        against("`kb plan --top 10` on full bio.tools, slowest of 3 goals", slowest, "`import typer`", typer)
+        against("`kb plan --top 10` on full bio.tools, slowest of 3 goals", slowest, "`import typer`", typer, 10)
     )
-    yield "summary", table("Measure | flowkb | Peer | Ratio", summary)
+    yield "summary", table(AGAINST, summary)
 
 
 def made_catalogues(folder: Path) -> Iterator[tuple[str, str]]:
@@ -129,9 +117,12 @@ def made_catalogues(folder: Path) -> Iterator[tuple[str, str]]:
 
 
 def main() -> None:
+    """With arguments, only the parts that they name are measured."""
+    parts = {"wsc": web_services, "generated": made_catalogues, "flows": flows.measure}
     machine = f"Measured on {os.cpu_count()} cores of {platform.machine()}, with Python {platform.python_version()}."
     with tempfile.TemporaryDirectory() as folder:
-        for name, text in (("machine", machine), *web_services(Path(folder)), *made_catalogues(Path(folder))):
+        tables = (each for part in sys.argv[1:] or parts for each in parts[part](Path(folder)))
+        for name, text in (("machine", machine), *tables):
             marked = rf"(?s)(<!-- {name} -->\n).*?(<!-- end -->)"
             PAGE.write_text(re.sub(marked, lambda m, text=text: f"{m[1]}{text}\n{m[2]}", PAGE.read_text(), count=1))
 

@@ -1,7 +1,11 @@
 """Large flows, to see how reading and validating grow."""
 
+from collections.abc import Iterator
 from itertools import pairwise
+from pathlib import Path
 
+from benchmarks.measuring import KB, median_run, run
+from benchmarks.tables import AGAINST, against, table
 from flowkb.kb.xlm.model import Attribute, Edge, Expression, Flow, Metadata, Node, Param, Schema, Trait, trait
 from flowkb.kb.xlm.xml_encoding import flow_to_xml
 
@@ -35,3 +39,21 @@ def fan(size: int) -> str:
     merge = Node("merge", "Operator", "Merger", "", "xlm", "", inputs, _SCHEMA, properties=origins)
     edges = tuple(edge for each in branches for edge in (Edge("in", each.name), Edge(each.name, "merge")))
     return flow_to_xml(Flow(Metadata("fan"), edges, (_store("in", "FileInput"), *branches, merge)))
+
+
+def measure(folder: Path) -> Iterator[tuple[str, str]]:
+    rows = []
+    for shape in (chain, fan):
+        for size in (1000, 10_000):
+            (folder / f"{size}.xlm").write_text(shape(size), encoding="utf-8")
+        small, large = (
+            median_run(KB, "validate", folder / "1000.xlm", times=3),
+            run(KB, "validate", folder / "10000.xlm"),
+        )
+        assert small.output == large.output == "Valid.\n"
+        rows.append(
+            against(
+                f"`kb validate`, a {shape.__name__} of 10,000 nodes", large.seconds, "1,000 nodes", small.seconds, 15
+            )
+        )
+    yield "flows", table(AGAINST, rows)

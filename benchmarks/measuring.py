@@ -2,10 +2,11 @@
 
 import json
 import shlex
+import statistics
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +53,9 @@ def register(store: Path, *files: Path) -> Run:
 def plan(store: Path, flags: str, top: int, times: int = 1) -> Run:
     """Each run is a new process, so no answer is cached."""
     options = ("--top", top, "--timeout", 10, "--format", "json")
-    return median_run(KB, "plan", "--store", store, *shlex.split(flags), *options, times=times)
+    runs = [run(KB, "plan", "--store", store, *shlex.split(flags), *options) for _ in range(times)]
+    middle = sorted(runs, key=lambda each: each.answer["search_seconds"])[times // 2]
+    return replace(middle, seconds=statistics.median(each.seconds for each in runs))
 
 
 def import_typer() -> Run:

@@ -1,8 +1,7 @@
 """Fast Downward and K* on a WSC-08 problem, as propositional STRIPS."""
 
-import os
 import re
-import signal
+import statistics
 import subprocess
 import sys
 import time
@@ -11,10 +10,6 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from benchmarks.wsc08 import Problem
-
-#: A peer is stopped once it has had this long to search, after the longest that translating takes.
-LIMIT_SECONDS = 20
-_TRANSLATING_SECONDS = 25
 
 
 @dataclass(frozen=True)
@@ -48,16 +43,25 @@ def write_pddl(problem: Problem, folder: Path) -> None:
     (folder / "task.pddl").write_text(f"(define (problem p) (:domain wsc) (:init {start}) (:goal (and {goal})))")
 
 
-def fast_downward(folder: Path) -> PeerRun | None:
+def fast_downward(folder: Path) -> PeerRun:
     driver = _package("up_fast_downward") / "downward" / "fast-downward.py"
-    return _run([sys.executable, str(driver), "domain.pddl", "task.pddl", "--search", "astar(lmcut())"], folder)
+    return _run(
+        [sys.executable, str(driver), "--keep-sas-file"], ["--search", "astar(lmcut())"], folder, "Solution found"
+    )
 
 
-def kstar(folder: Path, plans: int) -> PeerRun | None:
+def kstar(folder: Path, plans: int) -> PeerRun:
+    """As its own plan_unordered_topq runs it: plans that differ only in order are one, as they are in flowkb."""
     build = _package("kstar_planner") / "builds" / "release" / "bin"
-    search = f"kstar(lmcut(), k={plans}, dump_plan_files=false)"
-    driver = [sys.executable, "-m", "kstar_planner.driver.main", "--build", str(build)]
-    return _run([*driver, "domain.pddl", "task.pddl", "--search", search], folder)
+    symmetries = "time_bound=0, search_symmetries=oss, stabilize_initial_state=false, keep_operator_symmetries=true"
+    pruning = "atom_centric_stubborn_sets(use_sibling_shortcut=true, atom_selection_strategy=quick_skip)"
+    search = (
+        f"kstar(lmcut(transform=undo_to_origin()), k={plans}, q=2.0, find_unordered_plans=true, "
+        f"dump_plan_files=false, symmetries=sym, pruning=limited_pruning(pruning={pruning}))"
+    )
+    driver = [sys.executable, "-m", "kstar_planner.driver.main", "--build", str(build), "--keep-sas-file"]
+    options = ["--symmetries", f"sym=structural_symmetries({symmetries})", "--search", search]
+    return _run(driver, options, folder, f"Found plans: {plans}")
 
 
 def _package(name: str) -> Path:
@@ -67,16 +71,18 @@ def _package(name: str) -> Path:
     return Path(spec.origin).parent
 
 
-def _run(command: list[str], folder: Path) -> PeerRun | None:
+def _run(driver: list[str], options: list[str], folder: Path, success: str) -> PeerRun:
+    """One whole run, and then the search again on the task that it translated, for a median of five."""
     started = time.perf_counter()
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True, start_new_session=True) as peer:
-        try:
-            log = peer.communicate(timeout=LIMIT_SECONDS + _TRANSLATING_SECONDS)[0]
-        except subprocess.TimeoutExpired:
-            os.killpg(peer.pid, signal.SIGKILL)
-            return None
+    logs = [_log([*driver, "domain.pddl", "task.pddl", *options], folder, success)]
     whole = time.perf_counter() - started
-    cost, search = re.search(r"(?:Plan|Optimal) cost: ?(\d+)", log), re.search(r"Search time: ([\d.e-]+)s", log)
-    if not cost or not search:
-        raise SystemExit(f"{' '.join(command)} gave no plan:\n{log[-2000:]}")
-    return PeerRun(int(cost[1]), float(search[1]), whole)
+    logs += (_log([*driver, "output.sas", *options], folder, success) for _ in range(4))
+    searches = [float(re.findall(r"Search time: ([\d.e-]+)s", log)[-1]) for log in logs]
+    return PeerRun(int(re.findall(r"(?:Plan|Optimal) cost: ?(\d+)", logs[0])[0]), statistics.median(searches), whole)
+
+
+def _log(command: list[str], folder: Path, success: str) -> str:
+    log = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, text=True, check=False).stdout
+    if success not in log:
+        raise SystemExit(f"{' '.join(command)} did not finish:\n{log[-2000:]}")
+    return log

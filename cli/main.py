@@ -105,9 +105,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # A command is short and makes few cycles, so collecting them only scans a large catalogue for nothing.
         gc.disable()
     for stream in (sys.stdout, sys.stderr):
-        # A terminal that cannot show a character of a label should not stop the command.
+        # A terminal that cannot show a character of a label should not stop the command. A document is UTF-8.
         with suppress(AttributeError):
-            stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+            stream.reconfigure(errors="backslashreplace", encoding=None if stream.isatty() else "utf-8")  # type: ignore[union-attr]
     try:
         try:
             app([argument for argument in given if argument != "--debug"], prog_name="kb")

@@ -83,7 +83,7 @@ class _Checker:
             return
         rest, branch = (world[:-1], world[-1]) if pe.inputs else (world, _NOTHING)
         fields, ports, _, named = _NOTHING if pe.clears else branch
-        if any(iri == pe.iri and label != use.port.label for iri, label in ports):
+        if ports and any(iri == pe.iri and label != use.port.label for iri, label in ports):
             return
         if len(pe.ports) > 1:
             ports |= {(pe.iri, use.port.label)}
@@ -107,6 +107,8 @@ class _Checker:
     def _ways(self, branch: _Branch, use: Use) -> set[frozenset[str]]:
         """The --via constraints behind each way to meet the step's inputs."""
         if not self._request.via and not use.pe.distinct_inputs:
+            if branch.named.issuperset(map(plain_name, use.pe.inputs)):
+                return {frozenset()}
             met = (plain_name(p) in branch.named or self._fitting(branch, p, use.binding) for p in use.pe.inputs)
             return {frozenset()} if all(met) else set()
         ways: set[tuple[frozenset[int], frozenset[str]]] = {
@@ -131,6 +133,8 @@ class _Checker:
 
     def _gives(self, use: Use) -> bool:
         parameters = use.port.parameters if use.port else ()
+        if use.outputs == tuple([parameter.alternatives[0] for parameter in parameters]):
+            return True
         return len(parameters) == len(use.outputs) and all(
             output in parameter.alternatives
             or any(self._is(_bound(each, use.binding), output) for each in parameter.alternatives)

@@ -135,7 +135,8 @@ def anchors(parameter: Parameter) -> list[str]:
 
 def plain_name(parameter: Parameter) -> str | None:
     """The parameter's type, if that is just one named type, as most are."""
-    alternatives = parameter.alternatives
-    if len(alternatives) == 1 and len(alternatives[0]) == 1 and isinstance(name := alternatives[0][0], str):
-        return name
-    return None
+    try:
+        ((name,),) = parameter.alternatives
+    except ValueError:
+        return None
+    return name if type(name) is str else None

@@ -59,7 +59,7 @@ class _Reader:
         for key in self._object(document, "the dictionary"):
             if key not in (*_SECTIONS, _OPERATIONS) and not key.endswith(LANGUAGE_SPECIFIC):
                 hint = did_you_mean(near_spellings(key, [*_SECTIONS, _OPERATIONS]))
-                raise self._fault(f"a dictionary has no {key!r}.{hint}")
+                raise self._fault(f"{key!r} is not a section of a dictionary.{hint}")
         for section, (kind, _, keys) in _SECTIONS.items():
             for each in self._objects(document, section):
                 self._refuse_strangers(each, keys)
@@ -86,9 +86,11 @@ class _Reader:
         own = [key.json for key in json_form.ENTRY_KEYS]
         for key in (key for key in members if key not in own):
             if not isinstance(members[key], list | dict):
-                raise self._fault(f"an operation has no {key!r}.{did_you_mean(near_spellings(key, own))}")
+                raise self._fault(f"{key!r} is an unknown key.{did_you_mean(near_spellings(key, own))}")
             engine = self._node("engine", key)
             for each in self._objects(members, key):
+                if flags := {name: each.pop(name) for name, value in list(each.items()) if isinstance(value, bool)}:
+                    each["physical"] = [*self._texts(each, "physical"), *(name for name in flags if flags[name])]
                 self._refuse_strangers(each, json_form.MAPPING_KEYS)
                 if "name" not in each and "synonyms" not in each:
                     raise self._fault(f'this implementation for {key} has no "name".')

@@ -104,7 +104,9 @@ class Dictionary:
         if self.engine_name(engine) == AGNOSTIC:
             return self.entry(name, PTYPE)
         found = self.ptypes(engine).get(fold(name), [])
+        taken = (*operation.requires, *operation.takes) if operation else ()
         own = [logical for owner, logical in found if operation and owner == operation.iri]
+        own += (logical for _, logical in found if logical in taken)
         return self.entry((own or [found[0][1]])[0], PTYPE) if found else None
 
     def ptypes(self, engine: str) -> dict[str, list[tuple[str, str]]]:

@@ -1,6 +1,7 @@
 """A flow in Graphviz's DOT, and as the SVG that Graphviz makes of that."""
 
 import re
+import textwrap
 
 from flowkb.kb.drawing.picture import Arrow, Box, Picture, Role
 from flowkb.kb.errors import InputError
@@ -20,7 +21,7 @@ _LOOKS: dict[Role, tuple[str, str, str]] = {
 def to_dot(picture: Picture) -> str:
     lines = [
         f"graph [{_FONT}, fontsize=15, label={_label(picture.title)}, labelloc=t, nodesep=0.35, ranksep=0.4];",
-        f'node [{_FONT}, fontsize=11, margin="0.18,0.08"];',
+        f'node [{_FONT}, fontsize=11, margin="0.28,0.08"];',
         f'edge [{_FONT}, fontsize=10, color="#555f6b", arrowsize=0.7];',
     ]
     for number, cluster in enumerate(picture.clusters):
@@ -45,7 +46,7 @@ def to_svg(picture: Picture) -> str:
 
 def _box(place: int, box: Box) -> str:
     shape, fill, line = _LOOKS[box.role]
-    label = _label(box.name, box.operation, *box.details)
+    label = _label(box.name, box.operation, *(line for each in box.details for line in textwrap.wrap(each, 36)))
     border = f'color="{box.colour}", penwidth=2' if box.colour else f'color="{line}"'
     return f'n{place + 1} [label={label}, {shape}, fillcolor="{fill}", {border}];'
 

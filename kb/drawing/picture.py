@@ -13,7 +13,7 @@ from flowkb.kb.xlm.structure import Structure
 
 Role = Literal["store", "intermediate", "operator", "connector"]
 
-_LONGEST_LINE = 48
+_LONGEST_LINE = 80
 _MOST_LINES = 4
 _COLOUR = re.compile(r"#[0-9A-Fa-f]{6}|[A-Za-z]{3,20}")
 _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")

@@ -91,16 +91,21 @@ class _Teller:
         node, feeders = self._nodes[place], [link.source for link in self._structure.feeders(place)]
         operation, settings = self._dictionary.operation(node.optype), node_settings(node, self._dictionary)
         pe = value_of(node.properties, conventions.PE)
-        phrase = operation.phrase if operation else ""
+        phrase, filled = operation.phrase if operation else "", ""
         if pe and (node.optype == conventions.USER_DEFINED or conventions.OPTION in settings):
             does = self._runs(node, pe, settings)
         else:
-            does = self._filled(phrase, place, settings) or _unexplained(node, settings)
+            does = (filled := self._filled(phrase, place, settings)) or _unexplained(node, settings)
         if feeders and feeders != [before] and not _NEIGHBOURS.search(phrase):
             does = f"takes the rows of {listing(self._nodes[each].name for each in feeders)}, and {does}"
         if not feeders and not node.is_operator and (attributes := _attributes(node)):
             does += f", which has {attributes}" if not pe or node.optype != conventions.USER_DEFINED else ""
         yield f"{node.name} {does}."
+        told = {*re.findall(r"\{(\w+)\}", phrase), conventions.CONNECTION, conventions.OUTPUT}
+        if filled and (rest := [f"{name} {text}" for name in settings if name not in told for text in settings[name]]):
+            yield f"It also has {listing(rest)}."
+        if node.implementation:
+            yield f"Its implementation is {node.implementation}."
         if pe in self._catalogue.terms and (description := self._catalogue.terms[pe].description):
             yield f"({description})"
         yield from _requirements((*node.properties, *node.resources))

@@ -67,18 +67,29 @@ def parse_expression(text: str) -> Term:
         raise InputError("a quote or a comment in it is not closed.") from None
     except RecursionError:
         raise InputError("it nests too deep.") from None
+    except (AttributeError, IndexError, KeyError, TypeError, ValueError):
+        # sqlglot lets these through on some malformed text.
+        raise InputError("it is not well formed.") from None
 
 
 def _term(node: Any) -> Term:
     if isinstance(node, exp.Add | exp.Sub) and isinstance(node.expression, exp.Interval):
         return _shifted(node.this, node.expression, 1 if isinstance(node, exp.Add) else -1)
+    if isinstance(node, exp.And | exp.Or):
+        return _balanced(_OPERATORS[type(node)], [_term(each) for each in node.flatten(unnest=False)])
     if type(node) in _OPERATORS:
         term: Term = _call(_OPERATORS[type(node)], node.this, node.expression)
-    elif type(node) in _READERS:
+    elif type(node) in _READERS and not node.args.get("symmetric"):
         term = _READERS[type(node)](node)
     else:
         raise _unsupported(node)
     return Call("NOT", (term,)) if node.args.get("negate") else term
+
+
+def _balanced(function: str, terms: list[Term]) -> Term:
+    """A long chain of AND or OR as a shallow tree."""
+    half = len(terms) // 2
+    return Call(function, (_balanced(function, terms[:half]), _balanced(function, terms[half:]))) if half else terms[0]
 
 
 def _unsupported(node: Any) -> InputError:
@@ -98,6 +109,8 @@ def _column(node: exp.Column) -> Term:
 def _literal(node: exp.Literal) -> Term:
     text: str = node.this
     number = "integer" if text.isdecimal() else "double" if "e" in text.lower() else "decimal"
+    if not node.is_string:
+        float(text)
     return Constant(text, "string" if node.is_string else number)
 
 
@@ -158,6 +171,8 @@ _READERS: dict[type, Callable[[Any], Term]] = {
     exp.Column: _column,
     exp.Literal: _literal,
     exp.Boolean: lambda node: Constant(str(node.this).lower(), "boolean"),
+    exp.CurrentDate: lambda _node: Call("CURRENT_DATE"),
+    exp.CurrentTimestamp: lambda _node: Call("CURRENT_TIMESTAMP"),
     exp.Null: lambda _node: _NULL,
     exp.Placeholder: lambda node: Parameter(node.name),
     exp.Paren: lambda node: _term(node.this),

@@ -3,6 +3,7 @@
 import json
 import re
 from bisect import bisect_right
+from collections import Counter
 from json.decoder import JSONObject  # type: ignore[attr-defined]
 from json.scanner import py_make_scanner  # type: ignore[attr-defined]
 from typing import Any
@@ -25,8 +26,7 @@ def read_json(text: str, file: str) -> Any:
         members = Members(pairs)
         members.line = bisect_right(starts, place[1] - 1)
         if len(members) < len(pairs):
-            keys = [key for key, _ in pairs]
-            twice = next(key for key in keys if keys.count(key) > 1)
+            ((twice, _),) = Counter(key for key, _ in pairs).most_common(1)
             raise InputError(f"this object has {twice!r} twice. Keep one, or make it a list.", file, members.line)
         return members, end
 

@@ -8,6 +8,7 @@ from typing import Literal
 
 from flowkb.kb.errors import InputError
 from flowkb.kb.files import read_file
+from flowkb.kb.sources.json_text import read_json
 from flowkb.kb.sources.text import decode
 from flowkb.kb.sources.xml_events import root_name
 from flowkb.kb.store.location import is_store
@@ -33,12 +34,16 @@ _RULE = re.compile(_PROLOGUE + r"CONSTRUCT\s*(?:\{|WHERE|#)", re.IGNORECASE)
 _JSON = re.compile(r'\s*(?:\[\s*)?\{\s*(?:"|\}\s*\]?\s*\Z)|\s*\[\s*\]\s*\Z')
 _PLANS = re.compile(r'\s*\{\s*"search_seconds"')
 _SURE_SIGNS: tuple[tuple[Syntax, re.Pattern[str]], ...] = (
-    ("xlm-json", re.compile(r'\A\s*\{\s*"design"\s*:\s*\{')),
+    ("xlm-json", re.compile(r'\A\s*\{\s*(?:"\$schema"[^,]*,\s*)?"design"\s*:\s*\{')),
     ("json-ld", re.compile(r'"@(?:context|id|graph|type)"\s*:')),
     ("dictionary", re.compile(r'"(?:xlm\.name|[^"]*_ls_mappings|cat)"\s*:')),
     ("ape", re.compile(r'"functions"\s*:\s*\[')),
 )
 #: Enough in a file that the user names, but not in one that is found in a folder.
+_BARE_FLOW: tuple[Syntax, re.Pattern[str]] = (
+    "xlm-json",
+    re.compile(r'(?s)\A\s*\{\s*"(?:metadata|edges|nodes)"\s*:(?!.*"(?:@context|functions)")'),
+)
 _LIKELY_SIGNS: tuple[tuple[Syntax, re.Pattern[str]], ...] = (
     ("xlm-json", re.compile(r'"(?:design|nodes|edges|metadata)"\s*:')),
     ("dictionary", re.compile(r'"(?:operations|categories|engines|costs)"\s*:')),
@@ -61,13 +66,15 @@ def recognise(name: str, text: str, file: str) -> Syntax:
         raise InputError("this is a web page, not RDF. Download the raw file.", file)
     if root is not None:
         return "rdf/xml"
+    if extension == ".json" and re.match(r"\s*(?:/|```)", text):
+        read_json(text, file)
     return _kind_of_json(text, file) if _JSON.match(text) else "turtle"
 
 
 def _kind_of_json(text: str, file: str) -> Syntax:
     if _PLANS.match(text):
         raise InputError("this is a list of plans, not a flow. `kb plan --format xlm` writes a flow.", file)
-    for syntax, sign in (*_SURE_SIGNS, *_LIKELY_SIGNS):
+    for syntax, sign in (_BARE_FLOW, *_SURE_SIGNS, *_LIKELY_SIGNS):
         if sign.search(text):
             return syntax
     lacking = 'a flow ("design"), JSON-LD ("@id"), tool annotations ("functions") or a dictionary ("operations")'

@@ -64,6 +64,8 @@ class _Reader:
         self._file = file
         self.said: dict[Any, dict[str, dict[Any, None]]] = {}
         self.renamed: dict[Any, Any] = {}
+        #: XML has no way to share a blank node, and copies of copies would multiply.
+        self._copied: set[Any] = set()
         for subject, predicate, value in triples:
             self.said.setdefault(subject, {}).setdefault(predicate.value, {})[value] = None
         self._lines = dict(reversed([(triple.subject, line) for triple, line in zip(triples, lines, strict=False)]))
@@ -109,6 +111,8 @@ class _Reader:
         for place, part in enumerate(self._parts(node, "other")):
             self.renamed[part] = NamedNode(part_iri(iri, "other", place))
             others.append(Other(*(self._text(part, predicate) for predicate in Other._fields)))
+            if others[-1].within.count("/") > 3:
+                raise self._fault(part, "xlm:within is the path to an element of xLM, such as schemata/parameter.")
             for name in filter(None, (others[-1].name, *others[-1].within.split("/"))):
                 self._check_name(part, name)
         said = self.said.get(node, {}).items()
@@ -119,7 +123,7 @@ class _Reader:
     def _as_tag(self, predicate: str, value: Any, depth: int) -> Tag:
         """A statement in another vocabulary, as RDF/XML would have it."""
         name = re.search(r"[A-Za-z_][A-Za-z0-9_.-]*$", predicate)
-        if not name or depth > 8 or isinstance(value, Triple):
+        if not name or depth > 8 or isinstance(value, Triple) or value in self._copied:
             raise InputError(f"what a flow's part says with <{predicate}> cannot be kept in xLM.", self._file)
         tag = Tag(f"ns:{name[0]}", {"xmlns:ns": predicate[: name.start()]})
         if isinstance(value, Literal):
@@ -130,6 +134,7 @@ class _Reader:
             elif str(value).endswith(">"):
                 tag.attributes |= {"xmlns:rdf": RDF, "rdf:datatype": value.datatype.value}
         elif isinstance(value, BlankNode):
+            self._copied.update([value] * bool(depth))
             tag.attributes |= {"xmlns:rdf": RDF, "rdf:parseType": "Resource"}
             said = self.said.get(value, {}).items()
             tag.content += (self._as_tag(inner, each, depth + 1) for inner, found in said for each in found)
@@ -145,7 +150,10 @@ class _Reader:
                 raise self._fault(node, f"an xlm:{kind.__name__} has no xlm:{name}.{hint}")
 
     def _values(self, node: Any, predicate: str) -> list[Any]:
-        return list(self.said.get(node, {}).get(XLM + predicate, ()))
+        found = list(self.said.get(node, {}).get(XLM + predicate, ()))
+        if any(isinstance(each, Triple) for each in found):
+            raise self._fault(node, f"xlm:{predicate} cannot take a triple.")
+        return found
 
     def _parts(self, node: Any, predicate: str) -> list[Any]:
         """In the order of their positions, and with none, in that of the document."""

@@ -76,7 +76,8 @@ class _Reading:
                 f"<{tag.name}> is given twice, here and on line {first.line}. Keep one.", self._file, tag.line
             )
         elif tag.content or tag.attributes:
-            self.values[slot.field] = tag.text.strip(PADDING)
+            # A value that is all spaces, such as a tab for a delimiter, would be lost with the padding.
+            self.values[slot.field] = (slot.field != "ifnull" and tag.text.strip(PADDING)) or _exact(tag)
             self.others += _others(tag, slot.path, tag.children)
 
 

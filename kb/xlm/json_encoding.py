@@ -25,7 +25,7 @@ _KNOWN = {tag for slots in LAYOUT.values() for slot in slots for tag in slot.pat
 
 def flow_from_json(text: str, file: str) -> Flow:
     document = read_json(text, file)
-    if isinstance(document, Members) and list(document) == ["design"]:
+    if isinstance(document, Members) and document.keys() - {"$schema"} == {"design"}:
         document = document["design"]
     if not isinstance(document, Members):
         raise InputError('an xLM flow in JSON is an object: {"design": {...}}.', file, 1)
@@ -57,7 +57,7 @@ def _tag(path: tuple[str, ...], value: Any, file: str, line: int | None) -> Tag:
 def _add(tag: Tag, path: tuple[str, ...], key: str, member: Any, file: str) -> None:
     if key == "#text":
         if text := _text(key, member, file, tag.line):
-            tag.content.append(Exact(text) if path[:3] == _INFO else text)
+            tag.content.append(Exact(text))
     elif key == "#xml":
         for each in member if isinstance(member, list) else [member]:
             tag.content += parse_fragment(_text(key, each, file, tag.line), file, tag.line)

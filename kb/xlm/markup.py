@@ -16,7 +16,7 @@ PADDING = " \t\r\n"
 
 
 class Exact(str):
-    """Text in a CDATA section, whose spaces are not padding."""
+    """Text in a CDATA section or a character reference, whose spaces are not padding."""
 
 
 @dataclass(slots=True)
@@ -48,7 +48,8 @@ def parse_markup(text: str, file: str) -> Tag:
         nonlocal prefix
         if len(path) == 1:
             prefix = name[: name.find(":") + 1]
-            attributes.pop(f"xmlns:{prefix}".rstrip(":"), None)
+            if not prefix or not re.search(rf"\s{re.escape(prefix)}[^\s<>]*\s*=", text):
+                attributes.pop(f"xmlns:{prefix}".rstrip(":"), None)
         elif len(path) > DEEPEST:
             raise InputError(f"elements nest more than {DEEPEST} deep.", file, parser.CurrentLineNumber)
         tag = Tag(name.removeprefix(prefix), attributes, [], parser.CurrentLineNumber, parser.CurrentColumnNumber + 1)
@@ -64,9 +65,15 @@ def parse_markup(text: str, file: str) -> Tag:
         nonlocal kind
         kind = str
 
+    def characters(data: str) -> None:
+        is_reference = encoded.startswith(b"&#", parser.CurrentByteIndex)
+        path[-1].content.append(Exact(data) if is_reference else kind(data))
+
+    encoded = text.encode(errors="replace") if "&#" in text else b""
+    parser.buffer_text = not encoded
     parser.StartElementHandler = start
     parser.EndElementHandler = lambda _name: path.pop()
-    parser.CharacterDataHandler = lambda data: path[-1].content.append(kind(data))
+    parser.CharacterDataHandler = characters
     parser.StartCdataSectionHandler = start_exact
     parser.EndCdataSectionHandler = end_exact
     try:

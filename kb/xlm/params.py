@@ -13,7 +13,8 @@ from flowkb.kb.xlm.conventions import quoted, unquote
 from flowkb.kb.xlm.model import Expression, Node, Param
 
 _NAME = re.compile(r'[^\W\d]\w*|"(?:[^"]|"")*"')
-_KEYWORDS = {"null", "true", "false", "current_date", "current_timestamp"}
+_TOKEN = re.compile(rf"'[^']*'|{_NAME.pattern}")
+_KEYWORDS = re.compile(r"(?i)null|true|false|(?:current_|sys|local)(?:date|time|timestamp)|rownum")
 _NAMING = ("assignment", "binding", "result")
 _TAKES_A_LIST = re.compile(r"(?i)(?:NOT\s+)?(IN|BETWEEN)")
 
@@ -51,29 +52,56 @@ def is_agnostic(param: Param, dictionary: Dictionary) -> bool:
 def _read(param: Param, operation: Entry | None, attributes: set[str], dictionary: Dictionary) -> Reading:
     expression = param.expression
     ptype = dictionary.ptype(param.pengine, param.ptype, operation)
-    form = (ptype and ptype.form) or "condition"
-    if expression.op == templates.ASSIGNS and form not in (*_NAMING, "setting"):
-        form = "assignment"
-    elif form == "assignment" and not expression.op:
-        form = "attributes"
+    form = _form(ptype, expression.op, is_agnostic(param, dictionary))
     reading = Reading(param, ptype, form, unquote(expression.leftop) if form in _NAMING else "")
     sides = list(_sides(expression, form))
+    if not is_agnostic(param, dictionary):
+        return reading._replace(terms=_apparent_names(sides, attributes, "sql" in dictionary.lineage(param.pengine)))
+    try:
+        return reading._replace(terms=_parsed(expression, form, sides, attributes, dictionary))
+    except InputError as error:
+        return reading._replace(terms=_apparent_names(sides, attributes, True), fault=error.message)
+
+
+def _form(ptype: Entry | None, operator: str, agnostic: bool) -> str:
+    """An engine's one clause may serve several ptypes, so there the operator decides."""
+    form = (ptype and ptype.form) or "condition"
+    if operator == templates.ASSIGNS and form not in (*_NAMING, "setting") and not (agnostic and ptype):
+        return "assignment"
+    return "attributes" if form == "assignment" and not operator else form
+
+
+def _apparent_names(sides: list[tuple[str, str]], attributes: set[str], quotes_names: bool) -> tuple[Term, ...]:
+    """Without parsing: each operand that is just a name, and each word that is an attribute's name."""
+    items = (item for _, operand in sides for item in _items(operand, attributes))
+    plain = (unquote(each) for each in items if _is_name(each, attributes) and (quotes_names or each[0] != '"'))
+    folded = {name.casefold() for name in attributes}
+    words = (unquote(word) for side in sides for text in side for word in _TOKEN.findall(text) if word[0] != "'")
+    return tuple(map(Name, dict.fromkeys([*plain, *(word for word in words if word.casefold() in folded)])))
+
+
+def _parsed(
+    expression: Expression, form: str, sides: list[tuple[str, str]], attributes: set[str], dictionary: Dictionary
+) -> tuple[Term, ...]:
     items = [item for _, operand in sides for item in _items(operand, attributes)]
-    named = tuple(Name(unquote(item)) for item in items if _is_name(item, attributes))
-    is_whole = all(1 <= n <= len(templates.operands(o)) for f, o in sides for n in templates.placeholders(f))
-    is_plain = form != "condition" and len(named) == len(items) and not any(function for function, _ in sides)
-    if not is_agnostic(param, dictionary) or not is_whole or (is_plain and (form not in _NAMING or len(items) < 2)):
-        return reading._replace(terms=named)
+    for function, operand in sides:
+        if any(not 1 <= each <= len(_items(operand, attributes)) for each in templates.placeholders(function)):
+            raise InputError("a placeholder has no operand.")
+        if operand and function.endswith(")") and not templates.is_template(function):
+            raise InputError(f"{function} takes no operand. Start it with $$, and write $1 for the operand.")
+    if form == "condition":
+        texts = [_condition(expression, attributes, dictionary)]
+    else:
+        texts = [text for each in sides for text in templates.operands(_side(*each, attributes))]
+    if form in _NAMING and len(texts) > 1:
+        raise InputError("it gives several values to one name.")
+    if form != "condition" and texts == [quoted(unquote(item)) for item in items]:
+        # Most params only name attributes, and need no parser.
+        return tuple(Name(unquote(text)) for text in texts)
 
     from flowkb.kb.expressions.parsing import parse_expression
 
-    try:
-        texts = [_condition(expression, attributes, dictionary)] if form == "condition" else _values(sides, attributes)
-        if form in _NAMING and len(texts) > 1:
-            raise InputError("it gives several values to one name.")
-        return reading._replace(terms=tuple(map(parse_expression, texts)))
-    except InputError as error:
-        return reading._replace(terms=named, fault=error.message)
+    return tuple(map(parse_expression, texts))
 
 
 def _sides(expression: Expression, form: str) -> Iterator[tuple[str, str]]:
@@ -89,7 +117,7 @@ def _items(operand: str, attributes: set[str]) -> list[str]:
 
 
 def _is_name(item: str, attributes: set[str]) -> bool:
-    return item in attributes or (bool(_NAME.fullmatch(item)) and item.lower() not in _KEYWORDS)
+    return item in attributes or (bool(_NAME.fullmatch(item)) and not _KEYWORDS.fullmatch(item))
 
 
 def _side(function: str, operand: str, attributes: set[str]) -> str:
@@ -101,20 +129,24 @@ def _side(function: str, operand: str, attributes: set[str]) -> str:
     return templates.side(function, quoted(operand) if operand in attributes else operand, spell)
 
 
-def _values(sides: list[tuple[str, str]], attributes: set[str]) -> list[str]:
-    return [text for each in sides for text in templates.operands(_side(*each, attributes))]
-
-
 def _condition(expression: Expression, attributes: set[str], dictionary: Dictionary) -> str:
     left = _side(expression.leftfun, expression.leftop, attributes)
     right = _side(expression.rightfun, expression.rightop, attributes)
     known = dictionary.entry(expression.op, *CALLABLE)
     operator = known.name if known else expression.op
-    if known and known.name == "MATCHES":
+    if operator == templates.ASSIGNS:
+        raise InputError("a condition compares with =, and := assigns.")
+    if operator == "MATCHES":
         return f"MATCHES({left}, {right})"
-    listed = _TAKES_A_LIST.fullmatch(operator)
+    listed, items = _TAKES_A_LIST.fullmatch(operator), templates.operands(right)
     if listed and listed[1].upper() == "BETWEEN":
-        right = " AND ".join(templates.operands(right))
-    elif right and not operator.upper().startswith("IS") and not (listed and right.startswith("(")):
+        if len(items) > 2:
+            raise InputError("BETWEEN takes two values.")
+        right = " AND ".join(f"({each})" for each in items) if len(items) == 2 else right
+    elif (
+        right
+        and not re.fullmatch(r"(?i)IS(\s+NOT)?", operator)
+        and not (listed and len(items) == 1 and right[0] == "(")
+    ):
         right = f"({right})"
     return " ".join(filter(None, (left and f"({left})", operator, right)))

@@ -1,18 +1,21 @@
 """The paths in a flow, which are relative to the flow's file."""
 
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 
 from flowkb.kb.xlm.conventions import FILE_PATH, property_name, quote_value, unquote
 from flowkb.kb.xlm.model import Flow, Trait
 
+_ABSOLUTE = re.compile(r"[/\\~]|\$\{|[A-Za-z]:[/\\]")
+
 
 def rebase(path: str, start: Path, end: Path) -> str:
     """The path that leads from `end` to where this one leads from `start`. Only relative paths change."""
-    if "://" in path or path.startswith(("/", "~", "${")) or start == end:
+    if "://" in path or _ABSOLUTE.match(path) or start == end:
         return path
-    return Path(os.path.relpath(start / path, end)).as_posix()
+    return Path(os.path.relpath(start / path, end)).as_posix() + "/" * path.endswith("/")
 
 
 def move_flow(flow: Flow, folder: Path) -> Flow:

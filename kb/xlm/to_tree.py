@@ -1,7 +1,7 @@
 """A flow as a tree of elements, in the specification's order."""
 
 from flowkb.kb.xlm.layout import INFO, LAYOUT
-from flowkb.kb.xlm.markup import Exact, Tag, parse_fragment
+from flowkb.kb.xlm.markup import PADDING, Exact, Tag, parse_fragment
 from flowkb.kb.xlm.model import Element, Flow, Info
 
 
@@ -36,7 +36,7 @@ def _construct(name: str, construct: Element, file: str) -> Tag:
         elif slot.holds:
             content += (_construct(slot.path[-1], each, file) for each in value)
         elif value:
-            content.append(value)
+            content.append(value if value == value.strip(PADDING) else Exact(value))
     for other in construct.others:
         holder = at(tuple(filter(None, other.within.split("/"))))
         if other.name:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -100,7 +101,7 @@ def _names(uses: list[Use], goal: Use) -> Iterator[str]:
     taken = {GOAL, "have", "join"}
     unused = {JOIN, HAVE}
     for use in uses:
-        name = base = _NOT_IN_A_NAME.sub("_", unquote(local_name(use.pe.iri))) or "step"
+        name = base = _step_name(use.pe.iri)
         number = 1
         while name.casefold() in taken and use.pe.iri not in unused:
             number += 1
@@ -108,6 +109,11 @@ def _names(uses: list[Use], goal: Use) -> Iterator[str]:
         unused.discard(use.pe.iri)
         taken.add(GOAL if use is goal else name.casefold())
         yield GOAL if use is goal else name
+
+
+@lru_cache(maxsize=4096)
+def _step_name(iri: str) -> str:
+    return _NOT_IN_A_NAME.sub("_", unquote(local_name(iri))) or "step"
 
 
 def _nearest_first(fields: list[Field]) -> list[Field]:

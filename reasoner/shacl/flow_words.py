@@ -57,6 +57,8 @@ class FlowWords:
         if isinstance(part, Edge) and result.component == "MinCount":
             ends = (end for end in (part.source, part.target) if end not in self._flow.structure.places)
             return self._near(next(ends, ""), self._flow.structure.places)
+        if isinstance(part, Edge) and str(result.shape).endswith("#NoCycle>"):
+            return self._cycle(part)
         if "attribute" in given:
             node = next(each for _, each in chain if isinstance(each, Node))
             names = [attribute.name for schema in node.inputs for attribute in schema.attributes]
@@ -72,6 +74,15 @@ class FlowWords:
             if given.keys() == {name}:
                 return self._near(given[name], dictionary.names(*categories))
         return ""
+
+    def _cycle(self, edge: Edge) -> str:
+        import networkx
+
+        self._hints += 1
+        if self._hints > _MOST_HINTS or edge.source == edge.target:
+            return ""
+        graph = networkx.DiGraph([(each.source, each.target) for each in self._flow.flow.edges])
+        return f" It runs through {listing(networkx.shortest_path(graph, edge.target, edge.source))}."
 
     def _near(self, word: str, known: Iterable[str]) -> str:
         self._hints += 1

@@ -25,7 +25,7 @@ EXTENSIONS = (".xlm", ".json", ".ttl")
 XSD = xmlschema.XMLSchema(flowkb.xml_schema())
 
 raw = st.text("a0<>&\"'\\]$, \n\r\té\u2028𝄞", max_size=6) | st.sampled_from(["0.250", "007", "1e3", "true", "]]>"])
-text = raw.map(lambda each: each.strip(" \t\r\n"))
+text = raw.map(lambda each: each.strip(" \t\r\n") or each)
 
 
 def some(strategy, most=2):

@@ -153,3 +153,9 @@ def test_an_unknown_format_or_flow_is_refused(kb, write):
     assert "Did you mean f.xlm?" in kb("flow convert ff.xlm").refused()
     with pytest.raises(flowkb.InputError, match="No flow is called 'sales'"):
         flowkb.read_flow("sales", store=flowkb.open_store())
+
+
+def test_spaces_that_are_a_value_and_paths_that_are_absolute_stay(kb, write):
+    write("f.xlm", CLEAN.replace("0.00", "<![CDATA[ n/a ]]>").replace("4GB", "&#9;").replace("public/totals", "C:\\x"))
+    kb("flow convert f.xlm -o elsewhere/f.json").ok()
+    assert all(value in Path("elsewhere/f.json").read_text() for value in ('" n/a "', '"\\t"', '"C:\\\\x.csv"'))

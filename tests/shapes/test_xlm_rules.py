@@ -63,7 +63,7 @@ VIOLATIONS = [
         line(keep(), edges="read>keep read>keep"),
         "node 'read' has more than one edge to 'keep'",
     ),
-    ("NoCycle", line(*TWO), line(*TWO, edges="read>keep>again>keep"), "closes a cycle"),
+    ("NoCycle", line(*TWO), line(*TWO, edges="read>keep>again>keep"), "and a flow has none. It runs through"),
     ("NoCycle", line(keep()), line(keep(), edges="read>keep>keep"), "the edge from 'keep' to 'keep' closes a cycle"),
     (
         "Connector",
@@ -106,6 +106,17 @@ VIOLATIONS = [
         "node 'join' has a card_origin that names 'join', but no edge comes",
     ),
     ("CardOrigin", joined("read", "other"), joined("read", "other", "read"), "for the card '3', but no input schema"),
+    (
+        "JoinSides",
+        joined("read", "other"),
+        flow(
+            READ,
+            replace(READ, name="other"),
+            node("join", "Join", AB, None, "join_cond: a = a"),
+            edges="read>join other>join",
+        ),
+        "several edges fill one of its input schemata",
+    ),
     ("CardTarget", routed("write"), routed("read"), "card_target that names 'read'"),
     ("SchemataAgree", joined("read", "other"), joined("other", "read"), "from 'read' to 'join' does not carry 'c'"),
     ("SchemataAgree", joined("read", "other"), joined(), "no card_origin says which one it fills"),
@@ -194,6 +205,18 @@ WARNINGS = [
         line(keep("filter_cond: uper|a = 'X'")),
         "calls 'uper', which is not in the dictionary. Did you mean UPPER?",
     ),
+    (
+        "Runnable",
+        line(keep("filter_cond: b = 1", "sql.where: a < SYSDATE", 'pdi.condition: a = "UK"')),
+        line(keep("filter_cond: b := 1")),
+        "a condition compares with =",
+    ),
+    (
+        "InputCount",
+        line(node("on", "Connector", AB), WRITE),
+        line(node("on", "Connector", AB)),
+        "is a connector that leads nowhere",
+    ),
     ("RequiredParam", line(keep()), line(replace(keep(), params=())), "has no 'filter_cond', which a 'Filter' needs"),
 ]
 
@@ -241,13 +264,14 @@ def test_the_line_is_that_of_the_part_at_fault(name):
 def test_the_example_policy_follows_personal_data_to_a_public_sink(kb):
     policy, mail = EXAMPLES / "xlm" / "privacy.ttl", f"mail:string:{TYPE}emailaddress"
 
-    def published(path, value):
+    def published(path, value, how="addition: shown := UPPER|{}"):
         people = node("people", "FileInput", f"{mail} town", file_path="people.csv")
-        derive = node("derive", "Project", f"{mail} town", "shown", f"addition: shown := UPPER|{value}")
+        derive = node("derive", "Project", f"{mail} town", "shown", how.format(value))
         return saved(flow(people, derive, node("site", "FileOutput", "shown", file_path=path)))
 
     kb(f"validate {published('public/x.csv', 'town')} --shapes {policy}").ok()
     kb(f"validate {published('private/x.csv', 'mail')} --shapes {policy}").ok()
+    kb(f"validate {published('public/x.csv', 'mail', 'sql.select: shown := LOWER({})')} --shapes {policy}").no()
     kb(f"validate {published('public/x.csv', 'mail')}").ok()
     assert re.match(
         r"flow.xlm:\d+: error: node 'site'.* is public, but its attribute shown",
