@@ -16,6 +16,7 @@ demo: .venv/installed
 	$(BIN)/kb --store $(DEMO)/.kb plan --goal rider,terrain
 	$(BIN)/kb --store $(DEMO)/.kb plan --goal rider,terrain --bind join.left=finish -o $(DEMO)/flow.xlm
 	$(BIN)/kb --store $(DEMO)/.kb validate $(DEMO)/flow.xlm
+	$(BIN)/kb --store $(DEMO)/.kb run $(DEMO)/flow.xlm
 
 test: lint types layers unit
 
@@ -30,7 +31,7 @@ layers: .venv/installed
 	PYTHONPATH=.pkg $(BIN)/lint-imports
 
 unit: .venv/installed
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --quiet
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --quiet
 
 # Installs the last commit from a wheel and from its git URL, and uses each outside the checkout.
 package: .venv/installed
@@ -38,7 +39,7 @@ package: .venv/installed
 
 bench: .venv/installed
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
-	$(BIN)/python -m compileall -q api cli kb planner reasoner
+	$(BIN)/python -m compileall -q api cli engines kb planner reasoner
 	$(BIN)/python -m benchmarks
 
 # Rewrites the command reference, and the output shown under each example in the docs.

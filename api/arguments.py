@@ -1,7 +1,7 @@
 """The forms in which the public functions take files and names."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TypeAlias
 
@@ -14,3 +14,7 @@ NameList: TypeAlias = str | Iterable[str]
 
 def paths(files: Files) -> list[Path]:
     return [Path(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]
+
+
+def as_texts(options: Mapping[str, object] | None) -> dict[str, str]:
+    return {key: str(each).lower() if isinstance(each, bool) else str(each) for key, each in (options or {}).items()}

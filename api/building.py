@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pyoxigraph
 
 from flowkb.kb.catalogue.extract import extract_catalogue
+from flowkb.kb.catalogue.formulas import formula_faults
 from flowkb.kb.catalogue.model import Catalogue
 from flowkb.kb.catalogue.pe_reader import PEReader
 from flowkb.kb.errors import listing
@@ -117,6 +118,9 @@ def _build(
     catalogue = extract_catalogue(graph, pes, documents, prefixes, dictionary)
     catalogue = catalogue._replace(has_pairs=has_pairs, has_paths=has_paths)
     if check:
+        for iri, fault in formula_faults(catalogue, pes.values()):
+            node = pyoxigraph.NamedNode(iri)
+            findings.append(Finding("warning", f"{describer.subject(node)} {fault}", *describer.place(node), str(node)))
         findings += _stored_flow_findings(documents, changed, extra_shapes, catalogue)
     return Build(documents, findings, catalogue, inferred)
 

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from flowkb.kb.errors import FlowkbError, InputError, StoreError
+from flowkb.kb.errors import FlowkbError, InputError, RunError, StoreError
 from flowkb.kb.findings import ValidationError
 
 if TYPE_CHECKING:
     from flowkb.api.plans import Choice
 
-__all__ = ["ChoiceError", "FlowkbError", "InputError", "StoreError", "ValidationError"]
+__all__ = ["ChoiceError", "FlowkbError", "InputError", "RunError", "StoreError", "ValidationError"]
 
 
 class ChoiceError(InputError):

@@ -51,12 +51,13 @@ def explore(
     have: NameList = (),
     via: NameList = (),
     avoid: NameList = (),
+    engine: str | None = None,
     timeout: float | None = 10,
 ) -> Exploration:
     """What else can be had beside a goal, which may be empty, and which sources and sinks still fit it."""
     snapshot = current_snapshot(store)
     tick = ticking(time.perf_counter(), timeout)
-    request = read_request(snapshot.catalogue, snapshot.names, goal, source, sink, have, via, avoid)
+    request = read_request(snapshot.catalogue, snapshot.names, goal, source, sink, have, via, avoid, engine)
     found: list[Wish] = []
     cost, timed_out = None, False
     try:

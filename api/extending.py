@@ -11,6 +11,7 @@ import pyoxigraph
 from pyoxigraph import DefaultGraph, Literal, NamedNode
 
 from flowkb.kb.catalogue.extract import extract_catalogue
+from flowkb.kb.catalogue.formulas import formula_faults
 from flowkb.kb.catalogue.indexing import merged
 from flowkb.kb.catalogue.model import Catalogue
 from flowkb.kb.catalogue.names import fold
@@ -106,6 +107,8 @@ def _extend_graph(
     pes = reader.read()
     added = None if reader.faults else extract_catalogue(near, pes, documents, prefixes, Dictionary(old.dictionary))
     if added is None or dict(added.definitions).keys() - dict(old.definitions).keys():
+        return None
+    if any(formula_faults(added, pes.values())):
         return None
     for triples, name in [*((d.triples, graph_name(d.source.name)) for d in documents), (inferred, INFERRED_GRAPH)]:
         graph.extend(quads(triples, name))

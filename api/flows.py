@@ -48,7 +48,7 @@ def read_flow(file: File, *, store: Store | None = None) -> Flow:
         names = listing(repr(each.metadata.name) for each in flows)
         several = f"this file has {len(flows)} flows: {names}. Register it, and ask for one by its name."
         raise InputError(several if flows else "this file has no flow: no <design>, and no xlm:Flow.", source.shown)
-    return replace(flows[0], folder=path.absolute().parent.resolve())
+    return replace(flows[0], folder=path.absolute().parent.resolve(), file=source.shown)
 
 
 def write_flow(flow: Flow, file: File, *, format: str | None = None) -> None:
@@ -96,7 +96,7 @@ def xml_schema() -> str:
 def stored_flow(snapshot: Snapshot, iri: str) -> Flow:
     name = snapshot.catalogue.terms[iri].source
     flow = next(each.flow for each in read_document(snapshot.source(name)).flows if each.iri == iri)
-    return replace(flow, folder=(snapshot.root / name).parent.resolve())
+    return replace(flow, folder=(snapshot.root / name).parent.resolve(), file=name)
 
 
 def _encoded(flow: Flow, format: str) -> str:

@@ -3,18 +3,16 @@
 import os
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from flowkb.api.arguments import NameList
+from flowkb.api.arguments import NameList, as_texts
 from flowkb.api.errors import ChoiceError
 from flowkb.api.plans import Answer, Plan
 from flowkb.api.presenting import Setting, choices, present
 from flowkb.api.requests import read_request, ticking
 from flowkb.api.store import Store, current_snapshot
-from flowkb.kb.catalogue.model import PE
 from flowkb.kb.errors import InputError
 from flowkb.planner.dead_ends import DeadEnd, Reason
 from flowkb.planner.planning import Checked, find_plans
@@ -37,6 +35,7 @@ def plan(
     have: NameList = (),
     via: NameList = (),
     avoid: NameList = (),
+    engine: str | None = None,
     top: int = 5,
     pick: int | str | None = None,
     timeout: float | None = 60,
@@ -46,8 +45,9 @@ def plan(
 ) -> Answer:
     """The `top` cheapest plans that end in one tuple with every goal type, or the reasons that there is none.
 
-    `pick` gives just one plan, by rank or by id. `bind` maps `step.input` to a field and `options` maps
-    `step.option` to a value; each applies to the plans that have that step. An open choice is no error here.
+    With an `engine`, only plans that it can run. `pick` gives just one plan, by rank or by id. `bind` maps
+    `step.input` to a field and `options` maps `step.option` to a value; each applies to the plans that have that
+    step. An open choice is no error here.
     """
     snapshot = current_snapshot(store)
     started = time.perf_counter()
@@ -55,7 +55,7 @@ def plan(
         raise InputError("--top must be more than 0.")
     tick = ticking(started, timeout)
     catalogue, names, subsumption = snapshot.catalogue, snapshot.names, Subsumption(snapshot.catalogue)
-    request = read_request(catalogue, names, goal, source, sink, have, via, avoid)
+    request = read_request(catalogue, names, goal, source, sink, have, via, avoid, engine)
     if not request.goal:
         raise InputError("The goal needs at least one type. `kb plan --explore` shows those within reach.")
     setting = Setting(
@@ -65,7 +65,7 @@ def plan(
         snapshot.root,
         request,
         dict(bind or {}),
-        _texts(options),
+        as_texts(options),
         auto_bind,
     )
 
@@ -103,29 +103,18 @@ def assemble(
     The arguments add to those that it was planned with. An open choice raises ChoiceError, unless
     `auto_bind` takes the nearest field; the flow then records that it did.
     """
-    from flowkb.kb.xlm.paths import rebase
     from flowkb.planner.assembly.to_flow import to_flow
 
     if not isinstance(plan, Plan):
         raise TypeError(f"assemble takes one of an answer's plans, such as answer.plans[0], not {type(plan).__name__}.")
     given = plan._setting
-    setting = given._replace(bind=given.bind | dict(bind or {}), options=given.options | _texts(options))
+    setting = given._replace(bind=given.bind | dict(bind or {}), options=given.options | as_texts(options))
     drafted = setting.draft(plan._checked)
     if drafted.refused:
         raise next(iter(drafted.refused.values()))
     if drafted.wiring.open and not (auto_bind or given.auto_bind):
         raise ChoiceError(tuple(choices(drafted)))
-
-    def file_of(pe: PE) -> str:
-        return rebase(pe.file or "", (given.root / pe.file_source).parent, given.root)
-
-    return replace(to_flow(drafted, plan.id, plan.cost, _now(), given.subsumption, file_of), folder=given.root)
-
-
-def _texts(options: Mapping[str, object] | None) -> dict[str, str]:
-    return {
-        key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in (options or {}).items()
-    }
+    return to_flow(drafted, plan.id, plan.cost, _now(), given.request, given.catalogue, given.subsumption, given.root)
 
 
 def _now() -> str:

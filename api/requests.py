@@ -28,6 +28,7 @@ def read_request(
     have: NameList,
     via: NameList,
     avoid: NameList,
+    engine: str | None = None,
 ) -> Request:
     def types(given: NameList) -> list[Type]:
         return [names.resolve_type(text) for text in names.split(given, "type")]
@@ -42,6 +43,7 @@ def read_request(
         sink and _end(catalogue, names, sink, "sink"),
         steps(via),
         steps(avoid),
+        engine and _engine(catalogue, engine),
     )
     if JOIN in request.via:
         raise InputError("--via cannot name a join. Ask for a field from each side, or name one side's source.")
@@ -82,6 +84,12 @@ def _step(catalogue: Catalogue, names: Names, text: str) -> str:
         if not named.isdisjoint(catalogue.above[iri]) or any(iri in catalogue.above.get(each, ()) for each in named):
             raise InputError(f"{names.short(iri)} is a type of data, not a PE or an operation.")
     return iri
+
+
+def _engine(catalogue: Catalogue, name: str) -> str:
+    from flowkb.kb.dictionary.lookup import Dictionary
+
+    return Dictionary(catalogue.dictionary).known_engine(name).name
 
 
 def _end(catalogue: Catalogue, names: Names, name: str, role: str) -> str:

@@ -33,7 +33,7 @@ def validate(store: Store, files: Files | Flow, *, shapes: Files = (), strict: b
     ]
     if isinstance(files, Flow):
         flow = flow_to_rdf(files, flow_iri(files.metadata.name))
-        given = [Document(Source(files.metadata.name, b"", ""), "flow", "", flow.triples, {}, (flow,))]
+        given = [Document(Source(files.metadata.name, b"", files.file or ""), "flow", "", flow.triples, {}, (flow,))]
     else:
         given = [read_document(source) for source in read_sources(folder, paths(files)).values()]
     if not given:

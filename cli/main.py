@@ -12,6 +12,7 @@ import typer
 import flowkb
 from flowkb.cli.commands import (
     dictionary,
+    draft,
     export,
     flow,
     init,
@@ -19,6 +20,7 @@ from flowkb.cli.commands import (
     plan,
     query,
     register,
+    run,
     search,
     show,
     unregister,
@@ -34,8 +36,10 @@ INTERNAL_ERROR = 70
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "plan": plan.plan,
+    "run": run.run,
     "validate": validate.validate,
     "init": init.init,
+    "draft": draft.draft,
     "register": register.register,
     "unregister": unregister.unregister,
     "export": export.export,
@@ -122,6 +126,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
             raise
         if isinstance(error, flowkb.FlowkbError | OSError):
             print(error, file=sys.stderr)
-            sys.exit(WRONG_INPUT)
+            sys.exit(1 if isinstance(error, flowkb.RunError) else WRONG_INPUT)
         print(f"Internal error: {error!r}. This is a bug in flowkb; --debug shows where.", file=sys.stderr)
         sys.exit(INTERNAL_ERROR)

@@ -25,6 +25,9 @@ Output = Annotated[
     Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to a file, not standard output.")
 ]
 TextOrJson = Annotated[Literal["text", "json"], typer.Option("--format", help="The form of the result.")]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="STEP.OPTION=VALUE", help="Set an option of a step.")
+]
 
 FlowName = Annotated[str, typer.Argument(metavar="FLOW", help="A file, or the name of a stored flow.")]
 
@@ -33,3 +36,14 @@ DEFAULT_WAIT = 30
 
 def opened(store: Path | None, wait: float = DEFAULT_WAIT) -> "flowkb.Store":
     return flowkb.open_store(store, progress=PROGRESS, wait=wait)
+
+
+def settings(given: list[str] | None, form: str) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for text in given or ():
+        key, equals, value = text.partition("=")
+        if not equals:
+            raise flowkb.InputError(f"{text!r} has no value. Write {form}.")
+        if found.setdefault(key.strip(), value) != value:
+            raise flowkb.InputError(f"{key} is given twice, as {found[key.strip()]!r} and as {value!r}.")
+    return found

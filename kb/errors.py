@@ -28,6 +28,10 @@ class StoreError(FlowkbError):
     """The store is missing, busy, damaged, unwritable, or of a newer format."""
 
 
+class RunError(FlowkbError):
+    """A run failed: on its data, in a PE, or in the engine."""
+
+
 def place(file: str | None, line: int | None = None, column: int | None = None) -> str:
     """A position as editors read it: `file:line:column`, less what is unknown."""
     return ":".join(str(part) for part in (file, line, column) if part)

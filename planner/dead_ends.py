@@ -74,6 +74,8 @@ class DeadEnd:
         for flag, iri in (("--source", request.source), ("--sink", request.sink), *(("--via", n) for n in request.via)):
             for name in (name for name in request.avoid if iri in pes and does(self._catalogue, pes[iri], name)):
                 return Reason("constraint", f"{flag} {short(iri or '')} asks for what --avoid {short(name)} rules out.")
+            if iri in pes and (cause := self._reachable.obstacle(pes[iri])):
+                return Reason("constraint", f"{request.engine} cannot run {flag} {short(iri or '')}: {cause}.")
         if JOIN_IRI in request.avoid and self._has_plan(request._replace(avoid=tuple({*request.avoid} - {JOIN_IRI}))):
             return Reason("constraint", "The goal needs a join, and --avoid join rules that out.")
         for name in request.via:
@@ -105,6 +107,8 @@ class DeadEnd:
             yield f"--sink {short(request.sink)}", request._replace(sink=None)
         if request.have:
             yield "--have", request._replace(have=())
+        if request.engine:
+            yield f"--engine {request.engine}", request._replace(engine=None)
         for name in request.via:
             yield f"--via {short(name)}", request._replace(via=tuple(n for n in request.via if n != name))
         for name in request.avoid:
@@ -137,6 +141,8 @@ class DeadEnd:
             return 0, f"{lead} it is deprecated."
         if avoided := [name for name in self._request.avoid if does(self._catalogue, pe, name)]:
             return 0, f"{lead} --avoid {self._names.short(avoided[0])} rules it out."
+        if cause := reachable.obstacle(pe):
+            return 0, f"{lead} {self._request.engine} cannot run it: {cause}."
         unmet = [each for each in inputs if not reachable.bindings(PE("", (each,), ()))]
         if any(min(map(depth, each.alternatives)) > reachable.deepest for each in unmet):
             return 1, f"{lead} it needs generic types nested more than {reachable.deepest} deep, which is the limit."

@@ -42,6 +42,11 @@ class Reachable:
         self._catalogue = catalogue
         self._subsumption = subsumption
         self._avoid = request.avoid
+        self._runnable = None
+        if request.engine:
+            from flowkb.planner.runnable import Runnable
+
+            self._runnable = Runnable(catalogue, subsumption, request.engine)
         self._tick = tick
         asked = (each for parameter in (*request.goal, *request.have) for each in parameter.alternatives)
         self.deepest = max(GENERIC_DEPTH, catalogue.generic_depth, *map(depth, asked))
@@ -65,7 +70,12 @@ class Reachable:
                 self._try(catalogue.pes[iri])
 
     def allows(self, pe: PE) -> bool:
-        return not pe.deprecated and not (self._avoid and any(does(self._catalogue, pe, name) for name in self._avoid))
+        is_avoided = self._avoid and any(does(self._catalogue, pe, name) for name in self._avoid)
+        return not (pe.deprecated or is_avoided or self.obstacle(pe))
+
+    def obstacle(self, pe: PE) -> str | None:
+        """Why the engine that was asked for cannot run it."""
+        return self._runnable.obstacle(pe) if self._runnable else None
 
     def fields_meeting(self, parameter: Parameter, binding: Binding) -> list[Type]:
         if name := plain_name(parameter):

@@ -20,6 +20,8 @@ class Request(NamedTuple):
     #: PEs or operations.
     via: tuple[str, ...] = ()
     avoid: tuple[str, ...] = ()
+    #: The engine that must be able to run every step.
+    engine: str | None = None
 
 
 class Use(NamedTuple):

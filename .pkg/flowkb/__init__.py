@@ -17,14 +17,17 @@ if TYPE_CHECKING:
     from flowkb.api.browsing import Entry, list_entries, search
     from flowkb.api.describing import Description, show
     from flowkb.api.dictionary import Meaning, Translation, engine_template, export_dictionary, look_up
-    from flowkb.api.errors import ChoiceError, FlowkbError, InputError, StoreError, ValidationError
+    from flowkb.api.drafting import draft
+    from flowkb.api.errors import ChoiceError, FlowkbError, InputError, RunError, StoreError, ValidationError
     from flowkb.api.exploring import Exploration, Offer, explore
     from flowkb.api.flows import Flow, describe, draw, read_flow, to_xlm, write_flow, xml_schema
     from flowkb.api.planning import assemble, plan
     from flowkb.api.plans import Answer, Choice, Field, Plan, Reason, Step
+    from flowkb.api.programs import NodeCount, Program, Run
     from flowkb.api.proving import Explanation, Proof, why
     from flowkb.api.querying import QueryResult, export, query
     from flowkb.api.registration import Registration, init_store, register, sync, unregister
+    from flowkb.api.running import generate, run
     from flowkb.api.store import Store, open_store
     from flowkb.api.validation import Finding, Report, validate
 
@@ -33,25 +36,29 @@ _MODULES = {
     "browsing": "Entry list_entries search",
     "describing": "Description show",
     "dictionary": "Meaning Translation engine_template export_dictionary look_up",
-    "errors": "ChoiceError FlowkbError InputError StoreError ValidationError",
+    "drafting": "draft",
+    "errors": "ChoiceError FlowkbError InputError RunError StoreError ValidationError",
     "exploring": "Exploration Offer explore",
     "flows": "Flow describe draw read_flow to_xlm write_flow xml_schema",
     "planning": "assemble plan",
     "plans": "Answer Choice Field Plan Reason Step",
+    "programs": "NodeCount Program Run",
     "proving": "Explanation Proof why",
     "querying": "QueryResult export query",
     "registration": "Registration init_store register sync unregister",
+    "running": "generate run",
     "store": "Store open_store",
     "validation": "Finding Report validate",
 }
 
 __all__ = [
     "Answer", "Choice", "ChoiceError", "Description", "Entry", "Explanation", "Exploration", "Field", "Finding",
-    "Flow", "FlowkbError", "InputError", "Meaning", "Offer", "Plan", "Proof", "QueryResult", "Reason",
-    "Registration", "Report", "Step", "Store", "StoreError", "Translation", "ValidationError", "assemble",
-    "describe", "draw", "engine_template", "explore", "export", "export_dictionary", "init_store", "list_entries",
-    "look_up", "open_store", "plan", "query", "read_flow", "register", "search", "show", "sync", "to_xlm",
-    "unregister", "validate", "why", "write_flow", "xml_schema",
+    "Flow", "FlowkbError", "InputError", "Meaning", "NodeCount", "Offer", "Plan", "Program", "Proof", "QueryResult",
+    "Reason", "Registration", "Report", "Run", "RunError", "Step", "Store", "StoreError", "Translation",
+    "ValidationError", "assemble", "describe", "draft", "draw", "engine_template", "explore", "export",
+    "export_dictionary", "generate", "init_store", "list_entries", "look_up", "open_store", "plan", "query",
+    "read_flow", "register", "run", "search", "show", "sync", "to_xlm", "unregister", "validate", "why",
+    "write_flow", "xml_schema",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

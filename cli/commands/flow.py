@@ -5,8 +5,9 @@ import typer
 
 import flowkb
 from flowkb.cli import printing
-from flowkb.cli.options import FlowName, Output, StoreFolder, opened
+from flowkb.cli.options import FlowName, Output, Settings, StoreFolder, opened, settings
 
+_ENCODINGS = ("xlm", "xml", "json", "turtle", "ttl", "rdf")
 _PICTURES = {".dot": "dot", ".gv": "dot", ".mmd": "mermaid", ".mermaid": "mermaid", ".svg": "svg", ".txt": "text"}
 
 
@@ -15,17 +16,28 @@ def convert(
     output: Output = None,
     to: Annotated[
         str | None,
-        typer.Option(metavar="FORMAT", help="xlm, json or turtle. By default, what the extension of -o says."),
+        typer.Option(
+            metavar="FORMAT", help="xlm, json, turtle or an engine. By default, what the extension of -o says."
+        ),
     ] = None,
+    set_: Settings = None,
     store: StoreFolder = None,
 ) -> None:
-    """Write a flow in another encoding.
+    """Write a flow in another encoding, or as a program.
 
-    The extensions are .xlm, .json and .ttl. Nothing is lost between them. Relative paths in the flow are
-    changed to start from where it is written.
+    The extensions are .xlm, .json and .ttl. Nothing is lost between them. With .py, or --to duckdb, spark or
+    spark-streaming, it writes the program that `kb run` runs. Relative paths are changed to start from where
+    it is written.
     """
-    found = flowkb.read_flow(flow, store=opened(store))
-    if output:
+    opened_store = opened(store)
+    found = flowkb.read_flow(flow, store=opened_store)
+    if to.lower() not in _ENCODINGS if to else output and output.suffix.lower() == ".py":
+        options = settings(set_, "--set STEP.OPTION=VALUE")
+        folder = output.parent if output else "."
+        printing.result(flowkb.generate(opened_store, found, engine=to, folder=folder, options=options), output)
+    elif set_:
+        raise flowkb.InputError("--set is for writing a program. A flow gets its options from `kb plan --set`.")
+    elif output:
         flowkb.write_flow(found, output, format=to)
     else:
         printing.result(flowkb.to_xlm(found, format=to or "xlm"))

@@ -6,7 +6,7 @@ import typer
 
 import flowkb
 from flowkb.cli import printing
-from flowkb.cli.options import Output, StoreFolder, opened
+from flowkb.cli.options import Output, Settings, StoreFolder, opened, settings
 from flowkb.cli.plan_text import answer_text, exploration_text
 
 _BY_EXTENSION = {".xlm": "xlm", ".xml": "xlm", ".ttl": "xlm", ".json": "json", ".txt": "text", "": "text"}
@@ -26,6 +26,9 @@ def plan(
         typer.Option(metavar="NAME,...", help="A PE or operation whose output must be used."),
     ] = None,
     avoid: Annotated[list[str] | None, typer.Option(metavar="NAME,...", help="A PE or operation to leave out.")] = None,
+    engine: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Offer only plans that this engine can run.")
+    ] = None,
     explore: Annotated[
         bool, typer.Option("--explore", help="List what else is within reach, and at what extra cost.")
     ] = False,
@@ -40,9 +43,7 @@ def plan(
         list[str] | None, typer.Option(metavar="STEP.INPUT=FIELD", help="Choose a field where several fit.")
     ] = None,
     auto_bind: Annotated[bool, typer.Option("--auto-bind", help="Take the nearest field where several fit.")] = False,
-    set_: Annotated[
-        list[str] | None, typer.Option("--set", metavar="STEP.OPTION=VALUE", help="Set an option of a step.")
-    ] = None,
+    set_: Settings = None,
     format: Annotated[
         Literal["text", "json", "xlm"] | None,
         typer.Option(help="By default text, or what the extension of -o says."),
@@ -60,7 +61,7 @@ def plan(
         raise flowkb.InputError(
             "this extension does not say what to write. Use .xlm, .ttl, .json or .txt, or give --format.", str(output)
         )
-    asked: dict[str, Any] = {"source": _one(source, "--source"), "sink": _one(sink, "--sink")}
+    asked: dict[str, Any] = {"source": _one(source, "--source"), "sink": _one(sink, "--sink"), "engine": engine}
     asked |= {"goal": goal or (), "have": have or (), "via": via or (), "avoid": avoid or ()}
     asked |= {} if timeout is None else {"timeout": timeout}
     if explore:
@@ -71,8 +72,8 @@ def plan(
         **asked,
         top=top,
         pick=pick or (1 if chosen == "xlm" else None),
-        bind=_settings(bind, "--bind STEP.INPUT=FIELD"),
-        options=_settings(set_, "--set STEP.OPTION=VALUE"),
+        bind=settings(bind, "--bind STEP.INPUT=FIELD"),
+        options=settings(set_, "--set STEP.OPTION=VALUE"),
         auto_bind=auto_bind,
     )
     text = answer_text(answer, picked=chosen == "xlm" or pick is not None)
@@ -104,17 +105,6 @@ def _one(given: list[str] | None, flag: str) -> str | None:
     if given and len(set(given)) > 1:
         raise flowkb.InputError(f"{flag} takes one PE, but is given {' and '.join(given)}.")
     return given[0] if given else None
-
-
-def _settings(given: list[str] | None, form: str) -> dict[str, str]:
-    settings: dict[str, str] = {}
-    for text in given or ():
-        key, equals, value = text.partition("=")
-        if not equals:
-            raise flowkb.InputError(f"{text!r} has no value. Write {form}.")
-        if settings.setdefault(key.strip(), value) != value:
-            raise flowkb.InputError(f"{key} is given twice, as {settings[key.strip()]!r} and as {value!r}.")
-    return settings
 
 
 def _assemble(chosen: "flowkb.Plan") -> "flowkb.Flow":

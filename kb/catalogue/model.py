@@ -27,6 +27,8 @@ class Option(NamedTuple):
     data_type: str
     default: str | None
     description: str
+    #: `input` or `output`, if its value is a path.
+    path: str = ""
 
 
 class PE(NamedTuple):
@@ -40,6 +42,8 @@ class PE(NamedTuple):
     cost: int = 1
     clears: bool = False
     holistic: bool = False
+    #: Whether its function takes Arrow batches.
+    batch: bool = False
     sink: bool = False
     distinct_inputs: bool = False
     deprecated: bool = False
@@ -56,6 +60,11 @@ class PE(NamedTuple):
     @property
     def is_source(self) -> bool:
         return not self.inputs and not self.sink
+
+    @property
+    def store_optype(self) -> str | None:
+        """The dictionary's operation for a PE that an engine reads or writes by itself, with no code."""
+        return self.optype or ("FileInput" if self.file else "TableInput" if self.table else None)
 
 
 class Term(NamedTuple):

@@ -16,6 +16,7 @@ from flowkb.kb.vocabulary import FK, RDFS
 _FLAGS = {
     "clears": "fk:clears",
     "holistic": "fk:holistic",
+    "batch": "fk:batch",
     "sink": "fk:sink",
     "distinct_inputs": "fk:distinctInputs",
     "deprecated": "owl:deprecated",
@@ -122,13 +123,13 @@ class PEReader:
         return keys
 
     def _option(self, node: Resource) -> Option:
-        label, data_type, default, comment = (
+        label, data_type, default, comment, path = (
             text(self._graph, node, predicate)
-            for predicate in (RDFS + "label", FK + "dataType", FK + "default", RDFS + "comment")
+            for predicate in (RDFS + "label", FK + "dataType", FK + "default", RDFS + "comment", FK + "path")
         )
         if default is not None and (expected := misfit(default, data_type or "")):
             self.faults.append((node, f"has the default {default!r}, but its data type asks for {expected}."))
-        return Option(label or "", data_type or "", default, comment or "")
+        return Option(label or "", data_type or "", default, comment or "", path or "")
 
     def _name_variables(self, pe: PE) -> PE:
         """The PE with its variables called T, U and so on, in place of their blank nodes' labels."""

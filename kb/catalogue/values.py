@@ -33,3 +33,12 @@ def misfit(value: str, data_type: str) -> str | None:
     except ValueError:
         return "a date such as 2024-01-31" if data_type == "date" else "a time such as 2024-01-31T09:30:00Z"
     return None
+
+
+def seconds_in(text: str) -> float | None:
+    """A length of time, such as `90`, `1.5 h` or `10 minutes`. None if the text is not one."""
+    parts = re.fullmatch(
+        r"([0-9]{1,9}(?:\.[0-9]{1,6})?)\s*(?:(s)(?:ec|econd)?|(m)(?:in|inute)?|(h)(?:our)?|(d)(?:ay)?|)s?",
+        text.strip().lower(),
+    )
+    return float(parts[1]) * (1, 1, 60, 3600, 86400)[(parts.lastindex or 1) - 1] if parts else None

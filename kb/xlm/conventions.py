@@ -3,7 +3,7 @@
 import re
 
 from flowkb.kb.catalogue.types import Type, type_from_text
-from flowkb.kb.xlm.model import Attribute, Node, Trait, value_of
+from flowkb.kb.xlm.model import Attribute, Expression, Node, Trait, trait, value_of
 
 USER_DEFINED = "UserDefinedFunction"
 #: The operations whose inputs' attributes match by place, where they do not by name.
@@ -20,11 +20,17 @@ CARD_TARGET = "card_target"
 FILE_PATH = "file_path"
 TABLE = "table"
 CONNECTION = "connection"
+#: `true` on a source that a streaming run is to follow, where its PE does not say so
+STREAM = "stream"
 
 # Params of an operator. A data store has no params, so there they are properties.
 JOIN_CONDITION = "join_cond"
-#: `label = 'value'`
+WINDOW, NO_WINDOW = "window", "none"
+#: The time attribute of each side of a join that has a window
+EVENT_TIMES = "event_times"
+#: `label = 'value'`, or `label = path('value')` for one that starts from the flow's folder
 OPTION = "option"
+PATH = "path"
 #: `label := attribute`
 INPUT = "input"
 #: `attribute := label`
@@ -63,6 +69,20 @@ def unquote(operand: str) -> str:
     if _QUOTED.fullmatch(operand):
         return operand[1:-1].replace(operand[0] * 2, operand[0])
     return operand
+
+
+def option_setting(label: str, value: str, is_path: bool) -> Expression:
+    return Expression(leftop=quote_name(label), op="=", rightfun=PATH * is_path, rightop=quote_value(value))
+
+
+def setting(name: str, value: str) -> Trait:
+    """A data store's setting. It is quoted only if it would not otherwise read back as it is."""
+    return trait(name, value if value and value == unquote(value.strip()) else quote_value(value))
+
+
+def setting_name(label: str) -> str:
+    """The property that stands for this option of a PE that is a data store."""
+    return FILE_PATH if label == PATH else label
 
 
 def assignments(node: Node, ptype: str) -> list[tuple[str, str]]:

@@ -144,6 +144,8 @@ class Flow(Element):
     features: tuple[Trait, ...] = ()
     #: The folder that its relative paths start from.
     folder: Path | None = field(default=None, compare=False, repr=False)
+    #: The file that it was read from, as messages name it.
+    file: str | None = field(default=None, compare=False, repr=False)
 
 
 def trait(name: str, value: str) -> Trait:

@@ -4,10 +4,14 @@ import os
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
-from flowkb.kb.xlm.conventions import FILE_PATH, property_name, quote_value, unquote
-from flowkb.kb.xlm.model import Flow, Trait
+from flowkb.kb.xlm.conventions import CONNECTION, FILE_PATH, OPTION, PATH, property_name, quote_value, unquote
+from flowkb.kb.xlm.model import Flow, Param, Trait
 
+Setting = TypeVar("Setting", Param, Trait)
+
+_SQLITE = "sqlite:///"
 _ABSOLUTE = re.compile(r"[/\\~]|\$\{|[A-Za-z]:[/\\]")
 
 
@@ -18,18 +22,33 @@ def rebase(path: str, start: Path, end: Path) -> str:
     return Path(os.path.relpath(start / path, end)).as_posix() + "/" * path.endswith("/")
 
 
+def rebase_setting(name: str, value: str, start: Path, end: Path, is_path: bool = False) -> str:
+    """The setting's value, rebased if it is a path or names a SQLite file."""
+    if is_path or name == FILE_PATH:
+        return rebase(value, start, end) if value else value
+    file = value.removeprefix(_SQLITE)
+    if name == CONNECTION and file and "=" not in file:
+        return value.removesuffix(file) + rebase(file, start, end)
+    return value
+
+
 def move_flow(flow: Flow, folder: Path) -> Flow:
     """The flow as it must read in another folder."""
 
-    def moved(each: Trait) -> Trait:
-        written = each.expression.rightop
-        if property_name(each) != FILE_PATH or each.expression.rightfun or not written or flow.folder is None:
+    def moved(each: Setting) -> Setting:
+        written, function = each.expression.rightop, each.expression.rightfun
+        is_path = each.ptype == OPTION and function == PATH
+        if (function and not is_path) or flow.folder is None:
             return each
-        path = rebase(unquote(written), flow.folder, folder)
+        name = property_name(each) if isinstance(each, Trait) else ""
+        path = rebase_setting(name, unquote(written), flow.folder, folder, is_path)
         if path == unquote(written):
             return each
         operand = path if written == unquote(written) else quote_value(path)
         return replace(each, expression=replace(each.expression, rightop=operand))
 
-    nodes = tuple(replace(node, properties=tuple(map(moved, node.properties))) for node in flow.nodes)
-    return replace(flow, nodes=nodes, folder=folder)
+    nodes = (
+        replace(node, params=tuple(map(moved, node.params)), properties=tuple(map(moved, node.properties)))
+        for node in flow.nodes
+    )
+    return replace(flow, nodes=tuple(nodes), folder=folder)

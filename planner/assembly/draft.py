@@ -40,7 +40,7 @@ def draft(
                 if flag == "bind":
                     wirer.insist(*read_binding(stages, names, key, value))
                 else:
-                    values.update([read_option(stages, names, key, value)])
+                    values.update([read_option(stages, catalogue, names, key, value)])
             except InputError as error:
                 refused[flag, key] = error
     return Draft(stages, wirer.wire(), values, refused)

@@ -54,6 +54,14 @@ class Stage:
     def is_join(self) -> bool:
         return self.use.pe.iri == JOIN
 
+    @property
+    def event_time(self) -> Field | None:
+        """The field that has the time of each of its rows, if they come from a stream."""
+        pe = self.use.pe
+        own = (field for field in self.adds if pe.stream and field.label == pe.event_time)
+        carried = (earlier.event_time for earlier in self.upstream if not pe.clears)
+        return next(own, None) or next(filter(None, carried), None)
+
 
 def outline(recipe: Recipe, request: Request, subsumption: Subsumption) -> list[Stage]:
     """The plan's steps, with the goal as a step of its own: last, or just before the sink."""

@@ -6,13 +6,18 @@ from collections.abc import Mapping
 from flowkb.planner.assembly.outline import GOAL, Field, Socket, Stage
 
 
-def prune(stages: list[Stage], bound: Mapping[Socket, Field]) -> dict[Stage, list[Field]]:
-    """The fields that leave each stage. The last tuple has the goals first, in their order."""
+def prune(
+    stages: list[Stage], bound: Mapping[Socket, Field], also: Mapping[Stage, list[Field]]
+) -> dict[Stage, list[Field]]:
+    """The fields that leave each stage. The last tuple has the goals first, in their order.
+
+    `also` has the fields that a stage reads beside its inputs.
+    """
     ending = [stage for stage in stages if stage.id == GOAL or stage.use.pe.sink]
     final = list(dict.fromkeys(bound[socket] for stage in ending for socket in stage.sockets))
     kept = dict.fromkeys([*ending, ending[0].upstream[0]], final)
     for stage in reversed(stages[: -len(ending)]):
-        needed = {*kept[stage], *(bound[socket] for socket in stage.sockets)}
+        needed = {*kept[stage], *(bound[socket] for socket in stage.sockets), *also.get(stage, ())}
         for earlier in stage.upstream:
             kept[earlier] = [field for field in earlier.fields if field in needed]
     return kept

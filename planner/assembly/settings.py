@@ -3,19 +3,36 @@
 from collections.abc import Iterable
 from typing import TypeVar
 
-from flowkb.kb.catalogue.model import Option
+from flowkb.kb.catalogue.model import Catalogue, Option
 from flowkb.kb.catalogue.names import Names, fold
-from flowkb.kb.catalogue.values import misfit
+from flowkb.kb.catalogue.values import misfit, seconds_in
 from flowkb.kb.errors import InputError, did_you_mean, listing, near_spellings
 from flowkb.planner.assembly.outline import GOAL, Field, Socket, Stage
+from flowkb.planner.request import HAVE
 
 JOIN_KIND = Option("kind", "string", "inner", "inner, or left to keep the left rows that have no match.")
+WINDOW = Option("window", "string", "none", "The most time between two rows that match, such as 10 minutes.")
 
 Named = TypeVar("Named")
 
 
 def options_of(stage: Stage) -> tuple[Option, ...]:
-    return (JOIN_KIND,) if stage.is_join else stage.use.pe.options
+    if not stage.is_join:
+        return stage.use.pe.options
+    return (JOIN_KIND, WINDOW) if all(side.event_time for side in stage.upstream) else (JOIN_KIND,)
+
+
+def settings_of(stage: Stage, catalogue: Catalogue) -> list[Option]:
+    """What the dictionary lets a data store be given, beside its PE's options. None has a default."""
+    from flowkb.kb.dictionary.lookup import Dictionary
+
+    pe = stage.use.pe
+    operation = Dictionary(catalogue.dictionary).operation("FlowInput" if pe.iri == HAVE else pe.store_optype or "")
+    names = (
+        "path" if name == "file_path" else name
+        for name in ((*operation.requires, *operation.takes) if operation else ())
+    )
+    return [Option(name, "string", None, "") for name in names if all(name != each.label for each in pe.options)]
 
 
 class NoSuchStepError(InputError):
@@ -43,12 +60,15 @@ def read_binding(stages: list[Stage], names: Names, key: str, value: str) -> tup
     raise InputError(f"No field called {value!r} reaches {stage.id}. {socket} can be {fitting}.")
 
 
-def read_option(stages: list[Stage], names: Names, key: str, value: str) -> tuple[Socket, str]:
+def read_option(stages: list[Stage], catalogue: Catalogue, names: Names, key: str, value: str) -> tuple[Socket, str]:
     stage, label = _stage(stages, names, key, "--set STEP.OPTION=VALUE")
-    option = _pick(label, ((option.label, option) for option in options_of(stage)), f"{stage.id} has no option")
+    known = [(option.label, option) for option in (*options_of(stage), *settings_of(stage, catalogue))]
+    option = _pick("path" if label == "file_path" else label, known, f"{stage.id} has no option")
     expected = misfit(value, option.data_type)
     if option is JOIN_KIND and value not in ("inner", "left"):
         expected = "inner or left"
+    if option is WINDOW and value != WINDOW.default and seconds_in(value) is None:
+        expected = "seconds, or a time such as 10 minutes"
     if expected:
         raise InputError(f"{stage.id}.{option.label} must be {expected}, not {value!r}.")
     return Socket(stage.id, option.label), value

@@ -2,9 +2,10 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from pathlib import Path
 
-from flowkb.kb.catalogue.model import PE
+from flowkb.kb.catalogue.model import Catalogue, Option
 from flowkb.kb.catalogue.signature import signature
 from flowkb.kb.catalogue.types import type_text
 from flowkb.kb.dictionary.model import AGNOSTIC
@@ -23,21 +24,29 @@ from flowkb.kb.xlm.model import (
     Trait,
     trait,
 )
+from flowkb.kb.xlm.paths import rebase, rebase_setting
 from flowkb.planner.assembly.draft import Draft
 from flowkb.planner.assembly.outline import GOAL, Field, Socket, Stage
 from flowkb.planner.assembly.pruning import column_names, prune
-from flowkb.planner.assembly.settings import JOIN_KIND
-from flowkb.planner.request import HAVE
+from flowkb.planner.assembly.settings import JOIN_KIND, WINDOW, settings_of
+from flowkb.planner.request import HAVE, Request
 from flowkb.reasoner.subsumption import Subsumption
 
 
 def to_flow(
-    plan: Draft, plan_id: str, cost: int, created: str, subsumption: Subsumption, file_of: Callable[[PE], str]
+    plan: Draft,
+    plan_id: str,
+    cost: int,
+    created: str,
+    request: Request,
+    catalogue: Catalogue,
+    subsumption: Subsumption,
+    root: Path,
 ) -> Flow:
-    """Sockets that are still open take their nearest field, and say so. `file_of` gives a source's path."""
+    """Sockets that are still open take their nearest field, and say so. Paths start from `root`."""
     settings = sorted(map(str, [*((str(s), str(f)) for s, f in plan.wiring.bound.items()), *plan.options.items()]))
     flow_id = f"{plan_id}-{hashlib.sha256(' '.join(settings).encode()).hexdigest()[:6]}"
-    writer = _Writer(plan, flow_id, subsumption, file_of)
+    writer = _Writer(plan, flow_id, request, catalogue, subsumption, root)
     goal = next(stage for stage in plan.stages if stage.id == GOAL)
     stages = [stage for stage in plan.stages if stage is not goal]
     edges = (
@@ -55,16 +64,30 @@ def to_flow(
             *writer.auto_bound(goal),
         ),
         resources=(trait("cost", str(cost)),),
+        folder=root,
     )
 
 
 class _Writer:
-    def __init__(self, plan: Draft, flow_id: str, subsumption: Subsumption, file_of: Callable[[PE], str]) -> None:
+    def __init__(
+        self, plan: Draft, flow_id: str, request: Request, catalogue: Catalogue, subsumption: Subsumption, root: Path
+    ) -> None:
         self._plan = plan
         self._flow_id = flow_id
+        self._engine = request.engine or AGNOSTIC
+        self._catalogue = catalogue
         self._subsumption = subsumption
-        self._file_of = file_of
-        self._kept = prune(plan.stages, plan.wiring.bound)
+        self._root = root
+        #: The time field of each side, for the joins that have a window.
+        self._times = {
+            stage: [time for side in stage.upstream if (time := side.event_time)]
+            for stage in plan.stages
+            if stage.is_join and self._given(stage, WINDOW) != conventions.NO_WINDOW
+        }
+        # A streaming run takes the first source for its stream, unless it is told of another.
+        asked = [stage for stage in plan.stages[1:] if stage.use.pe.iri == request.source]
+        self._streamed = None if any(stage.use.pe.stream for stage in plan.stages) else next(iter(asked), None)
+        self._kept = prune(plan.stages, plan.wiring.bound, self._times)
         self._columns = column_names(self._kept)
 
     def node(self, stage: Stage) -> Node:
@@ -80,7 +103,7 @@ class _Writer:
                 "Datastore",
                 self._optype(stage),
                 "",
-                AGNOSTIC,
+                self._engine,
                 self._flow_id,
                 leaving,
                 properties=properties,
@@ -91,7 +114,7 @@ class _Writer:
             "Operator",
             self._optype(stage),
             "",
-            AGNOSTIC,
+            self._engine,
             self._flow_id,
             inputs,
             leaving,
@@ -111,14 +134,19 @@ class _Writer:
     def _optype(self, stage: Stage) -> str:
         pe = stage.use.pe
         if stage.is_join:
-            return "LeftOuterJoin" if self._plan.options.get(Socket(stage.id, JOIN_KIND.label)) == "left" else "Join"
+            return "LeftOuterJoin" if self._given(stage, JOIN_KIND) == "left" else "Join"
         if pe.iri == HAVE:
             return "FlowInput"
-        return pe.optype or ("FileInput" if pe.file else "TableInput" if pe.table else conventions.USER_DEFINED)
+        return pe.store_optype or conventions.USER_DEFINED
 
     def _join_params(self, stage: Stage) -> Iterator[Param]:
         left, right = map(self._operand, stage.sockets)
         yield Param(AGNOSTIC, conventions.JOIN_CONDITION, Expression(leftop=left, op="=", rightop=right))
+        if stage in self._times:
+            window = trait(conventions.WINDOW, quote_value(self._given(stage, WINDOW) or ""))
+            times = ", ".join(quote_name(self._columns[field]) for field in self._times[stage])
+            yield Param(AGNOSTIC, conventions.WINDOW, window.expression)
+            yield Param(AGNOSTIC, conventions.EVENT_TIMES, Expression(leftop=times))
 
     def _pe_params(self, stage: Stage) -> Iterator[Param]:
         yield from (Param(AGNOSTIC, conventions.INPUT, each) for each in self.inputs(stage))
@@ -126,11 +154,44 @@ class _Writer:
             if field in self._kept[stage]:
                 named = Expression(leftop=quote_name(self._columns[field]), op=":=", rightop=quote_name(field.label))
                 yield Param(AGNOSTIC, conventions.OUTPUT, named)
-        for option in stage.use.pe.options:
-            value = self._plan.options.get(Socket(stage.id, option.label), option.default)
-            if value is not None:
-                setting = Expression(leftop=quote_name(option.label), op="=", rightop=quote_value(value))
+        for option in stage.use.pe.options if self._optype(stage) == conventions.USER_DEFINED else ():
+            if (value := self._value(stage, option, option.label)) is not None:
+                setting = conventions.option_setting(option.label, value, bool(option.path))
                 yield Param(AGNOSTIC, conventions.OPTION, setting)
+
+    def _given(self, stage: Stage, option: Option) -> str | None:
+        return self._plan.options.get(Socket(stage.id, option.label), option.default)
+
+    def _value(self, stage: Stage, option: Option, name: str) -> str | None:
+        """A path that the user gave starts from the working folder, and a default from the PE's file."""
+        value, is_given = self._given(stage, option), Socket(stage.id, option.label) in self._plan.options
+        start = (
+            Path.cwd()
+            if is_given
+            else self._home(self._catalogue.terms[stage.use.pe.iri].source)
+            if value
+            else self._root
+        )
+        return value and rebase_setting(name, value, start, self._root, bool(option.path))
+
+    def _home(self, source: str) -> Path:
+        return (self._root / source).parent
+
+    def _settings(self, stage: Stage) -> dict[str, str | None]:
+        """A data store's: what its PE says, and then its options."""
+        pe, found = stage.use.pe, dict[str, str | None]()
+        if pe.file:
+            found[conventions.FILE_PATH] = rebase(pe.file, self._home(pe.file_source), self._root)
+        if pe.table:
+            home = self._home(self._catalogue.terms[pe.iri].source)
+            found[conventions.TABLE] = pe.table
+            found[conventions.CONNECTION] = pe.connection and rebase_setting(
+                conventions.CONNECTION, pe.connection, home, self._root
+            )
+        for option in (*pe.options, *settings_of(stage, self._catalogue)):
+            name = conventions.setting_name(option.label)
+            found[name] = self._value(stage, option, name) or found.get(name)
+        return found
 
     def _properties(self, stage: Stage) -> Iterator[Trait]:
         pe = stage.use.pe
@@ -142,11 +203,11 @@ class _Writer:
                 conventions.PE: pe.iri,
                 conventions.PE_SIGNATURE: signature(pe),
                 conventions.PE_PORT: stage.use.port.label if stage.use.port and len(pe.ports) > 1 else None,
-                conventions.FILE_PATH: pe.file and self._file_of(pe),
-                conventions.TABLE: pe.table,
-                conventions.CONNECTION: pe.connection,
+                conventions.STREAM: "true" if stage is self._streamed else None,
             }
             yield from (trait(name, value) for name, value in facts.items() if value)
+        if pe.iri == HAVE or pe.store_optype:
+            yield from (conventions.setting(name, value) for name, value in self._settings(stage).items() if value)
 
     def _schema(self, fields: list[Field], card: int) -> Schema:
         attributes = (

@@ -1,0 +1,133 @@
+"""Generating a flow's program, and running it."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+from flowkb.api.arguments import File, as_texts
+from flowkb.api.flows import read_flow
+from flowkb.api.store import Store, current_snapshot
+from flowkb.api.validation import validate
+from flowkb.engines.compiling.compiler import Target, compile_flow
+from flowkb.engines.compiling.settings import with_settings
+from flowkb.engines.compiling.text import program_text
+from flowkb.engines.registry import DEFAULT, ENGINES, added_generator
+from flowkb.kb.catalogue.model import PE
+from flowkb.kb.errors import InputError, RunError
+from flowkb.kb.findings import ValidationError
+from flowkb.kb.sources.source import BUILT_IN
+from flowkb.kb.xlm.model import Flow
+from flowkb.kb.xlm.paths import move_flow
+
+if TYPE_CHECKING:
+    from flowkb.api.programs import Run
+
+
+def generate(
+    store: Store,
+    flow: Flow | File,
+    *,
+    engine: str | None = None,
+    folder: File = ".",
+    options: Mapping[str, object] | None = None,
+) -> str:
+    """The Python program that runs the flow on the engine. Its paths start from `folder`, where it is to be kept.
+
+    The engine is by default the flow's own, or else duckdb. `options` maps `node.option` to a value.
+    """
+    loaded = flow if isinstance(flow, Flow) else read_flow(flow, store=store)
+    return _program(store, loaded, _engine(loaded, engine), Path(folder).resolve(), as_texts(options), False)
+
+
+def run(
+    store: Store,
+    flow: Flow | File,
+    *,
+    engine: str | None = None,
+    options: Mapping[str, object] | None = None,
+    preview: int | None = None,
+    rejects: File | None = None,
+    master: str | None = None,
+    checkpoint: File | None = None,
+    follow: bool = False,
+    output: TextIO | None = None,
+    format: str = "table",
+) -> "Run":
+    """Run the program that `generate` gives. It raises RunError if that fails, and old outputs then stay as they were.
+
+    `preview` gives so many rows, and writes to no sink. `rejects` is a file for the rows on which a PE fails.
+    `master` is Spark's. With a `checkpoint` folder, a streaming run goes on from where the last one stopped; with
+    `follow` it runs until it is interrupted. Rows that go to no sink are printed to `output`, as a table or
+    as csv; with no `output` they are the result's `table`.
+    """
+    from flowkb.api.programs import Run
+
+    loaded = flow if isinstance(flow, Flow) else read_flow(flow, store=store)
+    chosen, folder = _engine(loaded, engine), loaded.folder or Path.cwd()
+    text = _program(store, loaded, chosen, folder, as_texts(options), preview is not None)
+    if chosen not in ENGINES:
+        if preview is not None or rejects or master or checkpoint or follow:
+            raise InputError(f"The generator {chosen} is not flowkb's own, so it takes only --set.")
+        _run_apart(text, folder, output)
+        return Run((), (), None)
+    stem = (
+        Path(loaded.file).stem
+        if loaded.file
+        else "".join(each for each in loaded.metadata.name if each.isalnum() or each == "_")
+    )
+    names: dict[str, Any] = {"__name__": "flow", "__file__": str(folder / f"{stem or 'flow'}.py")}
+    exec(compile(text, "<flow>", "exec"), names)
+    result: Run = names["program"].run(
+        preview=preview,
+        rejects=rejects,
+        master=master,
+        checkpoint=checkpoint,
+        follow=follow,
+        output=output,
+        format=format,
+        progress=store._progress,
+    )
+    return result
+
+
+def _engine(flow: Flow, given: str | None) -> str:
+    own = {node.engine.lower() for node in flow.nodes}
+    return given.lower() if given else own.pop() if len(own) == 1 and own <= ENGINES.keys() else DEFAULT
+
+
+def _program(store: Store, flow: Flow, engine: str, folder: Path, options: dict[str, str], is_previewed: bool) -> str:
+    generator = None if engine in ENGINES else added_generator(engine)
+    snapshot = current_snapshot(store)
+    flow = with_settings(flow, {key: value for key, value in options.items() if "." in key}, snapshot.catalogue)
+    report = validate(store, flow)
+    if not report.conforms:
+        raise ValidationError("The flow is not valid, so it cannot run.", report)
+    flow = move_flow(flow, folder)
+    if generator:
+        return generator(store, flow, folder)
+
+    def folder_of(pe: PE) -> str | None:
+        source = snapshot.catalogue.terms[pe.iri].source
+        return None if source.startswith(BUILT_IN) else os.path.relpath((snapshot.root / source).parent, folder)
+
+    given = {key.removeprefix(":"): value for key, value in options.items() if "." not in key}
+    texts = (text for node in flow.nodes for param in node.params for text in vars(param.expression).values())
+    if unused := given.keys() - {name for text in texts for name in given if f":{name}" in text}:
+        raise InputError(f"{min(unused)!r} is no parameter of the flow. For an option, write --set STEP.OPTION=VALUE.")
+    target = Target(engine, ENGINES[engine].dialect, snapshot.catalogue, folder_of, given, is_previewed)
+    return program_text(flow.metadata.name, engine, compile_flow(flow, target, flow.file))
+
+
+def _run_apart(text: str, folder: Path, output: TextIO | None) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "flow.py").write_text(text, encoding="utf-8")
+        ran = subprocess.run(
+            [sys.executable, f"{scratch}/flow.py"], cwd=folder, stdout=subprocess.PIPE, text=True, check=False
+        )
+    if ran.returncode:
+        raise RunError(f"The generated program ended with the status {ran.returncode}.")
+    (output or sys.stdout).write(ran.stdout)

@@ -1,0 +1,1 @@
+"""From an xLM flow to the steps of a program, and to its text."""

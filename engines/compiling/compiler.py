@@ -1,0 +1,207 @@
+"""A flow as steps, a node at a time. What an engine cannot do is refused here, by the node's name."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from flowkb.engines.compiling import joining, processing, relational, routing
+from flowkb.engines.compiling.expressions import Dialect, Writer
+from flowkb.engines.compiling.stage import Rows, Stage
+from flowkb.engines.compiling.values import UNKNOWN, Value
+from flowkb.engines.runtime.steps import Join, Show, Step
+from flowkb.kb.catalogue.model import PE, Catalogue
+from flowkb.kb.dictionary.lookup import Dictionary
+from flowkb.kb.dictionary.model import Entry
+from flowkb.kb.errors import InputError
+from flowkb.kb.xlm import conventions
+from flowkb.kb.xlm.model import Attribute, Flow, Node, value_of
+from flowkb.kb.xlm.structure import Link, Structure, sent_schemata
+
+_READS = ("FileInput", "TableInput", "FlowInput")
+_WRITES = ("FileOutput", "TableOutput", "FlowOutput")
+_OPERATIONS: dict[str, Callable[[Stage], Rows]] = {
+    **dict.fromkeys(("Filter", "Project", "Rename", "AttributeAddition"), relational.projection),
+    **dict.fromkeys(("Sort", "TopK"), relational.sort),
+    **dict.fromkeys(joining.KINDS, joining.join),
+    **dict.fromkeys(("SemiJoin", "AntiJoin"), joining.filtering_join),
+    **dict.fromkeys(("Union", "Checkpoint", "Connector"), relational.combination("UNION ALL")),
+    "Intersection": relational.combination("INTERSECT"),
+    "Difference": relational.combination("EXCEPT"),
+    "CrossJoin": joining.cross_join,
+    "Distinct": relational.distinct,
+    "Grouper": relational.grouper,
+    "Merger": relational.merger,
+    "Voter": relational.voter,
+}
+
+
+class Target(NamedTuple):
+    """What a flow is compiled for."""
+
+    engine: str
+    dialect: Dialect
+    catalogue: Catalogue
+    #: The folder that a PE's code is looked for in, as the program has it.
+    folder_of: Callable[[PE], str | None]
+    #: The value of each `:name`.
+    given: Mapping[str, str]
+    is_previewed: bool = False
+
+
+def compile_flow(flow: Flow, target: Target, file: str | None = None) -> list[Step]:
+    """The steps that lead to its sinks. A flow with none shows the rows of its last node."""
+    compiler = _Compiler(Structure(flow), target)
+    for place in compiler.needed():
+        node = flow.nodes[place]
+        try:
+            compiler.add(place)
+        except InputError as error:
+            raise InputError(
+                f"node {node.name!r} cannot run on {target.engine}: {error.message}", file, node.line
+            ) from None
+    return compiler.steps
+
+
+class _Compiler:
+    def __init__(self, structure: Structure, target: Target) -> None:
+        self._structure = structure
+        self._nodes = structure.flow.nodes
+        self._target = target
+        self._dictionary = Dictionary(target.catalogue.dictionary)
+        self._made: dict[int, Rows] = {}
+        self._routers: dict[int, Stage] = {}
+        self._names: set[str] = set()
+        self.steps: list[Step] = []
+        sources = [place for place in structure.order if not structure.feeders(place)]
+        streams = [place for place in sources if (pe := self._pe(place)) and pe.stream]
+        streams += (
+            place for place in sources if conventions.settings(self._nodes[place]).get(conventions.STREAM) == "true"
+        )
+        self._streams = set(streams or sorted(sources)[:1])
+        sinks = [place for place in structure.order if self._is_sink(place)]
+        self._shown = None if sinks else max(place for place in structure.order if not structure.consumers(place))
+        self._ends = sinks if self._shown is None else [self._shown]
+
+    def needed(self) -> list[int]:
+        wanted = set(self._ends)
+        for place in reversed(self._structure.order):
+            wanted.update(link.source for link in self._structure.feeders(place) if place in wanted)
+        return [place for place in self._structure.order if place in wanted]
+
+    def add(self, place: int) -> None:
+        node, operation = self._nodes[place], self._operation(self._nodes[place])
+        wanted = list({each.name: each for schema in sent_schemata(node) for each in schema.attributes}.values())
+        stage = self._stage(node, operation, self._inputs(place, operation), wanted)
+        if not wanted and not self._is_sink(place):
+            raise InputError("its schema has no attribute.")
+        pe = self._pe(place)
+        if operation.name in routing.ROUTING:
+            self._routers[place], rows = stage, self._passed_on(stage)
+        elif operation.name in _READS:
+            rows = processing.read(stage, place in self._streams and self._target.engine.endswith("streaming"))
+        elif operation.name in _WRITES:
+            processing.write(stage)
+            rows = stage.inputs[0]
+        elif operation.name != conventions.USER_DEFINED:
+            rows = _OPERATIONS[operation.name](stage)
+        elif pe:
+            rows = processing.process(stage, pe, self._target.folder_of(pe), self._target.is_previewed)
+            rows = rows if rows.columns else stage.inputs[0]
+        else:
+            raise InputError("it names no PE, and only a registered PE can be run.")
+        counted = next((step for step in stage.steps if isinstance(step, Join)), stage.steps[-1])
+        self.steps += (replace(step, node=node.name) if step is counted else step for step in stage.steps)
+        self._made[place] = rows._replace(origin=node.name)
+        if place == self._shown:
+            self.steps.append(Show(name=self._new_name("result"), node=None, inputs=(self._fitted(rows, wanted).name,)))
+
+    def _operation(self, node: Node) -> Entry:
+        operation = self._dictionary.operation(node.optype)
+        if operation is None:
+            raise InputError(f"the dictionary has no operation {node.optype!r}.")
+        known = (*_OPERATIONS, *_READS, *_WRITES, *routing.ROUTING, conventions.USER_DEFINED)
+        if operation.name not in known or not self._dictionary.mappings(self._target.engine, operation):
+            raise InputError(f"that engine has no {operation.name}.")
+        return operation
+
+    def _pe(self, place: int) -> PE | None:
+        return self._target.catalogue.pes.get(value_of(self._nodes[place].properties, conventions.PE) or "")
+
+    def _is_sink(self, place: int) -> bool:
+        operation, pe = self._dictionary.operation(self._nodes[place].optype), self._pe(place)
+        return bool((operation and operation.name in _WRITES) or (pe and pe.sink))
+
+    def _stage(self, node: Node, operation: Entry, inputs: list[Rows], wanted: Sequence[Attribute]) -> Stage:
+        writer = Writer(self._target.dialect, self._dictionary)
+        return Stage(node, operation, self._dictionary, writer, inputs, wanted, self._new_name, self._target.given)
+
+    def _serving(self, inputs: list[Rows], wanted: Sequence[Attribute], name: str) -> Stage:
+        """A stage for steps that stand between two nodes."""
+        return self._stage(Node(name), Entry("", "", ""), inputs, wanted)
+
+    def _inputs(self, place: int, operation: Entry) -> list[Rows]:
+        node, links = self._nodes[place], self._structure.feeders(place)
+        inputs = [self._fitted(self._sent(link), node.inputs[link.fills or 0].attributes) for link in links]
+        if len(inputs) > 1 and (self._is_sink(place) or not (node.is_operator or operation.name in _OPERATIONS)):
+            stage = self._serving(inputs, node.inputs[0].attributes, f"into {node.name}")
+            inputs = [relational.combination("UNION ALL")(stage)]
+            self.steps += stage.steps
+        fewest, most = operation.fewest_inputs or 0, operation.most_inputs
+        if len(inputs) < fewest or (most is not None and len(inputs) > most):
+            raise InputError(
+                f"{len(inputs)} nodes feed it, and a {operation.name} takes {fewest}{' or more' * (most != fewest)}."
+            )
+        # The two sides of a join need two names, even where one node's rows reach both unchanged.
+        for number, rows in enumerate(inputs):
+            if any(rows.name == earlier.name for earlier in inputs[:number]):
+                stage = self._serving([rows], (), rows.origin)
+                inputs[number] = self._passed_on(stage)
+                self.steps += stage.steps
+        return inputs
+
+    def _passed_on(self, stage: Stage) -> Rows:
+        (rows,) = stage.inputs
+        values = {name: stage.column(rows, name) for name in rows.columns}
+        return stage.select(values, f"FROM {stage.table(rows)}")._replace(order=rows.order)
+
+    def _sent(self, link: Link) -> Rows:
+        """The rows that leave along an edge, in the schema that it sends."""
+        rows, node = self._made[link.source], self._nodes[link.source]
+        if router := self._routers.get(link.source):
+            stage = replace(router, inputs=[rows], steps=[])
+            targets = [self._nodes[each.target].name for each in self._structure.consumers(link.source)]
+            if (condition := routing.share(stage, targets, self._nodes[link.target].name)) is not None:
+                values = {name: stage.column(rows, name) for name in rows.columns}
+                shared = stage.select(values, f"FROM {stage.table(rows)}\nWHERE {stage.condition([condition])}")
+                rows = shared._replace(order=rows.order)
+                self.steps += stage.steps
+        return self._fitted(rows, sent_schemata(node)[link.sends or 0].attributes)
+
+    def _fitted(self, rows: Rows, attributes: Sequence[Attribute]) -> Rows:
+        """The rows with just these attributes, in their types, and with each ifnull in place of a null."""
+        stage = self._serving([rows], attributes, rows.origin)
+        if missing := [each.name for each in attributes if each.name not in rows.columns]:
+            raise InputError(f"{rows.origin} does not give {missing[0]!r}.")
+        values = stage.declared({each.name: stage.column(rows, each.name) for each in attributes})
+        values |= {each.name: _or_else(stage, values[each.name], each.ifnull) for each in attributes if each.ifnull}
+        if not values or list(values.items()) == [(name, stage.column(rows, name)) for name in rows.columns]:
+            return rows
+        fitted = stage.select(values, f"FROM {stage.table(rows)}")
+        self.steps += stage.steps
+        return fitted._replace(order=rows.order * all(key.column in values for key in rows.order))
+
+    def _new_name(self, wish: str) -> str:
+        name = base = re.sub(r"[^a-z0-9]+", "_", wish.lower()).strip("_")[:60] or "step"
+        number = 1
+        while name in self._names:
+            number += 1
+            name = f"{base}_{number}"
+        self._names.add(name)
+        return name
+
+
+def _or_else(stage: Stage, value: Value, default: str) -> Value:
+    data_type = "string" if value.family == UNKNOWN else value.data_type
+    filled = stage.writer.call("COALESCE", value, stage.writer.constant(conventions.unquote(default), data_type))
+    return stage.writer.converted(filled, data_type)

@@ -1,0 +1,202 @@
+"""An expression as an engine's SQL. Each call is typed, and then rebuilt from the dictionary's mapping."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from decimal import Decimal
+
+from flowkb.engines.compiling.values import (
+    NUMBERS,
+    TIMES,
+    UNIFIED,
+    UNKNOWN,
+    Value,
+    argument_kinds,
+    common_type,
+    result_type,
+    widens,
+)
+from flowkb.kb.catalogue.values import misfit
+from flowkb.kb.dictionary.lookup import Dictionary
+from flowkb.kb.dictionary.model import AGGREGATE, DATATYPE, OPERATORS, Entry, Mapping
+from flowkb.kb.errors import InputError, did_you_mean, near_spellings
+from flowkb.kb.expressions.model import Constant, Name, Parameter, Term, TypeName
+from flowkb.kb.xlm import templates
+
+#: A template that would repeat its arguments past this many characters is refused.
+_LONGEST = 1_000_000
+_REST = re.compile(r"\$(\d+)\.\.\.")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What an engine's SQL has that the dictionary does not say."""
+
+    #: The engine whose mappings it takes.
+    engine: str
+    name: Callable[[str], str]
+    text: Callable[[str], str]
+    #: What stands before the name of a bound value.
+    parameter: str
+
+
+class Writer:
+    """`parameters` gathers the values that are bound when the program runs, and so are never in its SQL."""
+
+    def __init__(self, dialect: Dialect, dictionary: Dictionary) -> None:
+        self.dialect = dialect
+        self._dictionary = dictionary
+        self.parameters: dict[str, tuple[str, str]] = {}
+
+    def value(self, term: Term, resolve: Callable[[Name | Parameter], Value]) -> Value:
+        if isinstance(term, Name | Parameter):
+            return resolve(term)
+        if isinstance(term, Constant):
+            return self.constant(term.text, term.data_type)
+        if isinstance(term, TypeName):
+            return self._type(self.data_type(term.name))
+        return self.call(term.function, *(self.value(each, resolve) for each in term.arguments))
+
+    def data_type(self, name: str) -> str:
+        found = self._dictionary.data_type(name or UNKNOWN)
+        if found is None:
+            raise InputError(f"the dictionary has no data type {name!r}.")
+        size = re.fullmatch(r"decimal\((\d+),(\d+)\)", found)
+        if size and not (0 < int(size[1]) <= 38 and int(size[2]) <= int(size[1])):
+            raise InputError(f"{found} is no decimal: it has 1 to 38 digits, of which some are after the point.")
+        return "decimal(38,9)" if found == "decimal" else found
+
+    def constant(self, text: str | None, data_type: str) -> Value:
+        """The text as a value of the type. One with `${NAME}` in it is bound when the program runs."""
+        if text is None:
+            return Value("NULL", UNKNOWN) if data_type == UNKNOWN else self._cast(Value("NULL", UNKNOWN), data_type)
+        if data_type == "decimal" or (
+            data_type == "integer" and len(text) > 18 and not misfit(text, "integer") and abs(int(text)) >= 2**63
+        ):
+            text = format(Decimal(text), "f")
+            return Value(text, f"decimal(38,{len(text.partition('.')[2])})", text, is_compound=text[0] == "-")
+        if expected := misfit(text, data_type):
+            raise InputError(f"{text!r} is not {expected}.")
+        if data_type in ("integer", "boolean"):
+            return Value(text.upper(), data_type, text, is_compound=text[0] in "+-")
+        if data_type == "double" and text[-1].isdigit():
+            return Value(text if "e" in text.lower() else f"{text}e0", data_type, text, is_compound=text[0] in "+-")
+        quoted = Value(self.dialect.text(_plain_time(text) if data_type == "timestamp" else text), "string", text)
+        return quoted if data_type == "string" else self._cast(quoted, data_type)._replace(constant=text)
+
+    def setting(self, name: str, text: str, data_type: str) -> Value:
+        if "${" not in text:
+            return self.constant(text, data_type)
+        bound = f"{re.sub(r'[^A-Za-z0-9]+', '_', name).strip('_0123456789') or 'value'}_{len(self.parameters) + 1}"
+        self.parameters[bound] = ("string", text)
+        given = Value(self.dialect.parameter + bound, "string")
+        return self._cast(given, data_type)
+
+    def call(self, function: str, *given: Value) -> Value:
+        entry = self._dictionary.function(function)
+        if entry is None:
+            known = self._dictionary.names("function", AGGREGATE)
+            raise InputError(
+                f"the dictionary has no function {function}.{did_you_mean(near_spellings(function, known))}"
+            )
+        if entry.name == "CAST":
+            return self.converted(given[0], given[1].data_type)
+        if entry.category == AGGREGATE and any(each.has_aggregate for each in given):
+            raise InputError(f"{entry.name} cannot take another aggregate.")
+        arguments, same = self._fitted(entry, given)
+        result = result_type(entry, arguments, same) if entry.result in ("same", "") else entry.result
+        made = self._written(entry, arguments, result)
+        return made._replace(has_aggregate=made.has_aggregate or entry.category == AGGREGATE)
+
+    def converted(self, value: Value, data_type: str) -> Value:
+        """The value as the type, by the rules of CAST."""
+        if data_type in (value.data_type, UNKNOWN):
+            return value
+        families = {value.family, data_type.partition("(")[0]}
+        is_number = value.family in NUMBERS and data_type.partition("(")[0] in NUMBERS
+        if (
+            value.constant is not None
+            and (value.family == "string" or (is_number and data_type == "double"))
+            and not (data_type.startswith("decimal") and misfit(value.constant, data_type))
+        ):
+            return self.constant(value.constant.strip(), data_type)
+        kinds = (NUMBERS, TIMES, ("integer", "boolean"))
+        if UNKNOWN not in families and "string" not in families and not any(families <= {*each} for each in kinds):
+            raise InputError(f"a {value.data_type} cannot be made a {data_type}.")
+        return self._cast(value, data_type)
+
+    def _cast(self, value: Value, data_type: str) -> Value:
+        entry = self._dictionary.function("CAST")
+        assert entry
+        return self._written(entry, [value, self._type(data_type)], data_type)
+
+    def _type(self, data_type: str) -> Value:
+        family, bracket, size = data_type.partition("(")
+        entry = self._dictionary.entry(family, DATATYPE)
+        mappings = self._dictionary.mappings(self.dialect.engine, entry) if entry else ()
+        if not mappings:
+            raise InputError(f"{self.dialect.engine} has no data type {family}.")
+        return Value(mappings[0].name + bracket + size, data_type)
+
+    def _fitted(self, entry: Entry, given: Sequence[Value]) -> tuple[list[Value], str]:
+        """The arguments as the function takes them, and the one type of those that must agree."""
+        kinds = argument_kinds(entry, len(given))
+        agreeing = [(value, UNIFIED[kind]) for value, kind in zip(given, kinds, strict=True) if kind in UNIFIED]
+        same = common_type(entry.name, agreeing)
+        arguments = []
+        for value, kind in zip(given, kinds, strict=True):
+            wanted = same if kind in UNIFIED else {"text": "string", "pattern": "string"}.get(kind, kind)
+            is_exact = kind in UNIFIED and value.family in ("integer", "decimal") and same.startswith("decimal")
+            fits = kind in ("text", UNKNOWN, *UNIFIED) or widens(value, wanted)
+            if not fits or (kind == "pattern" and not re.fullmatch(r"(?:YYYY|MM|DD|[-/. ])+", value.constant or "")):
+                what = "a pattern of YYYY, MM and DD" if kind == "pattern" else f"a {wanted}"
+                raise InputError(f"{entry.name} takes {what}, and is given {value.sql}, a {value.data_type}.")
+            arguments.append(value if is_exact else self.converted(value, wanted))
+        return arguments, same
+
+    def _written(self, entry: Entry, arguments: list[Value], result: str) -> Value:
+        mapping = self._mapping(entry, arguments)
+        has_aggregate = any(each.has_aggregate for each in arguments)
+        if mapping.template:
+            sql, is_compound = _filled(mapping.template, arguments)
+        elif entry.category in OPERATORS and len(arguments) == 2:
+            sql, is_compound = f" {mapping.name} ".join(each.bracketed for each in arguments), True
+        else:
+            sql, is_compound = f"{mapping.name}({', '.join(each.sql for each in arguments)})", False
+        if len(sql) > _LONGEST:
+            raise InputError("an expression is too large. Split it over several nodes.")
+        return Value(sql, result, None, has_aggregate, is_compound)
+
+    def _mapping(self, entry: Entry, arguments: list[Value]) -> Mapping:
+        def fits(mapping: Mapping) -> bool:
+            limits = mapping.for_arguments.split()
+            return len(limits) == len(arguments) and all(
+                a in (UNKNOWN, b.family) for a, b in zip(limits, arguments, strict=True)
+            )
+
+        mappings = self._dictionary.mappings(self.dialect.engine, entry)
+        special = [each for each in mappings if each.for_arguments and fits(each)]
+        for mapping in special or (each for each in mappings if not each.for_arguments):
+            return mapping
+        raise InputError(f"the dictionary has no {entry.name} for {self.dialect.engine}.")
+
+
+def _filled(template: str, arguments: list[Value]) -> tuple[str, bool]:
+    """The template's text, and whether that needs brackets. An argument gets them unless commas set it apart."""
+    spread = _REST.sub(lambda rest: ", ".join(f"${n}" for n in range(int(rest[1]), len(arguments) + 1)), template)
+    if any(not 0 < number <= len(arguments) for number in templates.placeholders(f"$$ {spread}")):
+        raise InputError(f"the dictionary's template {template!r} does not fit {len(arguments)} arguments.")
+    count = len(arguments)
+    marked = re.sub(r"(?:(?<=\()|(?<=, ))\$(\d+)(?=[,)]| AS )", lambda alone: f"${int(alone[1]) + count}", spread)
+    texts = dict(enumerate([*(each.bracketed for each in arguments), *(each.sql for each in arguments)], 1))
+    flat = re.sub(r"'[^']*'", "", spread)
+    while (inner := re.sub(r"\([^()]*\)", "", flat)) != flat:
+        flat = inner
+    is_whole = re.fullmatch(r"\w*|CASE .* END", flat) is not None
+    return templates.fill(marked, texts.get), not is_whole
+
+
+def _plain_time(text: str) -> str:
+    moment = datetime.fromisoformat(text)
+    return str(moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment)

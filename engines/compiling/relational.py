@@ -1,0 +1,141 @@
+"""The dictionary's operations on one input, and on sets of rows, as SQL."""
+
+import re
+from collections.abc import Callable
+
+from flowkb.engines.compiling.stage import Rows, SortKey, Stage
+from flowkb.engines.compiling.values import Value, common_type
+from flowkb.kb.errors import InputError
+from flowkb.kb.expressions.model import Call, Name, Term
+
+_DIRECTION = re.compile(r"(?i)'?(?:(ASC|DESC)(?:ENDING)?)?\s*(?:NULLS\s+(FIRST|LAST))?'?")
+_COPY = "__copy"
+
+
+def projection(stage: Stage) -> Rows:
+    (rows,), values = stage.inputs, _of_one_row(stage)
+    conditions = stage.condition(stage.terms("filter_cond"))
+    made = stage.select(values, f"FROM {stage.table(rows)}" + f"\nWHERE {conditions}" * bool(conditions))
+    sources = {value.sql: name for name, value in values.items()}
+    kept = [sources.get(stage.column(rows, key.column).sql) for key in rows.order]
+    return made._replace(
+        order=tuple(SortKey(n, key.direction) for n, key in zip(kept, rows.order, strict=True) if n) * all(kept)
+    )
+
+
+def distinct(stage: Stage) -> Rows:
+    values = _of_one_row(stage)
+    return stage.query(
+        f"SELECT DISTINCT {stage.listed(values)}\nFROM {stage.table(stage.inputs[0])}", values, None, True
+    )
+
+
+def sort(stage: Stage) -> Rows:
+    """Sort and TopK. Rows that tie go by their other values, so that every engine keeps the same ones."""
+    (rows,), values = stage.inputs, _of_one_row(stage)
+    keys = _sort_keys(stage) or [(stage.column(rows, key.column), key.direction) for key in rows.order]
+    keys = [(value, direction) for value, direction in keys if value.constant is None]
+    everything = {value.sql: direction for value, direction in reversed(keys)}
+    ordered = dict.fromkeys([*(value.sql for value, _ in keys), *(value.sql for value in values.values())])
+    order = ", ".join(f"{sql} {everything.get(sql, 'ASC NULLS LAST')}" for sql in ordered)
+    limit, offset = stage.number("limit"), stage.number("offset")
+    rest = f"\nLIMIT {limit}" * (limit is not None) + f" OFFSET {offset}" * bool(offset)
+    made = stage.select(values, f"FROM {stage.table(rows)}\nORDER BY {order}{rest}", holistic=True)
+    names = {value.sql: name for name, value in values.items()}
+    known = [SortKey(names[value.sql], direction) for value, direction in keys if value.sql in names]
+    return made._replace(order=tuple(known) * (len(known) == len(keys)))
+
+
+def grouper(stage: Stage) -> Rows:
+    terms = stage.terms("group_by")
+    keys = [stage.value(term) for term in terms]
+    values = stage.outputs()
+    assigned = {each.assigns: each.terms[0] for each in stage.readings if each.assigns and each.terms}
+    for name in values:
+        if loose := _outside_groups(stage, assigned.get(name, Name(name)), [key.sql for key in keys]):
+            raise InputError(
+                f"it gives {name!r}, but {loose.name!r} is neither in its group_by nor inside an aggregate."
+            )
+    if not keys and not any(value.has_aggregate for value in values.values()):
+        raise InputError("it has neither a group_by nor an aggregation.")
+    groups = ", ".join(dict.fromkeys(key.sql for key in keys if key.constant is None))
+    return stage.select(
+        values, f"FROM {stage.table(stage.inputs[0])}" + f"\nGROUP BY {groups}" * bool(groups), holistic=True
+    )
+
+
+def combination(keyword: str) -> Callable[[Stage], Rows]:
+    def combine(stage: Stage) -> Rows:
+        sides = aligned(stage)
+        parts = (
+            f"SELECT {stage.listed(side)} FROM {stage.table(rows)}"
+            for side, rows in zip(sides, stage.inputs, strict=True)
+        )
+        return stage.query(f"\n{keyword}\n".join(parts), sides[0], None, keyword != "UNION ALL")
+
+    return combine
+
+
+def merger(stage: Stage) -> Rows:
+    merged = combination("UNION ALL")(stage)
+    if not stage.params("sort_key"):
+        return merged
+    stage.inputs = [merged]
+    return sort(stage)
+
+
+def voter(stage: Stage) -> Rows:
+    """The n-th copy of a row is kept if a quorum of the inputs have n copies."""
+    sides, quorum = aligned(stage), stage.number("quorum") or len(stage.inputs) // 2 + 1
+    names = ", ".join(map(stage.writer.dialect.name, sides[0]))
+    ballots = []
+    for side, rows in zip(sides, stage.inputs, strict=True):
+        same = ", ".join(value.sql for value in side.values())
+        numbered = f"ROW_NUMBER() OVER (PARTITION BY {same} ORDER BY {same}) AS {_COPY}"
+        ballots.append(f"  SELECT {stage.listed(side)}, {numbered} FROM {stage.table(rows)}")
+    union = "\n  UNION ALL\n".join(ballots)
+    sql = f"SELECT {names} FROM (\n{union}\n) AS ballots\nGROUP BY {names}, {_COPY} HAVING COUNT(*) >= {quorum}"
+    return stage.query(sql, sides[0], None, True)
+
+
+def aligned(stage: Stage) -> list[dict[str, Value]]:
+    """For each input, its value for each wanted attribute: by name, and else by place."""
+    sides: list[dict[str, Value]] = [{} for _ in stage.inputs]
+    for place, attribute in enumerate(stage.wanted):
+        values = []
+        for rows in stage.inputs:
+            names = [name for found, name in stage.having(Name(attribute.name)) if found == rows]
+            if not (names := names or list(rows.columns)[place : place + 1]):
+                raise InputError(f"it gives {attribute.name!r}, which {rows.origin} has nothing for.")
+            values.append(stage.declared({attribute.name: stage.column(rows, names[0])})[attribute.name])
+        common = common_type(attribute.name, [(value, None) for value in values])
+        for side, value in zip(sides, values, strict=True):
+            side[attribute.name] = stage.writer.converted(value, common)
+    return sides
+
+
+def _of_one_row(stage: Stage) -> dict[str, Value]:
+    values = stage.outputs()
+    for name in (name for name, value in values.items() if value.has_aggregate):
+        raise InputError(f"it gives {name!r} by an aggregate, which only a Grouper can.")
+    return values
+
+
+def _sort_keys(stage: Stage) -> list[tuple[Value, str]]:
+    keys: list[tuple[Value, str]] = []
+    for reading in stage.params("sort_key"):
+        said = reading.param.expression.rightop
+        if not (direction := _DIRECTION.fullmatch(said)):
+            raise InputError(f"its sort_key has the direction {said!r}. Write ASC or DESC.")
+        way = f"{direction[1] or 'ASC'} NULLS {direction[2] or 'LAST'}".upper()
+        keys += ((stage.value(term), way) for term in reading.terms)
+    return keys
+
+
+def _outside_groups(stage: Stage, term: Term, keys: list[str]) -> Name | None:
+    """The first attribute that the term takes from one row of a group."""
+    if stage.value(term).sql in keys:
+        return None
+    if isinstance(term, Call) and (entry := stage.dictionary.function(term.function)) and entry.category != "aggregate":
+        return next(filter(None, (_outside_groups(stage, each, keys) for each in term.arguments)), None)
+    return term if isinstance(term, Name) else None

@@ -1,0 +1,87 @@
+"""`--set` on a flow that is already written."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from flowkb.kb.catalogue.model import Catalogue, Option
+from flowkb.kb.catalogue.names import fold
+from flowkb.kb.catalogue.values import misfit
+from flowkb.kb.dictionary.lookup import Dictionary
+from flowkb.kb.dictionary.model import AGNOSTIC, PTYPE
+from flowkb.kb.errors import InputError, did_you_mean, listing, near_spellings
+from flowkb.kb.xlm import conventions
+from flowkb.kb.xlm.model import Flow, Node, Param, Trait, value_of
+from flowkb.kb.xlm.paths import rebase_setting
+
+_JOINS = {"inner": "Join", "left": "LeftOuterJoin"}
+
+
+def with_settings(flow: Flow, given: Mapping[str, str], catalogue: Catalogue) -> Flow:
+    """Each key is `node.setting`. A path in a value starts from the working folder."""
+    nodes, dictionary = list(flow.nodes), Dictionary(catalogue.dictionary)
+    for key, value in given.items():
+        name, _, label = key.rpartition(".")
+        place = _place(flow, name, catalogue)
+        nodes[place] = _set(nodes[place], label, value, flow.folder or Path.cwd(), catalogue, dictionary)
+    return replace(flow, nodes=tuple(nodes))
+
+
+def _place(flow: Flow, name: str, catalogue: Catalogue) -> int:
+    def is_sink(node: Node) -> bool:
+        pe = catalogue.pes.get(value_of(node.properties, conventions.PE) or "")
+        return pe.sink if pe else node.optype.endswith("Output")
+
+    tests = (lambda n: n.name == name, lambda n: fold(n.name) == fold(name), lambda n: name == "sink" and is_sink(n))
+    for test in tests:
+        if len(found := [place for place, node in enumerate(flow.nodes) if test(node)]) == 1:
+            return found[0]
+    names = [node.name for node in flow.nodes]
+    hint = did_you_mean(near_spellings(name, names)) or f" It has {listing(names)}."
+    raise InputError(f"The flow has no node called {name!r}.{hint}")
+
+
+def _set(node: Node, label: str, value: str, folder: Path, catalogue: Catalogue, dictionary: Dictionary) -> Node:
+    pe, operation = (
+        catalogue.pes.get(value_of(node.properties, conventions.PE) or ""),
+        dictionary.operation(node.optype),
+    )
+    known: dict[str, Option | None] = {}
+    if operation and operation.name == conventions.USER_DEFINED:
+        known = {option.label: option for option in (pe.options if pe else ())}
+    elif operation:
+        ptypes = filter(None, (dictionary.entry(each, PTYPE) for each in (*operation.requires, *operation.takes)))
+        known = dict.fromkeys(each.name for each in ptypes if each.form == "setting")
+        known |= dict.fromkeys(["kind"] * (operation.name in _JOINS.values()))
+    asked = conventions.setting_name(fold(label)) if conventions.FILE_PATH in known else label
+    name = next((each for each in known if fold(each) == fold(asked)), None)
+    if name is None:
+        hint = did_you_mean(near_spellings(label, known)) or f" It has {listing(known) or 'none'}."
+        raise InputError(f"{node.name} has no option called {label!r}.{hint}")
+    if option := known[name]:
+        return _with_option(node, option, rebase_setting(name, value, Path.cwd(), folder, bool(option.path)))
+    if name == "kind":
+        if value not in _JOINS:
+            raise InputError(f"{node.name}.kind must be inner or left, not {value!r}.")
+        return replace(node, optype=_JOINS[value])
+    setting = conventions.setting(name, rebase_setting(name, value, Path.cwd(), folder))
+    if node.is_operator:
+        others = (each for each in node.params if each.ptype != name)
+        return replace(node, params=(*others, Param(AGNOSTIC, name, setting.expression)))
+    return replace(
+        node, properties=(setting, *(each for each in node.properties if conventions.property_name(each) != name))
+    )
+
+
+def _with_option(node: Node, option: Option, value: str) -> Node:
+    if expected := misfit(value, option.data_type):
+        raise InputError(f"{node.name}.{option.label} must be {expected}, not {value!r}.")
+
+    def stays(each: Param | Trait) -> bool:
+        return each.ptype != conventions.OPTION or conventions.unquote(each.expression.leftop) != option.label
+
+    expression = conventions.option_setting(option.label, value, bool(option.path))
+    params, properties = tuple(filter(stays, node.params)), tuple(filter(stays, node.properties))
+    if node.is_operator:
+        return replace(node, params=(*params, Param(AGNOSTIC, conventions.OPTION, expression)), properties=properties)
+    return replace(node, properties=(*properties, Trait(conventions.OPTION, expression)))

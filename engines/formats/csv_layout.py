@@ -1,0 +1,109 @@
+"""How a CSV file is laid out: its encoding, its delimiter, and where its header is."""
+
+import codecs
+import csv
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
+from typing import NamedTuple
+
+from flowkb.engines.formats.files import as_python_file, opened
+from flowkb.engines.formats.names import folded
+from flowkb.kb.errors import InputError, RunError
+
+_DELIMITERS = ",;\t|"
+_SAMPLE_BYTES = 1 << 18
+#: How far down the header is looked for.
+_MOST_TITLE_ROWS = 30
+_NOT_TEXT = {
+    b"PK\x03\x04": "a spreadsheet or a zip archive",
+    b"\xd0\xcf\x11\xe0": "a spreadsheet",
+    b"\x1f\x8b": "packed with gzip",
+}
+_END = "\uffff"
+
+csv.field_size_limit(1 << 30)
+
+
+class Layout(NamedTuple):
+    #: None for UTF-8, or for Windows-1252 if the bytes turn out not to be UTF-8.
+    encoding: str | None
+    delimiter: str
+    header: list[str]
+    #: The lines up to the end of the header.
+    lines: int
+    #: Whether a space follows each delimiter.
+    is_spaced: bool
+
+
+def layout_of(path: str, wanted: Sequence[str], settings: Mapping[str, str]) -> Layout:
+    """The header is the row with the most of the wanted names. With none wanted, it is the first that is full."""
+    with opened(path) as file:
+        sample = file.read(_SAMPLE_BYTES)
+    for sign, what in _NOT_TEXT.items():
+        if sample.startswith(sign):
+            raise RunError(f"{path} is {what}, not text. Save it as CSV.")
+    encoding = encoding_of(sample, settings.get("encoding"))
+    text = _decoded(sample, encoding)
+    given = {"\\t": "\t", "tab": "\t"}.get(settings.get("delimiter", ""), settings.get("delimiter"))
+    if given and (len(given) != 1 or not given.isascii()):
+        raise InputError(f"A delimiter is one ASCII character, not {given!r}.")
+    candidates = [each for delimiter in given or _DELIMITERS for each in _headers(text, delimiter, wanted)]
+    if not candidates:
+        raise RunError(f"{path} is empty: it has not even a header.")
+    _, delimiter, header, lines = max(candidates, key=lambda each: each[0])
+    if settings.get("header", "true").lower() == "false":
+        return Layout(encoding, delimiter, [*wanted, *[""] * len(header)][: max(len(header), len(wanted))], 0, False)
+    return Layout(encoding, delimiter, header, lines, len(header) > 1 and all(each[:1] == " " for each in header[1:]))
+
+
+def encoding_of(sample: bytes, given: str | None) -> str | None:
+    if given:
+        try:
+            return codecs.lookup(given).name
+        except LookupError:
+            raise InputError(f"There is no encoding called {given!r}.") from None
+    if sample.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if len(sample) > 1 and (sample[0] == 0) != (sample[1] == 0):
+        return "utf-16-be" if sample[0] == 0 else "utf-16-le"
+    return None
+
+
+def records(path: str, layout: Layout) -> Iterator[tuple[int, list[str]]]:
+    """Each row after the header, with the line that it starts on. This is slow, and is for placing a fault."""
+    with opened(path) as file:
+        text = io.TextIOWrapper(as_python_file(file), layout.encoding or "utf-8-sig", "replace", newline="")
+        # A quote that is left open takes in this last line too.
+        rows = csv.reader(chain(text, ["\n", _END]), delimiter=layout.delimiter)
+        line = 0
+        for row in rows:
+            if row and row[-1].endswith(_END) and row != [_END]:
+                raise RunError(f"{path}, row {line + 1}: a quote is opened here, and never closed.")
+            if line >= layout.lines and any(cell.strip() for cell in row) and row != [_END]:
+                yield line + 1, row
+            line = rows.line_num
+
+
+def _decoded(sample: bytes, encoding: str | None) -> str:
+    try:
+        return codecs.getincrementaldecoder(encoding or "utf-8")().decode(sample).removeprefix("\ufeff")
+    except UnicodeDecodeError:
+        return sample.decode(encoding or "cp1252", "replace")
+
+
+def _headers(
+    text: str, delimiter: str, wanted: Sequence[str]
+) -> Iterator[tuple[tuple[float, ...], str, list[str], int]]:
+    """Each row that could be the header, after how well it would do."""
+    reader = csv.reader(io.StringIO(text.replace("\0", " "), newline=""), delimiter=delimiter)
+    rows = [(row, reader.line_num) for row in islice(reader, _MOST_TITLE_ROWS + 20) if any(map(str.strip, row))]
+    names = {folded(name) for name in wanted}
+    for place, (row, line) in enumerate(rows[:_MOST_TITLE_ROWS]):
+        matches = len(names & {folded(cell.strip().strip('"')) for cell in row})
+        below = [len(each) == len(row) for each, _ in rows[place + 1 :]]
+        fits = sum(below) >= 0.8 * len(below) and (bool(below) or place == 0 or matches > 0)
+        filled = sum(bool(cell.strip()) for cell in row)
+        yield (matches, fits and len(row) > 1, fits, min(filled / len(row), 0.6), -line, len(row)), delimiter, row, line

@@ -1,0 +1,84 @@
+"""A source as pieces, each of which any process can read into batches of the declared types."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+import pyarrow as pa
+
+from flowkb.engines.formats.files import File, extension, files_at, opened
+from flowkb.engines.runtime.columns import schema_of
+from flowkb.engines.runtime.steps import Columns
+from flowkb.kb.errors import InputError, RunError, listing
+
+#: The module that reads each format. Each has `read(path, schema, settings)`.
+_READERS = {"csv": "csv_files", "jsonl": "json_lines", "parquet": "parquet", "pcap": "pcap", "flickr": "flickr"}
+_EXTENSIONS = {
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".pcap": "pcap",
+    ".pcapng": "pcap",
+}
+_SIGNS = {
+    "parquet": rb"PAR1",
+    "pcap": rb"\xd4\xc3\xb2\xa1|\xa1\xb2\xc3\xd4|\x4d\x3c\xb2\xa1|\xa1\xb2\x3c\x4d|\x0a\x0d\x0d\x0a",
+    "jsonl": rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{\s*"',
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    title: str
+    settings: Mapping[str, str]
+    columns: Columns
+
+    @property
+    def is_table(self) -> bool:
+        return "table" in self.settings
+
+    def pieces(self) -> list[File]:
+        return [File("", 0)] if self.is_table else files_at(self.settings["file_path"], self.title)
+
+    def read(self, piece: str) -> Iterator[Any]:
+        schema = schema_of(self.columns)
+        if self.is_table:
+            from flowkb.engines.formats.tables import read_table
+
+            yield from read_table(self.settings["connection"], self.settings["table"], schema)
+            return
+        try:
+            yield from reader(format_of(piece, self.settings)).read(piece, schema, self.settings)
+        except (OSError, pa.ArrowException) as error:
+            raise RunError(f"{piece} cannot be read: {error}") from error
+
+
+def source(title: str, settings: Mapping[str, str], columns: Columns) -> Source:
+    if "table" in settings:
+        from flowkb.engines.formats.tables import check_connection
+
+        check_connection(settings["connection"], title)
+    elif (given := settings.get("format", "auto").lower()) not in (*_READERS, "auto", "tsv", "json"):
+        raise InputError(f"{title} has the format {given!r}. It can be {listing(_READERS, 'or')}.")
+    if settings.get("decimal_mark", ".") not in (".", ","):
+        raise InputError(f"{title}.decimal_mark is . or , and not {settings['decimal_mark']!r}.")
+    return Source(title, settings, columns)
+
+
+def reader(format: str) -> Any:
+    return import_module(f"flowkb.engines.formats.{_READERS[format]}")
+
+
+def format_of(path: str, settings: Mapping[str, str]) -> str:
+    given = settings.get("format", "auto").lower()
+    if known := given if given in _READERS else _EXTENSIONS.get(f".{given}") or _EXTENSIONS.get(extension(path)):
+        return known
+    with opened(path) as file:
+        start = file.read(64)
+    return next((name for name, sign in _SIGNS.items() if re.match(sign, start)), "csv")

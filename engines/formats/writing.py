@@ -1,0 +1,89 @@
+"""Rows to one local file, as CSV, JSON Lines or Parquet."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from flowkb.engines.formats.files import extension
+from flowkb.engines.runtime.database import Feed, connect, quoted, raise_failure
+from flowkb.kb.errors import InputError, RunError
+
+_FORMATS = {"csv": "csv", "tsv": "csv", "jsonl": "jsonl", "ndjson": "jsonl", "json": "json", "parquet": "parquet"}
+_CHOICES = {"mode": ("replace", "append"), "header": ("true", "false"), "guard_formulas": ("true", "false")}
+#: What a spreadsheet would take for the start of a formula.
+_FORMULA = r"^[=+\-@\t\r]"
+
+
+def check(step: str, settings: Mapping[str, str]) -> None:
+    for name, choices in _CHOICES.items():
+        if settings.get(name, choices[0]).lower() not in choices:
+            raise InputError(f"{step}.{name} is {' or '.join(choices)}, not {settings[name]!r}.")
+    if "table" in settings:
+        from flowkb.engines.formats.tables import check_connection
+
+        check_connection(settings["connection"], step)
+    elif settings.get("format", "auto").lower() not in (*_FORMATS, "auto"):
+        raise InputError(f"{step} has the format {settings['format']!r}. It can be csv, jsonl, json or parquet.")
+
+
+def format_of(settings: Mapping[str, str]) -> str:
+    given = settings.get("format", "auto").lower()
+    return _FORMATS.get(extension(settings.get("file_path", ""))[1:] if given == "auto" else given, "csv")
+
+
+def write(batches: Iterable[Any], schema: Any, path: str, settings: Mapping[str, str]) -> None:
+    """In text, a timestamp is in UTC and bytes are in base64."""
+    try:
+        if format_of(settings) == "parquet":
+            _write_parquet(batches, schema, path)
+        else:
+            _write_text(Feed(batches, schema), schema, path, settings)
+    except (OSError, duckdb.IOException) as error:
+        raise RunError(f"{settings.get('file_path', path)} cannot be written: {error}") from error
+
+
+def _write_parquet(batches: Iterable[Any], schema: Any, path: str) -> None:
+    import pyarrow.parquet
+
+    with pyarrow.parquet.ParquetWriter(path, schema) as writer:
+        for batch in batches:
+            writer.write_batch(batch)
+
+
+def _write_text(feed: Feed, schema: Any, path: str, settings: Mapping[str, str]) -> None:
+    format = format_of(settings)
+    guards = format == "csv" and settings.get("guard_formulas", "").lower() == "true"
+    is_tabbed = "tsv" in (settings.get("format", "").lower(), extension(settings.get("file_path", ""))[1:])
+    delimiter = {"\\t": "\t", "tab": "\t", "": "\t" if is_tabbed else ","}.get(
+        given := settings.get("delimiter", ""), given
+    )
+    options = f"FORMAT json, ARRAY {format == 'json'}"
+    if format == "csv":
+        options = f"FORMAT csv, HEADER {settings.get('header', 'true').lower() == 'true'}, DELIMITER {_text(delimiter)}"
+    compression = {".gz": "gzip", ".zst": "zstd"}.get(Path(path).suffix.lower(), "none")
+    columns = ", ".join(_column(each.name, each.type, guards) for each in schema)
+    with connect() as connection:
+        connection.register("given", feed)
+        try:
+            connection.execute(
+                f"COPY (SELECT {columns} FROM given) TO {_text(path)} "
+                f"({options}, COMPRESSION {_text(compression)}, USE_TMP_FILE false)"
+            )
+        finally:
+            raise_failure([feed])
+
+
+def _column(name: str, kind: Any, guards: bool) -> str:
+    value = quoted(name)
+    if pa.types.is_binary(kind):
+        value = f"to_base64({value})"
+    elif guards and pa.types.is_string(kind):
+        value = f"regexp_replace({value}, '{_FORMULA}', '''\\0')"
+    return f"{value} AS {quoted(chr(39) * (guards and name[0] in '=+-@') + name)}"
+
+
+def _text(value: str) -> str:
+    return "'" + value.replace("'", "''") + "'"

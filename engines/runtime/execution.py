@@ -1,0 +1,173 @@
+"""One run of a program: its steps made ready, what it has counted, and the ends that its rows go to."""
+
+import base64
+import json
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from flowkb.engines.formats import reading, writing
+from flowkb.engines.runtime.calling import Caller, SetAside
+from flowkb.engines.runtime.code import find_code
+from flowkb.engines.runtime.columns import schema_of
+from flowkb.engines.runtime.environment import Environment
+from flowkb.engines.runtime.outputs import Outputs
+from flowkb.engines.runtime.spool import Spool, spooled
+from flowkb.engines.runtime.steps import OUTPUT_PATH, Call, Join, Query, Read, Show, Step, Write, is_end
+from flowkb.kb.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wishes:
+    """How the user wants a program run."""
+
+    preview: int | None = None
+    rejects: Path | None = None
+    #: A preview sets rows aside too, though it writes them nowhere.
+    sets_aside: bool = False
+    master: str | None = None
+    checkpoint: Path | None = None
+    follow: bool = False
+    progress: Callable[[str], None]
+
+
+@dataclass
+class Tally:
+    """By the name of each step."""
+
+    rows: Counter[str] = field(default_factory=Counter)
+    #: The rows of each input of a join that found no match, by the join and the input.
+    unmatched: Counter[tuple[str, str]] = field(default_factory=Counter)
+    #: By node.
+    set_aside: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+
+
+class Execution:
+    """All that can be refused is refused here, before any row is read."""
+
+    def __init__(
+        self, steps: Sequence[Step], folder: Path, scratch: Path, wishes: Wishes, show: Callable[[str, Spool], None]
+    ) -> None:
+        self.wishes = wishes
+        self.scratch = scratch
+        self.environment = Environment(folder)
+        self.outputs = Outputs(scratch)
+        self.tally = Tally()
+        self.steps = {step.name: _previewed(step) if wishes.preview is not None else step for step in steps}
+        self.consumers = Counter(name for step in steps for name in step.inputs)
+        self.ends = [step for step in self.steps.values() if is_end(step)]
+        self.sources: dict[str, reading.Source] = {}
+        self.callers: dict[str, Caller] = {}
+        self.parameters: dict[str, dict[str, Any]] = {}
+        self.targets: dict[str, dict[str, str]] = {}
+        self._show = show
+        self._numbers = count()
+        self._rejected = scratch / "rejects.jsonl"
+        self._told, self._news = time.monotonic(), ""
+
+    def prepare(self) -> None:
+        for name, step in self.steps.items():
+            if isinstance(step, Read):
+                self.sources[name] = reading.source(step.title, self._settings(step), step.columns)
+            elif isinstance(step, Write):
+                self.targets[name] = self._settings(step)
+                writing.check(step.title, self.targets[name])
+            elif isinstance(step, Query | Join):
+                self.parameters[name] = self.environment.values(step.parameters, step.title)
+            elif isinstance(step, Call):
+                folder = step.folder and self.environment.path(step.folder, step.title)
+                options = self.environment.values(step.options, step.title)
+                received = self.steps[step.inputs[0]].columns if step.inputs else {}
+                self.callers[name] = Caller(step, find_code(step.code, folder), options, received)
+                self.callers[name].check()
+
+    def schema(self, step: Step) -> Any:
+        """Of the rows that it gives, or for an end, takes."""
+        return schema_of(step.columns or self.steps[step.inputs[0]].columns)
+
+    def spool(self, step: Step, batches: Iterable[Any]) -> Spool:
+        return spooled(batches, self.schema(step), self.scratch / f"{next(self._numbers)}.arrow")
+
+    def counted(self, step: Step, batches: Iterable[Any]) -> Iterator[Any]:
+        self.tally.rows[step.name] += 0
+        for batch in batches:
+            self.tally.rows[step.name] += batch.num_rows
+            self.tell(f"{step.title} has given {self.tally.rows[step.name]:,} rows")
+            yield batch
+
+    def tell(self, news: str) -> None:
+        if time.monotonic() - self._told > 2 and news != self._news:
+            self._told, self._news = time.monotonic(), news
+            self.wishes.progress(f"Running: {news}")
+
+    def deliver(self, end: Step, batches: Iterable[Any], **settings: str) -> None:
+        """Give an end all its rows. What it writes waits in `outputs`."""
+        if isinstance(end, Call):
+            caller = self.callers[end.name]
+            paths = (label for label, (data_type, _) in end.options.items() if data_type == OUTPUT_PATH)
+            staged = {label: self.outputs.file(caller.options[label]) for label in paths}
+            list(replace(caller, options=caller.options | staged)(batches, self.set_aside))
+        elif isinstance(end, Show):
+            self._show(end.title, self.spool(end, _first(batches, self.wishes.preview)))
+        elif "table" in (target := self.targets[end.name] | settings):
+            mode = target.get("mode", "replace")
+            self.outputs.table(target["connection"], target["table"], mode, self.schema(end), self.spool(end, batches))
+        else:
+            writing.write(batches, self.schema(end), self.outputs.file(target["file_path"]), target)
+
+    @property
+    def set_aside(self) -> SetAside | None:
+        return (lambda *failure: self.reject(failure[0], rejection(*failure))) if self.wishes.sets_aside else None
+
+    def reject(self, node: str, line: str) -> None:
+        self.tally.set_aside[node] += 1
+        with self._rejected.open("a", encoding="utf-8") as file:
+            file.write(self.environment.hidden(line) + "\n")
+
+    def publish(self, appending: bool = False) -> None:
+        """With `appending`, rows that were set aside go after those that the file has."""
+        self._rejected.touch()
+        if self.wishes.rejects and appending:
+            self.wishes.rejects.parent.mkdir(parents=True, exist_ok=True)
+            with self.wishes.rejects.open("ab") as file:
+                file.write(self._rejected.read_bytes())
+        elif self.wishes.rejects:
+            Path(self.outputs.file(str(self.wishes.rejects))).write_bytes(self._rejected.read_bytes())
+        self._rejected.unlink()
+        self.outputs.publish()
+
+    def _settings(self, step: Read | Write) -> dict[str, str]:
+        wanted = (
+            ("table", "connection") if "table" in step.settings or "connection" in step.settings else ("file_path",)
+        )
+        for name in (name for name in wanted if not step.settings.get(name)):
+            raise InputError(f"{step.title} has no {name}. Give it with --set {step.title}.{name}=...")
+        readers = {"file_path": self.environment.path, "connection": self.environment.connection}
+        return {
+            name: readers.get(name, self.environment.expand)(text, step.title) for name, text in step.settings.items()
+        }
+
+
+def rejection(node: str, cause: str, row: dict[str, Any]) -> str:
+    """The line for a row that is set aside."""
+
+    def text(value: Any) -> str:
+        return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
+
+    return json.dumps({"node": node, "error": cause, "row": row}, ensure_ascii=False, default=text)
+
+
+def _previewed(step: Step) -> Step:
+    return Show(name=step.name, node=step.node, inputs=step.inputs) if is_end(step) else step
+
+
+def _first(batches: Iterable[Any], most: int | None) -> Iterator[Any]:
+    for batch in batches:
+        yield batch.slice(0, most)
+        if most is not None and (most := most - batch.num_rows) <= 0:
+            return

@@ -1,0 +1,29 @@
+"""The libraries that come with an extra, not with flowkb itself."""
+
+from importlib import import_module
+from typing import Any
+
+from flowkb.kb.errors import InputError
+
+_EXTRAS = {
+    "pyspark": "spark",
+    "pandas": "spark",
+    "psycopg": "postgres",
+    "dpkt": "network",
+    "maxminddb": "network",
+    "PIL": "images",
+    "skimage": "images",
+    "folium": "maps",
+    "sklearn": "maps",
+}
+
+
+def needed(module: str, purpose: str) -> Any:
+    """The module. If a library is missing, the error says how to install it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        extra = _EXTRAS.get((error.name or "").partition(".")[0])
+        if extra is None:
+            raise
+        raise InputError(f"{purpose} needs the {extra} extra. In flowkb's folder: pip install '.[{extra}]'") from None

@@ -1,0 +1,22 @@
+"""A join's SQL, with a mark for each side, so that one pass gives its rows and counts those with no match."""
+
+from flowkb.engines.runtime.steps import Join
+
+#: Each is true where the row has that side. They come after the join's own columns.
+MARKS = ("__has_left", "__has_right")
+
+
+def marked_join(step: Join, how: str, quote: str, swapped: bool = False) -> str:
+    """`how` is FULL, LEFT or INNER. With `swapped`, the right input is written first."""
+    names = [f"{quote}{name}{quote}" for name in step.inputs]
+    sides = [f"(SELECT *, TRUE AS {mark} FROM {name}) AS {name}" for mark, name in zip(MARKS, names, strict=True)]
+    first, second = reversed(sides) if swapped else sides
+    marks = ", ".join(f"{mark} IS NOT NULL AS {mark}" for mark in MARKS)
+    return f"SELECT {step.select}, {marks} FROM {first} {how} JOIN {second} ON {step.on}"
+
+
+def required_marks(step: Join) -> list[str]:
+    """The marks that a row must have to be one of the join's."""
+    return [
+        mark for mark, kinds in zip(MARKS, (("inner", "left"), ("inner", "right")), strict=True) if step.kind in kinds
+    ]

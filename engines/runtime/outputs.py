@@ -1,0 +1,79 @@
+"""What a run writes. Nothing takes the place of an old output until all of the run has succeeded."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from flowkb.engines.formats.files import file_system
+from flowkb.kb.errors import RunError
+
+
+class Outputs:
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+        self._numbers = count()
+        self._files: list[tuple[Path, str]] = []
+        self._tables: dict[str, list[tuple[str, str, Any, Callable[[], Iterable[Any]]]]] = {}
+
+    def file(self, target: str) -> str:
+        """A local path to write, which `publish` moves to the target."""
+        name = f".{os.getpid()}-{next(self._numbers)}.{target.rstrip('/').rpartition('/')[2][-100:]}"
+        staged = self._scratch / name
+        if "://" in target:
+            file_system(target)
+        elif Path(target).is_dir():
+            raise RunError(f"{target} is a folder, so it cannot be written as a file.")
+        elif Path(target).is_file() or not Path(target).exists():
+            staged = Path(target).resolve().with_name(name)
+            try:
+                staged.parent.mkdir(parents=True, exist_ok=True)
+                staged.touch()
+            except OSError as error:
+                raise RunError(f"{target} cannot be written: {error.strerror}.") from error
+        self._files.append((staged, target))
+        return str(staged)
+
+    def table(self, connection: str, table: str, mode: str, schema: Any, rows: Callable[[], Iterable[Any]]) -> None:
+        self._tables.setdefault(connection, []).append((table, mode, schema, rows))
+
+    def publish(self) -> None:
+        """Uploads and tables are the likeliest to fail, so they are made ready before any file is replaced."""
+        with ExitStack() as transactions:
+            for connection, tables in self._tables.items():
+                from flowkb.engines.formats.tables import transaction
+
+                database = transactions.enter_context(transaction(connection))
+                for table, mode, schema, rows in tables:
+                    database.write(table, mode, schema, rows())
+            for staged, target in sorted(self._files, key=lambda pair: "://" not in pair[1]):
+                _move(staged, target)
+        self.discard()
+
+    def discard(self) -> None:
+        for staged, _ in self._files:
+            with suppress(OSError):
+                staged.unlink(missing_ok=True)
+        self._files, self._tables = [], {}
+
+
+def _move(staged: Path, target: str) -> None:
+    try:
+        if "://" in target:
+            system, path = file_system(target)
+            parent = path.rpartition("/")[0]
+            system.makedirs(parent, exist_ok=True)
+            system.put_file(str(staged), f"{parent}/{staged.name}")
+            system.mv(f"{parent}/{staged.name}", path)
+        elif Path(target).exists() and not Path(target).is_file():
+            with staged.open("rb") as source, Path(target).open("wb") as device:
+                shutil.copyfileobj(source, device)
+        else:
+            if Path(target).exists():
+                shutil.copymode(target, staged)
+            staged.replace(Path(target).resolve())
+    except Exception as error:  # Each of fsspec's file systems has errors of its own.
+        raise RunError(f"{target} cannot be written: {getattr(error, 'strerror', None) or error}.") from error

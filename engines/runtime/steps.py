@@ -1,0 +1,81 @@
+"""The steps of a program. `columns` gives the data type of each column that a step gives, in order."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+Columns: TypeAlias = Mapping[str, str]
+#: Each name with a data type and a value as text, in which `${NAME}` is read from the environment.
+Values: TypeAlias = Mapping[str, tuple[str, str]]
+JoinKind: TypeAlias = Literal["inner", "left", "right", "full"]
+Form: TypeAlias = Literal["row", "batch", "holistic", "clearing"]
+
+#: The data types of options that name a file: one to read, and one that is published if the run succeeds.
+INPUT_PATH, OUTPUT_PATH = "input path", "output path"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    #: What later steps, and their SQL, call its rows.
+    name: str
+    #: The node of the flow that it stands for. A step that only serves another has none.
+    node: str | None
+    inputs: tuple[str, ...] = ()
+    columns: Columns = field(default_factory=dict)
+
+    @property
+    def title(self) -> str:
+        return self.node or self.name
+
+
+@dataclass(frozen=True, kw_only=True)
+class Read(Step):
+    #: By the dictionary's ptypes. With `table` it is a SQL table, and else files.
+    settings: Mapping[str, str]
+    stream: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Query(Step):
+    sql: str
+    parameters: Values = field(default_factory=dict)
+    #: Whether it must see all rows before it gives one.
+    holistic: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Join(Step):
+    kind: JoinKind
+    on: str
+    select: str
+    parameters: Values = field(default_factory=dict)
+    #: For a join within a window: the time column of each side, and the seconds by which a row may come late.
+    event_times: tuple[str, str] | None = None
+    lateness: float = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call(Step):
+    """A PE's function. With no inputs it is a source, and with no columns a sink."""
+
+    code: str
+    folder: str | None = None
+    form: Form = "row"
+    #: The column for each of its inputs, and the output for each new column.
+    arguments: Mapping[str, str] = field(default_factory=dict)
+    results: Mapping[str, str] = field(default_factory=dict)
+    options: Values = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Write(Step):
+    settings: Mapping[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Show(Step):
+    pass
+
+
+def is_end(step: Step) -> bool:
+    return not step.columns

@@ -1,0 +1,1 @@
+"""Apache Spark, in batch and with Structured Streaming."""

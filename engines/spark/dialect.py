@@ -1,0 +1,10 @@
+"""Spark's SQL."""
+
+from flowkb.engines.compiling.expressions import Dialect
+
+
+def _text(text: str) -> str:
+    return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
+
+
+DIALECT = Dialect("spark", lambda name: "`" + name.replace("`", "``") + "`", _text, ":")

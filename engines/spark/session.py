@@ -1,0 +1,69 @@
+"""Starting Spark, or joining the one that this process has."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from flowkb.engines.runtime.extras import needed
+from flowkb.kb.errors import InputError, RunError
+
+_OPTIMIZER = "org.apache.spark.sql.catalyst.optimizer"
+#: What makes Spark's SQL mean what the dictionary says, and lets each step be counted.
+_SETTINGS = {
+    "spark.sql.ansi.enabled": "true",
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.variable.substitute": "false",
+    "spark.sql.decimalOperations.allowPrecisionLoss": "false",
+    "spark.sql.execution.arrow.maxRecordsPerBatch": "65536",
+    "spark.sql.optimizer.excludedRules": f"{_OPTIMIZER}.PropagateEmptyRelation,{_OPTIMIZER}.EliminateSorts",
+    "spark.sql.adaptive.optimizer.excludedRules": "org.apache.spark.sql.execution.adaptive.AQEPropagateEmptyRelation",
+}
+#: Spark takes a configuration with no appender for none at all.
+_QUIET = """status = off
+rootLogger.level = warn
+rootLogger.appenderRef.none.ref = none
+appender.none.type = Null
+appender.none.name = none
+"""
+
+
+def new_session(master: str | None, progress: Callable[[str], None]) -> Any:
+    """A session whose views and settings are its own. Spark stays up for the next run, until the process ends."""
+    sql = needed("pyspark.sql", "Running on Spark")
+    running = sql.SparkSession._instantiatedSession
+    if running and master and running.sparkContext.master != master:
+        raise InputError(f"Spark is running here already, with the master {running.sparkContext.master}.")
+    if running is None:
+        progress("Starting Spark")
+    spark = (running or _start(sql.SparkSession.builder, master or "local[*]")).newSession()
+    for name, value in _SETTINGS.items():
+        spark.conf.set(name, value)
+    if spark.sparkContext.master.startswith("local"):
+        spark.conf.set("spark.sql.shuffle.partitions", spark.sparkContext.defaultParallelism)
+    return spark
+
+
+def _start(builder: Any, master: str) -> Any:
+    if not shutil.which("java", path=f"{os.environ['JAVA_HOME']}/bin" if os.environ.get("JAVA_HOME") else None):
+        raise InputError("Spark needs Java 17 or later, and there is no java on the PATH or in JAVA_HOME.")
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    settings = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false", "spark.driver.memory": "2g"}
+    if master.startswith(("local", "spark://127.0.0.1", "spark://localhost")):
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+        settings |= {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
+    with tempfile.TemporaryDirectory() as folder:
+        # A site's own configuration wins.
+        if "SPARK_CONF_DIR" in os.environ:
+            settings = {name: value for name, value in settings.items() if "memory" not in name}
+        else:
+            Path(folder, "log4j2.properties").write_text(_QUIET)
+            settings["spark.driver.extraJavaOptions"] = f"-Dlog4j2.configurationFile={folder}/log4j2.properties"
+        try:
+            return builder.master(master).appName("flowkb").config(map=settings).getOrCreate()
+        except Exception as error:  # Py4J's errors and PySpark's share no other class.
+            cause = next((line for line in str(error).splitlines() if "Exception: " in line), str(error))
+            raise RunError(f"Spark did not start with the master {master}: {cause.lstrip(': ')[:300]}") from error
