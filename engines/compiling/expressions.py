@@ -12,6 +12,7 @@ from flowkb.engines.compiling.values import (
     UNIFIED,
     UNKNOWN,
     Value,
+    a,
     argument_kinds,
     common_type,
     result_type,
@@ -26,6 +27,9 @@ from flowkb.kb.xlm import templates
 
 #: A template that would repeat its arguments past this many characters is refused.
 _LONGEST = 1_000_000
+_STORED_AS = {"text": "string", "pattern": "string", "count": "integer", "place": "integer"}
+#: Engines each read a smaller one in their own way.
+_LEAST = {"count": 0, "place": 1}
 _REST = re.compile(r"\$(\d+)\.\.\.")
 
 
@@ -79,7 +83,7 @@ class Writer:
         if expected := misfit(text, data_type):
             raise InputError(f"{text!r} is not {expected}.")
         if data_type in ("integer", "boolean"):
-            return Value(text.upper(), data_type, text, is_compound=text[0] in "+-")
+            return Value(text.upper(), data_type, text, is_compound=text[0] in "+-", is_narrow=True)
         if data_type == "double" and text[-1].isdigit():
             return Value(text if "e" in text.lower() else f"{text}e0", data_type, text, is_compound=text[0] in "+-")
         quoted = Value(self.dialect.text(_plain_time(text) if data_type == "timestamp" else text), "string", text)
@@ -106,8 +110,11 @@ class Writer:
             raise InputError(f"{entry.name} cannot take another aggregate.")
         arguments, same = self._fitted(entry, given)
         result = result_type(entry, arguments, same) if entry.result in ("same", "") else entry.result
+        grows = result == "integer" and entry.name in ("+", "-", "*")
+        if grows and all(each.is_narrow for each in arguments):
+            arguments[0] = self._cast(arguments[0], "integer")
         made = self._written(entry, arguments, result)
-        return made._replace(has_aggregate=made.has_aggregate or entry.category == AGGREGATE)
+        return made._replace(has_aggregate=made.has_aggregate or entry.category == AGGREGATE, is_narrow=not grows)
 
     def converted(self, value: Value, data_type: str) -> Value:
         """The value as the type, by the rules of CAST."""
@@ -123,7 +130,7 @@ class Writer:
             return self.constant(value.constant.strip(), data_type)
         kinds = (NUMBERS, TIMES, ("integer", "boolean"))
         if UNKNOWN not in families and "string" not in families and not any(families <= {*each} for each in kinds):
-            raise InputError(f"a {value.data_type} cannot be made a {data_type}.")
+            raise InputError(f"{a(value.data_type)} cannot be made {a(data_type)}.")
         return self._cast(value, data_type)
 
     def _cast(self, value: Value, data_type: str) -> Value:
@@ -146,14 +153,21 @@ class Writer:
         same = common_type(entry.name, agreeing)
         arguments = []
         for value, kind in zip(given, kinds, strict=True):
-            wanted = same if kind in UNIFIED else {"text": "string", "pattern": "string"}.get(kind, kind)
+            wanted = same if kind in UNIFIED else _STORED_AS.get(kind, kind)
             is_exact = kind in UNIFIED and value.family in ("integer", "decimal") and same.startswith("decimal")
             fits = kind in ("text", UNKNOWN, *UNIFIED) or widens(value, wanted)
             if not fits or (kind == "pattern" and not re.fullmatch(r"(?:YYYY|MM|DD|[-/. ])+", value.constant or "")):
-                what = "a pattern of YYYY, MM and DD" if kind == "pattern" else f"a {wanted}"
-                raise InputError(f"{entry.name} takes {what}, and is given {value.sql}, a {value.data_type}.")
-            arguments.append(value if is_exact else self.converted(value, wanted))
+                what = "a pattern of YYYY, MM and DD" if kind == "pattern" else f"{a(wanted)}"
+                raise InputError(f"{entry.name} takes {what}, and is given {value.sql}, {a(value.data_type)}.")
+            argument = value if is_exact else self.converted(value, wanted)
+            arguments.append(self._at_least(argument, _LEAST[kind]) if kind in _LEAST else argument)
         return arguments, same
+
+    def _at_least(self, value: Value, least: int) -> Value:
+        bound = self.constant(str(least), "integer")
+        if value.constant is not None:
+            return bound if int(value.constant) < least else value
+        return self.call("IF", self.call("<", value, bound), bound, value)
 
     def _written(self, entry: Entry, arguments: list[Value], result: str) -> Value:
         mapping = self._mapping(entry, arguments)
@@ -172,7 +186,7 @@ class Writer:
         def fits(mapping: Mapping) -> bool:
             limits = mapping.for_arguments.split()
             return len(limits) == len(arguments) and all(
-                a in (UNKNOWN, b.family) for a, b in zip(limits, arguments, strict=True)
+                limit in (UNKNOWN, each.family) for limit, each in zip(limits, arguments, strict=True)
             )
 
         mappings = self._dictionary.mappings(self.dialect.engine, entry)

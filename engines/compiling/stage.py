@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from flowkb.engines.compiling.expressions import Writer
-from flowkb.engines.compiling.values import UNKNOWN, Value
+from flowkb.engines.compiling.values import UNKNOWN, Value, a
 from flowkb.engines.runtime.steps import Query, Step
 from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.dictionary.model import Entry
@@ -108,7 +108,7 @@ class Stage:
         values = [each if isinstance(each, Value) else self.value(each) for each in terms]
         for each in values:
             if each.family not in ("boolean", UNKNOWN) or each.has_aggregate:
-                what = "an aggregate" if each.has_aggregate else f"a {each.data_type}"
+                what = "an aggregate" if each.has_aggregate else f"{a(each.data_type)}"
                 raise InputError(f"{each.sql} is no condition on a row: it is {what}.")
         return "\n  AND ".join(each.bracketed if len(values) > 1 else each.sql for each in values)
 

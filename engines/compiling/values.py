@@ -21,6 +21,8 @@ class Value(NamedTuple):
     has_aggregate: bool = False
     #: Whether it needs brackets beside an operator.
     is_compound: bool = False
+    #: Whether an engine may hold it in 32 bits, as it does a small constant or a year.
+    is_narrow: bool = False
 
     @property
     def family(self) -> str:
@@ -29,6 +31,10 @@ class Value(NamedTuple):
     @property
     def bracketed(self) -> str:
         return f"({self.sql})" if self.is_compound else self.sql
+
+
+def a(data_type: str) -> str:
+    return f"{'an' if data_type[0] in 'aeiou' else 'a'} {data_type}"
 
 
 def argument_kinds(entry: Entry, count: int) -> list[str]:
@@ -59,9 +65,9 @@ def common_type(function: str, values: Sequence[tuple[Value, tuple[str, ...] | N
     ladder = next((each for each in (NUMBERS, TIMES) if families <= {*each}), None)
     if allowed and ladder != allowed:
         wrong = next(each for each in firm if each.family not in allowed)
-        raise InputError(f"{function} takes a {' or '.join(allowed)}, and is given {wrong.sql}, a {wrong.data_type}.")
+        raise InputError(f"{function} takes a {'number' if allowed == NUMBERS else 'date or timestamp'}, and is given {wrong.sql}, {a(wrong.data_type)}.")
     if len(families) > 1 and not ladder:
-        raise InputError(f"{function} is given a {' and a '.join(sorted(families))}. CAST one to the other.")
+        raise InputError(f"{function} is given {' and '.join(map(a, sorted(families)))}. CAST one to the other.")
     widest = max(families, key=(ladder or [*families]).index)
     if widest == "decimal" and len({each.data_type for each in firm}) > 1:
         return f"decimal(38,{max(map(_scale, firm))})"

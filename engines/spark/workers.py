@@ -89,6 +89,6 @@ def failure_in(error: BaseException) -> FlowkbError:
         return (InputError if found[1] == "input" else RunError)(base64.b64decode(found[2]).decode())
     if "No module named 'flowkb'" in text:
         return RunError("Spark's workers need flowkb in their Python. Install it there, and set PYSPARK_PYTHON.")
-    classed = re.findall(r"\[[A-Z_.]{6,}\][^\n]*", text)
+    classed = re.findall(r"(?=(\[[A-Z_.]{6,}\][^\n]*))", text)
     causes = classed[-1:] or [line for line in text.splitlines() if re.search("Error|Exception", line)][-1:] or [text]
     return RunError(f"Spark failed: {re.sub(r' (Use |If necessary|SQLSTATE).*', '', causes[0].strip())[:500]}")

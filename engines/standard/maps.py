@@ -1,51 +1,52 @@
 """Rows as circles on a map page. The page loads Leaflet and its tiles when it is opened."""
 
 import math
-from html import escape
 from typing import Any
 
 import folium
 import pyarrow as pa
+from folium.template import Template
 
 from flowkb.engines.runtime.database import Feed, connect, quoted, raise_failure
 from flowkb.engines.standard.geojson import shown_columns
 
 #: A page with more circles than this is slow to open, so the places with the fewest rows are left out.
 MOST_PLACES = 2000
-_CAPTION = "position:absolute;top:10px;right:10px;z-index:1000;"
-_CAPTION += "background:#fff;padding:6px 10px;border-radius:4px;font:14px sans-serif"
+
+# The rows' values reach the page as JSON, and are shown as text, never as HTML.
+_SCRIPT = """{% macro script(this, kwargs) %}
+const page = {{ this._parent.get_name() }};
+const box = (lines, style) => Object.assign(document.createElement("div"), {innerText: lines.join("\\n"), style});
+for (const [north, east, radius, lines] of {{ this.circles | tojson }}) {
+    L.circleMarker([north, east], {radius, color: "#b4331d", weight: 1, fillOpacity: 0.55})
+        .bindPopup(() => box(lines, ""), {maxWidth: 400}).addTo(page);
+}
+const caption = box([{{ this.caption | tojson }}], "background:#fff;padding:6px 10px;border-radius:4px");
+Object.assign(L.control({position: "topright"}), {onAdd: () => caption}).addTo(page);
+{% endmacro %}"""
 
 
 def draw_map(rows: Any, path: str) -> None:
     """One circle for each position, whose area grows with its rows. A click shows the range of their values."""
     names = [name for name in shown_columns(rows.schema) if not pa.types.is_binary(rows.schema.field(name).type)]
-    places = _places(rows, names)
+    write_page(_places(rows, names), names, path)
+
+
+def write_page(places: list[tuple[Any, ...]], names: list[str], path: str) -> None:
     drawn = [place for place in places if place[0] is not None]
-    page = folium.Map(prefer_canvas=True)
-    most = max((count for _, _, count, *_ in drawn), default=1)
-    for north, east, count, *ranges in drawn[:MOST_PLACES]:
-        spans = (low if low == high else f"{low} … {high}" for low, high in zip(ranges[::2], ranges[1::2], strict=True))
-        lines = [
-            f"<b>{count:,} row{'s' * (count != 1)}</b>",
-            *(_text(f"{n}: {s}") for n, s in zip(names, spans, strict=True)),
-        ]
-        looks: dict[str, Any] = {"color": "#b4331d", "weight": 1, "fill": True, "fill_opacity": 0.55}
-        folium.CircleMarker(
-            (north, east),
-            4 + 20 * math.sqrt(count / most),
-            popup=folium.Popup("<br>".join(lines), max_width=400),
-            **looks,
-        ).add_to(page)
+    page: Any = folium.Map(prefer_canvas=True)
+    page.default_js, page.default_css = page.default_js[:1], page.default_css[:1]
+    layer: Any = folium.MacroElement()
+    layer._template = Template(_SCRIPT)
+    layer.circles = [_circle(place, names, drawn[0][2]) for place in drawn[:MOST_PLACES]]
+    placed, lost = sum(place[2] for place in drawn), sum(place[2] for place in places if place[0] is None)
+    layer.caption = f"{placed:,} rows at {len(drawn):,} places"
+    layer.caption += f"; the {MOST_PLACES:,} busiest are shown" * (len(drawn) > MOST_PLACES)
+    layer.caption += f"; {lost:,} with no position" * bool(lost)
     if drawn:
         norths, easts = ([place[axis] for place in drawn] for axis in (0, 1))
         page.fit_bounds([(min(norths), min(easts)), (max(norths), max(easts))], padding=(40, 40), max_zoom=13)
-    placed, lost = sum(place[2] for place in drawn), sum(place[2] for place in places if place[0] is None)
-    caption = f"{placed:,} rows at {len(drawn):,} places" + f"; the {MOST_PLACES:,} busiest are shown" * (
-        len(drawn) > MOST_PLACES
-    )
-    caption += f"; {lost:,} with no position" * bool(lost)
-    page.get_root().html.add_child(folium.Element(f'<div style="{_CAPTION}">{caption}</div>'))  # type: ignore[attr-defined]
-    page.save(path)
+    page.add_child(layer).save(path)
 
 
 def _places(rows: Any, names: list[str]) -> list[tuple[Any, ...]]:
@@ -57,13 +58,15 @@ def _places(rows: Any, names: list[str]) -> list[tuple[Any, ...]]:
     with connect() as connection:
         connection.register("given", feed)
         try:
-            return connection.execute(
-                f"SELECT {position}, count(*){ranges} FROM given GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2"
-            ).fetchall()
+            sql = f"SELECT {position}, count(*){ranges} FROM given GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2"
+            return connection.execute(sql).fetchall()
         finally:
             raise_failure([feed])
 
 
-def _text(text: str) -> str:
-    """folium puts it in a JavaScript template, inside a Jinja one."""
-    return escape(text[:200]).translate({ord(mark): f"&#{ord(mark)};" for mark in "`\\${}%"})
+def _circle(place: tuple[Any, ...], names: list[str], most: int) -> list[Any]:
+    north, east, count, *ranges = place
+    spans = (low if low == high else f"{low} … {high}" for low, high in zip(ranges[::2], ranges[1::2], strict=True))
+    # folium renders the page's script a second time, as a template, so no brace may stand in it.
+    lines = [f"{name}: {span}"[:200].replace("{", "{\u200b") for name, span in zip(names, spans, strict=True)]
+    return [north, east, round(4 + 20 * math.sqrt(count / most), 1), [f"{count:,} row{'s' * (count != 1)}", *lines]]
