@@ -19,7 +19,9 @@ def flow_in(folder: Path) -> Path:
     answer = flowkb.plan(
         flowkb.open_store(), "ipaddress,cluster_latitude,cluster_longitude", sink="draw_map", via="grid_cluster"
     )
-    flow = flowkb.assemble(answer.plans[0], bind={"geoip.ipaddress": "destination"}, options=options | {"grid_cluster.degrees": 5})
+    flow = flowkb.assemble(
+        answer.plans[0], bind={"geoip.ipaddress": "destination"}, options=options | {"grid_cluster.degrees": 5}
+    )
     flowkb.write_flow(flow, folder / "flow.xlm")
     return folder / "flow.xlm"
 
@@ -41,12 +43,25 @@ def measure(scratch: Path) -> Iterator[tuple[str, str]]:
         for engine in ("duckdb", "spark"):
             print(f"Measuring {packets:,} packets on {engine}", flush=True)
             run(KB, "flow", "convert", flow, "--to", engine, "-o", folder / "flow.py")
-            commands = [(sys.executable, folder / "flow.py"), (sys.executable, PEER, engine, folder), (KB, "run", flow, "--engine", engine)]
+            commands = [
+                (sys.executable, folder / "flow.py"),
+                (sys.executable, PEER, engine, folder),
+                (KB, "run", flow, "--engine", engine),
+            ]
             ours, peer, command = in_turn(commands, 5 if engine == "duckdb" else 3)
             assert peer.output.strip() in (folder / "map.html").read_text(encoding="utf-8")
             speed = peer.seconds / ours.seconds
             verdict = f"{speed:.2f}, {'met' if speed >= SPEED else '**missed**'}"
-            rows.append((engine, f"{packets:,}", f"{ours.seconds:.2f} s", f"{peer.seconds:.2f} s", verdict, f"{command.seconds:.2f} s"))
+            rows.append(
+                (
+                    engine,
+                    f"{packets:,}",
+                    f"{ours.seconds:.2f} s",
+                    f"{peer.seconds:.2f} s",
+                    verdict,
+                    f"{command.seconds:.2f} s",
+                )
+            )
             peaks += [ours.megabytes] * (engine == "duckdb")
     heading = f"Engine | Packets | Generated program | Written directly | Speed, against a target of {SPEED} | `kb run`"
     growth = f"{peaks[1] / peaks[0]:.2f} times, where the target is under 2"

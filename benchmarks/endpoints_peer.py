@@ -32,7 +32,11 @@ def placed(files: Iterable[str], database: str) -> Iterator[Any]:
     def place(number: int) -> tuple[str, float | None, float | None]:
         address = socket.inet_ntoa(number.to_bytes(4))
         record: Any = reader.get(address)
-        return (address, record["location"]["latitude"], record["location"]["longitude"]) if record else (address, None, None)
+        return (
+            (address, record["location"]["latitude"], record["location"]["longitude"])
+            if record
+            else (address, None, None)
+        )
 
     for file in files:
         data, at, starts = Path(file).read_bytes(), 24, []
@@ -59,7 +63,11 @@ def on_spark(files: list[str], database: str) -> list[Any]:
     from pyspark.sql import SparkSession
 
     os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
-    settings: dict[str, Any] = {"spark.ui.enabled": False, "spark.sql.shuffle.partitions": os.cpu_count(), "spark.driver.memory": "2g"}
+    settings: dict[str, Any] = {
+        "spark.ui.enabled": False,
+        "spark.sql.shuffle.partitions": os.cpu_count(),
+        "spark.driver.memory": "2g",
+    }
     spark = SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
 
     def read(batches: Iterable[Any]) -> Iterator[Any]:

@@ -71,9 +71,9 @@ class Packets:
         if type_at is not None:
             kinds = self._number(starts + type_at)
             for _ in range(2):
-                if (tagged := np.isin(kinds, _VLANS)).any():
+                if (tagged := (kinds == _VLANS[0]) | (kinds == _VLANS[1])).any():
                     kinds, header = np.where(tagged, self._number(header + 2), kinds), header + 4 * tagged
-            is_ip = np.isin(kinds, _IP)
+            is_ip = (kinds == _IP[0]) | (kinds == _IP[1])
         version, room = data[header] >> 4, starts + lengths - header
         self._kept = is_ip & (((version == 4) & (room >= 20)) | ((version == 6) & (room >= 40)))
         self._header, self._is_six, self._times = header[self._kept], version[self._kept] == 6, times
@@ -100,11 +100,13 @@ class Packets:
         return pa.array(np.where(self._is_six, self._number(self._header + 4) + 40, self._number(self._header + 2)))
 
     def _number(self, places: Any) -> Any:
-        return self._data[places].astype(np.int64) << 8 | self._data[places + 1]
+        return np.ndarray(len(self._data) - 1, ">u2", self._data, strides=(1,))[places].astype(np.int64)
 
     def _addresses(self, in_four: int, in_six: int) -> Any:
-        octets = (_OCTETS.take(self._data[self._header + in_four + number]) for number in range(4))
-        texts = pc.binary_join_element_wise(*octets, ".")
+        numbers = np.ndarray(len(self._data) - 3, "<u4", self._data, strides=(1,))[self._header + in_four]
+        distinct = pa.array(numbers).dictionary_encode()
+        octets = distinct.dictionary.to_numpy().view(np.uint8).reshape(-1, 4).T
+        texts = pc.binary_join_element_wise(*map(_OCTETS.take, octets), ".").take(distinct.indices)
         if not self._is_six.any():
             return texts
         sixes = [
@@ -119,7 +121,7 @@ def _classic(stream: Any, path: str, order: str, parts: int) -> Iterator[Packets
         raise RunError(f"{path} is cut off in its header.")
     link, rest, number = struct.unpack(f"{order}I", header[20:])[0] & 0xFFFF, b"", 0
     while more := stream.read(_BLOCK):
-        block, at, found = rest + more + _SLACK, 0, []
+        block, at, found = b"".join((rest, more, _SLACK)), 0, []
         end = len(block) - len(_SLACK)
         while (following := at + 16 + length_at(block, at)[0]) <= end:
             found.append(at)

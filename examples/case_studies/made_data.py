@@ -39,7 +39,9 @@ def photos(folder: Path, site: str) -> None:
         picture.save(folder / "site" / f"{number}.jpg", quality=90)
         taken = f"{(START + timedelta(hours=number)).isoformat()}Z"
         link, media = f"{site}/photos/demo/{number}/", {"m": f"{site}/{number}.jpg"}
-        items.append({"title": f"Photo {number}", "link": link, "media": media, "date_taken": taken, "author_id": "demo"})
+        items.append(
+            {"title": f"Photo {number}", "link": link, "media": media, "date_taken": taken, "author_id": "demo"}
+        )
     (folder / "feed.json").write_text(json.dumps({"items": items}, indent=2))
     (folder / "portraits" / "P1").mkdir(parents=True, exist_ok=True)
     portrait.save(folder / "portraits" / "P1" / "astronaut.png")
@@ -71,7 +73,10 @@ def traffic(folder: Path, packets: int, per_file: int = 250_000) -> None:
     writer = MMDBWriter(database_type="City")
     for block in range(BLOCKS - 1):
         country, north, east = CITIES[int(random.exponential(5)) % len(CITIES)]
-        place = {"latitude": round(north + random.normal(0, 0.5), 4), "longitude": round(east + random.normal(0, 0.5), 4)}
+        place = {
+            "latitude": round(north + random.normal(0, 0.5), 4),
+            "longitude": round(east + random.normal(0, 0.5), 4),
+        }
         network = IPSet([f"{IPAddress(FIRST_ADDRESS + 256 * block)}/24"])
         writer.insert_network(network, {"country": {"iso_code": country}, "location": place})
     writer.to_db_file(str(folder / "places.mmdb"))
@@ -84,7 +89,14 @@ def traffic(folder: Path, packets: int, per_file: int = 250_000) -> None:
 
 def _records(random: np.random.Generator, first: int, count: int) -> Any:
     """A record's own header, then Ethernet, IPv4 and UDP."""
-    layout = [("time", "<u4", 2), ("kept", "<u4"), ("sent", "<u4"), ("macs", "V12"), ("ether", ">u2"), ("version", ">u2")]
+    layout = [
+        ("time", "<u4", 2),
+        ("kept", "<u4"),
+        ("sent", "<u4"),
+        ("macs", "V12"),
+        ("ether", ">u2"),
+        ("version", ">u2"),
+    ]
     layout += [("length", ">u2"), ("fragment", "V4"), ("hops", "u1"), ("protocol", "u1"), ("sum", ">u2")]
     records = np.zeros(count, [*layout, ("source", ">u4"), ("destination", ">u4"), ("udp", "V8")])
     records["time"] = np.column_stack(divmod(1_714_554_000_000_000 + 100 * np.arange(first, first + count), 1_000_000))

@@ -65,15 +65,23 @@ OF_ALL_ROWS = {
 def computed(write, engine, optype, ptype, cases, copies=1):
     write("in.csv", ",".join(each.partition(":")[0] for each in COLUMNS.split()) + f"\n{VALUES}" * copies)
     names = [f"v{number}" for number in range(len(cases))]
-    params = tuple(model.Param("xlm", ptype, model.Expression(leftop=n, op=":=", rightop=e)) for n, e in zip(names, cases, strict=True))
+    params = tuple(
+        model.Param("xlm", ptype, model.Expression(leftop=n, op=":=", rightop=e))
+        for n, e in zip(names, cases, strict=True)
+    )
     step = node("work", optype, COLUMNS, " ".join(f"{name}:any" for name in names))
-    (row,) = ran(flow(node("in", "FileInput", COLUMNS, file_path="in.csv"), model.Node(**vars(step) | {"params": params})), engine)
+    (row,) = ran(
+        flow(node("in", "FileInput", COLUMNS, file_path="in.csv"), model.Node(**vars(step) | {"params": params})),
+        engine,
+    )
     return dict(zip(cases, row, strict=True))
 
 
 def differences(found, expected):
     def agree(one, other):
-        return type(one) is type(other) and (math.isclose(one, other, rel_tol=1e-14) if isinstance(one, float) else one == other)
+        return type(one) is type(other) and (
+            math.isclose(one, other, rel_tol=1e-14) if isinstance(one, float) else one == other
+        )
 
     return {text: (found[text], value) for text, value in expected.items() if not agree(found[text], value)}
 
@@ -92,13 +100,21 @@ def test_those_cases_have_every_function():
     from flowkb.api.store import current_snapshot
 
     dictionary = Dictionary(current_snapshot(flowkb.open_store()).catalogue.dictionary)
-    calls = (term for text in (*OF_ONE_ROW, *OF_ALL_ROWS) for term in walk(parse_expression(text)) if isinstance(term, Call))
+    calls = (
+        term for text in (*OF_ONE_ROW, *OF_ALL_ROWS) for term in walk(parse_expression(text)) if isinstance(term, Call)
+    )
     assert set(dictionary.names(*CALLABLE)) - {dictionary.function(call.function).name for call in calls} == set()
 
 
 @pytest.mark.parametrize(
     ("expression", "cause"),
-    [("s + 1", "takes a number"), ("s = i", "CAST one to the other"), ("SUM(i)", "only a Grouper"), ("day > 'soon'", "'soon' is not a date"), ("i > :least", "--set least=")],
+    [
+        ("s + 1", "takes a number"),
+        ("s = i", "CAST one to the other"),
+        ("SUM(i)", "only a Grouper"),
+        ("day > 'soon'", "'soon' is not a date"),
+        ("i > :least", "--set least="),
+    ],
 )
 def test_what_engines_would_each_take_their_own_way_is_refused(write, expression, cause):
     with pytest.raises(flowkb.InputError, match="node 'work' cannot run on duckdb") as error:

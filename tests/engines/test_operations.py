@@ -13,14 +13,20 @@ LEFT, RIGHT = "k a:integer", "j b"
 LEFTS = [("é", 1), ("é", 1), ("é", 2), ("東", None), (None, 3), ("only", 4)]
 RIGHTS = [("é", "x"), ("é", "y"), ("東", "'; --"), (None, "n"), ("other", None)]
 PAIRS = [(*one, *other) for one in LEFTS for other in RIGHTS if one[0] and one[0] == other[0]]
-LEFT_ALONE, RIGHT_ALONE = [(None, 3, None, None), ("only", 4, None, None)], [(None, None, None, "n"), (None, None, "other", None)]
+LEFT_ALONE, RIGHT_ALONE = (
+    [(None, 3, None, None), ("only", 4, None, None)],
+    [(None, None, None, "n"), (None, None, "other", None)],
+)
 
 
 @pytest.fixture
 def sides(write):
     for name, header, content in (("left", "k,a", LEFTS), ("right", "j,b", RIGHTS), ("none", "j,b", [])):
         write(f"{name}.csv", "\n".join([header, *(",".join(str(each or "") for each in row) for row in content)]))
-    return {name: node(name, "FileInput", schema, file_path=f"{name}.csv") for name, schema in (("left", LEFT), ("right", RIGHT), ("none", RIGHT))}
+    return {
+        name: node(name, "FileInput", schema, file_path=f"{name}.csv")
+        for name, schema in (("left", LEFT), ("right", RIGHT), ("none", RIGHT))
+    }
 
 
 def results(sides, engine, operators):
@@ -29,7 +35,10 @@ def results(sides, engine, operators):
     for name, (feeders, optype, gives, *params) in operators.items():
         names = feeders.split()
         takes = [LEFT if each == "left" else RIGHT for each in names]
-        nodes += [node(name, optype, takes, gives, *params, origins=names * (len(names) > 1)), node(f"{name}_out", "FileOutput", gives, file_path=f"{name}.parquet")]
+        nodes += [
+            node(name, optype, takes, gives, *params, origins=names * (len(names) > 1)),
+            node(f"{name}_out", "FileOutput", gives, file_path=f"{name}.parquet"),
+        ]
         edges += [*(f"{each}>{name}" for each in names), f"{name}>{name}_out"]
     used = [each for name, each in sides.items() if any(edge.startswith(f"{name}>") for edge in edges)]
     run = ran(flow(*used, *nodes, edges=" ".join(edges)), engine)
@@ -61,7 +70,11 @@ def test_joins(sides, engine):
         "unequal": [],
         "to_none": in_order((*each, None, None) for each in LEFTS),
     }
-    assert {name: counts[name].rows for name in ("left", "right", "none", *found)} == {"left": 6, "right": 5, "none": 0} | {n: len(r) for n, r in found.items()}
+    assert {name: counts[name].rows for name in ("left", "right", "none", *found)} == {
+        "left": 6,
+        "right": 5,
+        "none": 0,
+    } | {n: len(r) for n, r in found.items()}
     assert counts["inner"].unmatched == {"left": 2, "right": 2}
 
 
@@ -95,7 +108,11 @@ def test_operations_on_one_input_and_on_sets(sides, engine):
 
 @every_engine
 def test_a_flow_that_sorts_last_gives_its_rows_in_order(sides, engine):
-    made = flow(sides["left"], node("sort", "Sort", LEFT, None, "sort_key: a = DESC"), node("keep", "Project", LEFT, "a:integer"))
+    made = flow(
+        sides["left"],
+        node("sort", "Sort", LEFT, None, "sort_key: a = DESC"),
+        node("keep", "Project", LEFT, "a:integer"),
+    )
     assert list(ran(made, engine)) == [(4,), (3,), (2,), (1,), (1,), (None,)]
 
 
@@ -125,12 +142,18 @@ def test_branches_share_the_rows_and_come_together_again(sides, engine):
 @every_engine
 def test_names_and_values_stay_text(write, engine):
     names = ['a"b', "c`d.e", "select", "'; --", "{x}\\"]
-    write("it's [1].csv", ",".join('"' + name.replace('"', '""') + '"' for name in names) + '\n"x""y",<script>,=1+1,"a\nb",\\')
+    write(
+        "it's [1].csv",
+        ",".join('"' + name.replace('"', '""') + '"' for name in names) + '\n"x""y",<script>,=1+1,"a\nb",\\',
+    )
     schema = " ".join(f"n{number}" for number in range(5))
 
     def renamed(made):
         def of(schemata):
-            return tuple(type(s)(s.card, tuple(type(a)(n, a.type) for a, n in zip(s.attributes, names, strict=True))) for s in schemata)
+            return tuple(
+                type(s)(s.card, tuple(type(a)(n, a.type) for a, n in zip(s.attributes, names, strict=True)))
+                for s in schemata
+            )
 
         return type(made)(**vars(made) | {"inputs": of(made.inputs), "outputs": of(made.outputs)})
 
@@ -145,7 +168,11 @@ def test_a_long_chain_runs(sides):
 
 
 def test_what_an_engine_lacks_is_refused_by_name_before_anything_runs(sides):
-    made = flow(sides["left"], node("gate", "ConditionalConnector", LEFT, None, "continue_cond: a > 1"), node("out", "FileOutput", LEFT, file_path="out.csv"))
+    made = flow(
+        sides["left"],
+        node("gate", "ConditionalConnector", LEFT, None, "continue_cond: a > 1"),
+        node("out", "FileOutput", LEFT, file_path="out.csv"),
+    )
     with pytest.raises(flowkb.InputError, match=r"flow\.xlm:\d+: node 'gate' cannot run on duckdb"):
         ran(made)
     assert not Path("out.csv").exists()

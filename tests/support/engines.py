@@ -11,12 +11,16 @@ from tests.support.flows import saved
 #: One worker takes all of these, so Spark starts once.
 on_spark = [
     pytest.mark.xdist_group("spark"),
-    pytest.mark.skipif(not shutil.which("java"), reason="Java is missing, so nothing was tested on Spark. Install Java 17 or later."),
+    pytest.mark.skipif(
+        not shutil.which("java"), reason="Java is missing, so nothing was tested on Spark. Install Java 17 or later."
+    ),
 ]
 
 
 def engines(*names):
-    return pytest.mark.parametrize("engine", [pytest.param(name, marks=on_spark * (name != "duckdb")) for name in names])
+    return pytest.mark.parametrize(
+        "engine", [pytest.param(name, marks=on_spark * (name != "duckdb")) for name in names]
+    )
 
 
 every_engine = engines("duckdb", "spark", "spark-streaming")
@@ -29,7 +33,9 @@ def in_order(rows):
 
 def ran(flow, engine="duckdb", **wishes):
     """A flow that is in no file yet is saved first."""
-    return flowkb.run(flowkb.open_store(), saved(flow) if isinstance(flow, flowkb.Flow) else flow, engine=engine, **wishes)
+    return flowkb.run(
+        flowkb.open_store(), saved(flow) if isinstance(flow, flowkb.Flow) else flow, engine=engine, **wishes
+    )
 
 
 def rows(flow, engine="duckdb", **wishes):

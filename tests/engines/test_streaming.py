@@ -1,0 +1,107 @@
+"""Folders that grow: windows, checkpoints, and a run that is killed."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import flowkb
+from tests.support.engines import every_engine, in_order, on_spark, planned, ran, rows
+from tests.support.servers import wait_until
+
+CATALOGUE = """
+ex:ad a mlv:type ; mlv:parent type:identifier ; fk:dataType "string" . ex:rank a mlv:type ; fk:dataType "integer" .
+ex:view a mlv:type ; fk:dataType "integer" . ex:click a mlv:type ; fk:dataType "integer" . ex:brand a mlv:type ; fk:dataType "string" .
+ex:views a mlv:pe ; fk:file "views" ; fk:stream true ; fk:eventTime "at" ;
+    mlv:output [ mlv:parameter [ rdfs:label "ad" ; a ex:ad ] , [ rdfs:label "view" ; a ex:view ] , [ rdfs:label "at" ; a type:timestamp ] ] .
+ex:clicks a mlv:pe ; fk:file "clicks" ; fk:stream true ; fk:eventTime "at" ;
+    mlv:output [ mlv:parameter [ rdfs:label "ad" ; a ex:ad ] , [ rdfs:label "click" ; a ex:click ] , [ rdfs:label "at" ; a type:timestamp ] ] .
+ex:ads a mlv:pe ; fk:file "ads.csv" ; mlv:output [ mlv:parameter [ rdfs:label "ad" ; a ex:ad ] , [ rdfs:label "brand" ; a ex:brand ] ] .
+ex:ranked a mlv:pe ; fk:holistic true ; mlv:nativeCode "builtins:dict" ;
+    mlv:input [ mlv:parameter [ rdfs:label "view" ; a ex:view ] ] ; mlv:output [ mlv:parameter [ rdfs:label "rank" ; a ex:rank ] ] .
+"""
+
+
+def arrive(name, *lines):
+    """A file comes whole: it is written under a hidden name first."""
+    path = Path(name)
+    path.parent.mkdir(exist_ok=True)
+    hidden = path.with_name(f".{path.name}")
+    hidden.write_text(
+        "\n".join(
+            [f"ad,{path.parent.name[:-1]},at", *(f"{ad},{number},2024-05-01 {clock}" for ad, number, clock in lines)]
+        )
+    )
+    hidden.rename(path)
+
+
+@pytest.fixture(autouse=True)
+def adverts(registered, write):
+    write("ads.csv", "ad,brand\na,Å\nb,B\n")
+    arrive("views/1.csv", ("a", 1, "09:00:00"), ("b", 2, "09:00:00"), ("c", 3, "09:00:00"))
+    arrive("clicks/1.csv", ("a", 10, "09:01:00"), ("a", 11, "09:01:01"), ("b", 12, "08:59:30"))
+    registered(CATALOGUE)
+
+
+@every_engine
+def test_two_streams_join_within_their_window(engine):
+    assert rows(planned("view,click", options={"join.window": "1 minute"}), engine) == [(1, 10), (2, 12)]
+
+
+@every_engine
+def test_a_left_join_looks_rows_up_and_counts_those_with_no_match(engine):
+    run = ran(planned("view,brand", source="views", options={"join.kind": "left"}), engine)
+    assert in_order(run) == in_order([(1, "Å"), (2, "B"), (3, None)])
+    assert next(each for each in run.nodes if each.node == "join").unmatched["views"] == 1
+
+
+@pytest.mark.parametrize(
+    ("goal", "cause"),
+    [
+        ("view,rank", "ranked cannot run with --follow or --checkpoint, since it is holistic"),
+        ("view,click", "--set join.window="),
+    ],
+)
+def test_a_run_with_no_end_refuses_what_needs_one(kb, goal, cause):
+    assert cause in kb("run --engine spark-streaming --follow", planned(goal)).refused()
+
+
+def written():
+    return sorted(Path("out.csv").read_text().splitlines()[1:]) if Path("out.csv").exists() else []
+
+
+@on_spark[0]
+@on_spark[1]
+def test_a_window_spans_runs_that_share_a_checkpoint():
+    planned("view,click", sink="write_file", options={"join.window": 60, "sink.path": "out.csv"})
+    ran("flow.xlm", "spark-streaming", checkpoint="state")
+    arrive("clicks/2.csv", ("c", 13, "09:00:10"))
+    ran("flow.xlm", "spark-streaming", checkpoint="state")
+    assert written() == ["1,10", "2,12", "3,13"]
+    with pytest.raises(flowkb.InputError, match="the flow has changed"):
+        ran("flow.xlm", "spark-streaming", checkpoint="state", options={"join.window": 5})
+
+
+@on_spark[0]
+@on_spark[1]
+def test_no_row_is_lost_or_doubled_after_a_kill():
+    planned("view,brand", sink="write_file", options={"sink.path": "out.csv"})
+    command = [Path(sys.executable).with_name("kb"), "run", "flow.xlm", "--engine", "spark-streaming", "--follow"]
+    with subprocess.Popen(command, start_new_session=True) as process:
+        try:
+            wait_until(lambda: len(written()) == 2)
+            arrive("views/2.csv", *(("a", number, "09:05:00") for number in range(100, 200)))
+            wait_until(lambda: len(written()) == 102)
+            arrive("views/3.csv", ("b", 300, "09:06:00"))
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)
+    # The worst moments to die at: Spark has not recorded the last batch that was written, and a further one is half written.
+    for commit in Path("flow.checkpoint").glob("*/spark/commits/*1*"):
+        commit.unlink()
+    with Path("out.csv").open("a") as file:
+        file.write("300,")
+    ran("flow.xlm", "spark-streaming", checkpoint="flow.checkpoint")
+    assert written() == sorted(["1,Å", "2,B", "300,B", *(f"{number},Å" for number in range(100, 200))])
