@@ -29,7 +29,7 @@ def draft(store: Store, subject: File, *, folder: File = ".") -> str:
         if home.resolve() != Path(folder).resolve() and (home / f"{module}.py").exists():
             raise InputError(f"A function is looked for beside its Turtle file, so write that in {home}/.")
         facts = {"rdfs:comment": (inspect.getdoc(function) or "").partition("\n")[0], "mlv:nativeCode": name}
-        return Draft(code[3], catalogue).text(facts, *signature_of(function, name))
+        return Draft(code[3], catalogue, Path(folder)).text(facts, *signature_of(function, name))
     if given.endswith(".py"):
         raise InputError(f"Name the function in it, as {given}:FUNCTION.")
     try:
@@ -40,4 +40,4 @@ def draft(store: Store, subject: File, *, folder: File = ".") -> str:
         raise InputError("it needs a header that gives each column a name of its own.", given)
     file = given if "://" in given else Path(os.path.relpath(given, folder)).as_posix()
     stem = Path(given).parent.name if "*" in Path(given).name else Path(given).name.partition(".")[0]
-    return Draft(stem, catalogue).text({"fk:file": file}, (), (), columns)
+    return Draft(stem, catalogue, Path(folder)).text({"fk:file": file}, (), (), columns)

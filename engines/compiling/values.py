@@ -65,9 +65,8 @@ def common_type(function: str, values: Sequence[tuple[Value, tuple[str, ...] | N
     ladder = next((each for each in (NUMBERS, TIMES) if families <= {*each}), None)
     if allowed and ladder != allowed:
         wrong = next(each for each in firm if each.family not in allowed)
-        raise InputError(
-            f"{function} takes a {'number' if allowed == NUMBERS else 'date or timestamp'}, and is given {wrong.sql}, {a(wrong.data_type)}."
-        )
+        wanted = "a number" if allowed == NUMBERS else "a date or a timestamp"
+        raise InputError(f"{function} takes {wanted}, and is given {wrong.sql}, {a(wrong.data_type)}.")
     if len(families) > 1 and not ladder:
         raise InputError(f"{function} is given {' and '.join(map(a, sorted(families)))}. CAST one to the other.")
     widest = max(families, key=(ladder or [*families]).index)

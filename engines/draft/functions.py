@@ -37,7 +37,7 @@ def signature_of(function: Callable[..., Any], name: str) -> Signature:
         if default is not None or each.kind is each.KEYWORD_ONLY:
             found.options.append((column, default))
         else:
-            found.inputs.append(column)
+            found.inputs.append(column._replace(is_input=True))
     return found
 
 

@@ -4,15 +4,16 @@ import json
 import re
 import unicodedata
 from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from flowkb.engines.draft.neighbours import NAMESPACE, Declared, drafted_types
 from flowkb.kb.catalogue.model import Catalogue
 from flowkb.kb.catalogue.names import Names
 from flowkb.kb.vocabulary import PREFIXES
 from flowkb.reasoner.subsumption import Subsumption
 
-#: Every draft's new names are in one namespace, so two drafts that have one name mean one type.
-NAMESPACE = "urn:my:catalogue#"
 _IDENTIFIER = re.compile(r"(?i:(?:^|[\W_])(?:id|key|code))$|[a-z]I[dD]$")
 #: What else a type may be stored as, for a column whose values suggest this.
 _ALSO_FITS = {
@@ -28,15 +29,18 @@ class Column(NamedTuple):
     data_type: str
     #: The name of its semantic type, if that is given.
     named: str | None = None
+    #: Whether a function takes it, and so needs it in its own data type.
+    is_input: bool = False
 
 
 class Draft:
-    def __init__(self, name: str, catalogue: Catalogue) -> None:
+    def __init__(self, name: str, catalogue: Catalogue, folder: Path) -> None:
         self._name = _local(name)
         self._catalogue = catalogue
         self._names = Names(catalogue)
         self._subsumption = Subsumption(catalogue)
         self._prefixes = {name: PREFIXES[name] for name in ("rdfs", "mlv", "type", "fk")} | {"my": NAMESPACE}
+        self._declared = drafted_types(folder)
         self._types: dict[str, str] = {}
 
     def text(
@@ -86,29 +90,33 @@ class Draft:
         if name.lower() in ("id", "key", "code", "name"):
             name = f"{self._name.removesuffix('s')}_{name}"
         known = [iri for iri in self._names.candidates(name, "type") if iri not in self._catalogue.generics]
-        if len(known) == 1 and (column.named or self._fits(column, known[0])):
+        if len(known) == 1 and (column.named or _fits(column, self._stored(known[0]))):
             return self._written(known[0])
-        new = f"my:{_local(name)}" + "_2" * (NAMESPACE + _local(name) in self._catalogue.terms)
-        parent = " ; mlv:parent type:identifier" * bool(_IDENTIFIER.search(name))
-        similar = [
-            self._written(iri)
-            for near in self._names.near(name, "type")
-            for iri in self._names.candidates(near, "type")
-            if self._fits(column, iri)
-        ]
-        hint = f"  # or use {' or '.join(similar)}" * bool(similar)
+        is_identifier = bool(_IDENTIFIER.search(name))
+        wanted = Declared("string" if is_identifier and not column.is_input else column.data_type, is_identifier)
+        spellings = (_local(name) + f"_{number}" * (number > 1) for number in count(1))
+        free = (each for each in spellings if NAMESPACE + each not in self._catalogue.terms)
+        local = next(
+            each
+            for each in free
+            if _fits(column, self._declared.get(each, Declared(column.data_type, False)).data_type)
+        )
+        declared = self._declared.setdefault(
+            local, wanted if _fits(column, wanted.data_type) else Declared(column.data_type, is_identifier)
+        )
+        near = (iri for each in self._names.near(name, "type") for iri in self._names.candidates(each, "type"))
+        similar = [self._written(iri) for iri in near if _fits(column, self._stored(iri))]
+        parent, hint = (
+            " ; mlv:parent type:identifier" * declared.is_identifier,
+            f"  # or use {' or '.join(similar)}" * bool(similar),
+        )
         self._types.setdefault(
-            new, f'{new} a mlv:type{parent} ; fk:dataType "{"string" if parent else column.data_type}" .{hint}'
+            f"my:{local}", f'my:{local} a mlv:type{parent} ; fk:dataType "{declared.data_type}" .{hint}'
         )
-        return new
+        return f"my:{local}"
 
-    def _fits(self, column: Column, iri: str) -> bool:
-        family, stored = column.data_type.partition("(")[0], self._subsumption.data_type((iri,)) or ""
-        return stored.partition("(")[0] in (
-            family,
-            *_ALSO_FITS.get(family, ()),
-            *["integer"] * (family == "double" and column.named is not None),
-        )
+    def _stored(self, iri: str) -> str:
+        return self._subsumption.data_type((iri,)) or ""
 
     def _written(self, iri: str) -> str:
         curie = (
@@ -123,6 +131,12 @@ class Draft:
         ):
             return f"<{iri}>"
         return curie
+
+
+def _fits(column: Column, stored: str) -> bool:
+    family = column.data_type.partition("(")[0]
+    others = ("integer",) * (family == "double") if column.is_input else _ALSO_FITS.get(family, ())
+    return stored.partition("(")[0] in (family, *others)
 
 
 def _local(name: str) -> str:

@@ -36,7 +36,7 @@ def write_page(places: list[tuple[Any, ...]], names: list[str], path: str) -> No
     drawn = [place for place in places if place[0] is not None]
     page: Any = folium.Map(prefer_canvas=True)
     page.default_js, page.default_css = page.default_js[:1], page.default_css[:1]
-    layer: Any = folium.MacroElement()
+    layer: Any = folium.MacroElement()  # type: ignore[no-untyped-call]
     layer._template = Template(_SCRIPT)
     layer.circles = [_circle(place, names, drawn[0][2]) for place in drawn[:MOST_PLACES]]
     placed, lost = sum(place[2] for place in drawn), sum(place[2] for place in places if place[0] is None)

@@ -74,7 +74,7 @@ def main() -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with data_for(asked.study, folder):
         for line in (f"plan {flags} --engine {asked.engine} -o flow.xlm", "run flow.xlm"):
-            print(f"$ kb {line}", flush=True)
+            print(f"+ kb {line}", flush=True)
             if status := subprocess.call([Path(sys.executable).with_name("kb"), *shlex.split(line)], cwd=folder):
                 sys.exit(status)
     print(f"The result is {folder / output}")
