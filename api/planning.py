@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -11,10 +11,12 @@ from flowkb.api.arguments import NameList, as_texts
 from flowkb.api.errors import ChoiceError
 from flowkb.api.plans import Answer, Plan
 from flowkb.api.presenting import Setting, choices, present
+from flowkb.api.questions import answerer_for, is_a_question
 from flowkb.api.requests import read_request, ticking
 from flowkb.api.store import Store, current_snapshot
 from flowkb.kb.errors import InputError
 from flowkb.planner.dead_ends import DeadEnd, Reason
+from flowkb.planner.look_ups import by_keys
 from flowkb.planner.planning import Checked, find_plans
 from flowkb.planner.search.enumeration import OutOfTimeError
 from flowkb.reasoner.subsumption import Subsumption
@@ -35,6 +37,7 @@ def plan(
     have: NameList = (),
     via: NameList = (),
     avoid: NameList = (),
+    where: str | Iterable[str] = (),
     engine: str | None = None,
     top: int = 5,
     pick: int | str | None = None,
@@ -45,6 +48,7 @@ def plan(
 ) -> Answer:
     """The `top` cheapest plans that end in one tuple with every goal type, or the reasons that there is none.
 
+    A goal may have totals and roles, and `where` has conditions on the rows or the totals.
     With an `engine`, only plans that it can run. `pick` gives just one plan, by rank or by id. `bind` maps
     `step.input` to a field and `options` maps `step.option` to a value; each applies to the plans that have that
     step. An open choice is no error here.
@@ -55,18 +59,14 @@ def plan(
         raise InputError("--top must be more than 0.")
     tick = ticking(started, timeout)
     catalogue, names, subsumption = snapshot.catalogue, snapshot.names, Subsumption(snapshot.catalogue)
-    request = read_request(catalogue, names, goal, source, sink, have, via, avoid, engine)
-    if not request.goal:
+    is_question = bool(where) or is_a_question(goal := [goal] if isinstance(goal, str) else list(goal), names)
+    request = read_request(catalogue, names, () if is_question else goal, source, sink, have, via, avoid, engine)
+    answerer = answerer_for(catalogue, names, subsumption, request, goal, where, tick) if is_question else None
+    if not (answerer.question.outputs if answerer else request.goal):
         raise InputError("The goal needs at least one type. `kb plan --explore` shows those within reach.")
-    setting = Setting(
-        catalogue,
-        names,
-        subsumption,
-        snapshot.root,
-        request,
-        dict(bind or {}),
-        as_texts(options),
-        auto_bind,
+    plain = (
+        by_keys(each, catalogue, subsumption, request, tick)
+        for each in find_plans(catalogue, subsumption, request, tick)
     )
 
     found: list[Checked] = []
@@ -74,20 +74,26 @@ def plan(
     timed_out = False
     count, is_wanted = _wanted(top, pick)
     try:
-        for checked in islice(find_plans(catalogue, subsumption, request, tick), count):
+        for checked in islice(answerer.plans() if answerer else plain, count):
             found.append(checked)
             if pick is not None and is_wanted(len(found), checked):
                 break
         if not found:
-            reasons.extend(DeadEnd(catalogue, subsumption, names, request, tick).reasons())
+            reasons.extend((answerer or DeadEnd(catalogue, subsumption, names, request, tick)).reasons())
     except OutOfTimeError:
         timed_out = not reasons
     ranked = [(rank, checked) for rank, checked in enumerate(found, 1) if is_wanted(rank, checked)]
     if found and not ranked and not timed_out:
         among = f"the first {count:,} plans" if len(found) == count else "the plans"
         raise InputError(f"Plan {pick} is not among {among} for this goal, which end at {len(found):,}.")
+    question = answerer.question if answerer else None
+    setting = Setting(
+        catalogue, names, subsumption, snapshot.root, request, dict(bind or {}), as_texts(options), auto_bind, question
+    )
     plans = present(ranked, setting)
-    exhausted = not timed_out and len(found) < count and (pick is None or not found)
+    exhausted = (
+        not timed_out and (not answerer or answerer.is_complete) and len(found) < count and (pick is None or not found)
+    )
     return Answer(plans, tuple(reasons), exhausted, timed_out, time.perf_counter() - started)
 
 
@@ -112,6 +118,8 @@ def assemble(
     drafted = setting.draft(plan._checked)
     if drafted.refused:
         raise next(iter(drafted.refused.values()))
+    if fault := drafted.verdict.fault:
+        raise InputError(" ".join([f"With these bindings, {fault.message}", *fault.details]))
     if drafted.wiring.open and not (auto_bind or given.auto_bind):
         raise ChoiceError(tuple(choices(drafted)))
     return to_flow(drafted, plan.id, plan.cost, _now(), given.request, given.catalogue, given.subsumption, given.root)

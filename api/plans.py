@@ -83,6 +83,11 @@ class Plan:
     #: The field, as `step.label`, that meets each goal; None where that is still to choose.
     goal: dict[str, str | None]
     choices: tuple[Choice, ...]
+    #: Each condition, and what is totalled over which rows. These are no steps, and the wording is for people.
+    filters: tuple[str, ...]
+    totals: tuple[str, ...]
+    #: What could make its rows or totals other than was meant.
+    warnings: tuple[str, ...]
     _setting: "Setting" = field(repr=False, compare=False)
     _checked: "Checked" = field(repr=False, compare=False)
 
@@ -109,6 +114,7 @@ class Answer:
                 "have": [asdict(step) for step in plan.have],
                 "goal": plan.goal,
                 "choices": [asdict(choice) for choice in plan.choices],
+                **{name: getattr(plan, name) for name in ("filters", "totals", "warnings")},
             }
             for plan in self.plans
         ]

@@ -2,19 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from flowkb.api.plans import Choice, Field, Plan, Step
 from flowkb.kb.catalogue.model import Catalogue
 from flowkb.kb.catalogue.names import Names
 from flowkb.kb.catalogue.types import Type, type_text
+from flowkb.kb.errors import listing
+from flowkb.kb.vocabulary import JOIN
 from flowkb.planner.assembly import outline
 from flowkb.planner.assembly.draft import Draft, draft
 from flowkb.planner.assembly.settings import NoSuchStepError, field_name, options_of
 from flowkb.planner.planning import Checked
-from flowkb.planner.request import HAVE, Request
+from flowkb.planner.request import END, HAVE, ROLE, Request
 from flowkb.reasoner.subsumption import Subsumption
+
+if TYPE_CHECKING:
+    from flowkb.planner.questions.model import Question
 
 
 class Setting(NamedTuple):
@@ -29,10 +35,18 @@ class Setting(NamedTuple):
     bind: dict[str, str]
     options: dict[str, str]
     auto_bind: bool
+    question: "Question | None"
 
     def draft(self, checked: Checked) -> Draft:
         return draft(
-            checked.recipe, self.request, self.catalogue, self.subsumption, self.names, self.bind, self.options
+            checked.recipe,
+            self.request,
+            self.catalogue,
+            self.subsumption,
+            self.names,
+            self.bind,
+            self.options,
+            self.question,
         )
 
 
@@ -57,15 +71,48 @@ def present(ranked: list[tuple[int, Checked]], setting: Setting) -> tuple[Plan, 
                 checked.id,
                 checked.cost,
                 checked.proven,
-                tuple(step for step in steps if step.pe != HAVE and step.id != outline.GOAL),
+                _in_running_order(steps, drafted),
                 tuple(step for step in steps if step.pe == HAVE),
-                next(step.inputs for step in steps if step.id == outline.GOAL),
+                {label: field for step in reversed(steps) if step.pe == END for label, field in step.inputs.items()},
                 () if setting.auto_bind else tuple(choices(drafted)),
+                *_question_lines(drafted),
+                tuple(drafted.verdict.warnings),
                 own,
                 checked,
             )
         )
     return tuple(plans)
+
+
+def _in_running_order(steps: list[Step], drafted: Draft) -> tuple[Step, ...]:
+    """Without the stand-ins, and with the joins between the parts before the sink."""
+    sinks = {stage.id for stage in drafted.stages if stage.use.pe.sink}
+    ordered = [step for step in steps if step.pe not in (HAVE, END, ROLE) and step.id not in sinks]
+    last, *others = (step.after[0] for step in steps if step.pe == END)
+    for name, other in zip(drafted.joins_of_parts, others, strict=True):
+        ordered.append(Step(name, JOIN, name, 1, None, (last, other), {}, (), {}))
+        last = name
+    return (*ordered, *(replace(step, after=(last,)) for step in steps if step.id in sinks))
+
+
+def _question_lines(drafted: Draft) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    if (question := drafted.question) is None:
+        return (), ()
+    from flowkb.kb.expressions.printing import to_text
+
+    groups = listing(to_text(each.term) for each in question.keys)
+    totals = (
+        listing(map(to_text, part))
+        + f" over the rows of {listing(each.id for each in rows)}" * bool(rows)
+        + f", by {groups}" * bool(groups)
+        for part, rows in zip(question.parts, drafted.verdict.origins, strict=True)
+        if part
+    )
+    return tuple(map(to_text, (*question.conditions, *question.conditions_on_totals))), tuple(totals)
+
+
+def _before(stage: outline.Stage) -> str:
+    return _before(stage.upstream[0]) if stage.use.pe.iri in (END, ROLE) else stage.id
 
 
 def choices(drafted: Draft) -> Iterator[Choice]:
@@ -82,11 +129,11 @@ def _steps(drafted: Draft, setting: Setting, shared: dict[tuple[str, Type, tuple
     names, bound = setting.names, drafted.wiring.bound
     undecided = {} if setting.auto_bind else drafted.wiring.open
     users: dict[outline.Field, dict[str, None]] = defaultdict(dict)
-    for socket, field in bound.items():
-        for each in undecided.get(socket) or (field,):
-            users[each][socket.step] = None
+    for stage, socket in ((each, socket) for each in drafted.stages for socket in each.sockets):
+        for each in undecided.get(socket) or (bound[socket],) * (stage.use.pe.iri != ROLE):
+            users[each][outline.GOAL if stage.is_goal else stage.id] = None
     for stage in drafted.stages:
-        pe, binding, port, _ = stage.use
+        pe, binding, port, *_ = stage.use
         arguments = ", ".join([names.type_title(binding[name]) for name in pe.variables])
         keys = [(field.label, field.type, tuple(users.get(field, ()))) for field in stage.adds]
         for label, field_type, used_by in keys:
@@ -100,7 +147,7 @@ def _steps(drafted: Draft, setting: Setting, shared: dict[tuple[str, Type, tuple
             (names.title(pe.iri) if pe.iri in setting.catalogue.pes else stage.id) + (arguments and f"<{arguments}>"),
             pe.cost,
             port.label if port and len(pe.ports) > 1 else None,
-            tuple([(each.upstream[0] if each.id == outline.GOAL else each).id for each in stage.upstream]),
+            tuple([_before(each) for each in stage.upstream]),
             {socket.label: None if socket in undecided else str(bound[socket]) for socket in stage.sockets},
             tuple([shared[key] for key in keys]),
             {o.label: drafted.options.get(outline.Socket(stage.id, o.label), o.default) for o in options_of(stage)},

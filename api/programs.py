@@ -98,6 +98,10 @@ class Program:
         """The rows of its one input as the result."""
         self._add(steps.Show, name, **step)
 
+    def check(self, name: str, **step: Any) -> None:
+        """The run fails with this `fault` if its one input has a row."""
+        self._add(steps.Check, name, **step)
+
     def run(
         self,
         *,
@@ -106,6 +110,7 @@ class Program:
         master: str | None = None,
         checkpoint: File | None = None,
         follow: bool = False,
+        counts: bool = True,
         output: TextIO | None = None,
         format: str = "table",
         progress: Callable[[str], None] | None = None,
@@ -120,6 +125,7 @@ class Program:
             master=master,
             checkpoint=folder and folder.absolute(),
             follow=follow,
+            counts=counts,
             progress=progress or (lambda _stage: None),
         )
         # What a PE prints must not get among the rows.
@@ -141,7 +147,7 @@ class Program:
                 raise
             finally:
                 execution.outputs.discard()
-            return Run(tuple(_counts(execution)), tuple(execution.tally.notes), shown.finish())
+            return Run(tuple(_counts(execution) if counts else ()), tuple(execution.tally.notes), shown.finish())
 
     def main(self) -> None:
         """Run with the flags on the command line, print the result, and exit with the status that `kb run` would."""
@@ -154,8 +160,10 @@ class Program:
         parser.add_argument("--master", metavar="URL", help="Spark's master")
         parser.add_argument("--checkpoint", metavar="DIR", help="go on from where the last streaming run stopped")
         parser.add_argument("--follow", action="store_true", help="stream until stopped")
+        parser.add_argument("--quiet", "-q", dest="counts", action="store_false", help="count no node's rows")
         try:
-            print(self.run(**vars(parser.parse_args()), output=sys.stdout).report(), file=sys.stderr)
+            if report := self.run(**vars(parser.parse_args()), output=sys.stdout).report():
+                print(report, file=sys.stderr)
         except FlowkbError as error:
             print(error, file=sys.stderr)
             sys.exit(1 if isinstance(error, RunError) else 2)

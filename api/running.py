@@ -54,6 +54,7 @@ def run(
     master: str | None = None,
     checkpoint: File | None = None,
     follow: bool = False,
+    counts: bool = True,
     output: TextIO | None = None,
     format: str = "table",
 ) -> "Run":
@@ -62,7 +63,8 @@ def run(
     `preview` gives so many rows, and writes to no sink. `rejects` is a file for the rows on which a PE fails.
     `master` is Spark's. With a `checkpoint` folder, a streaming run goes on from where the last one stopped; with
     `follow` it runs until it is interrupted. Rows that go to no sink are printed to `output`, as a table or
-    as csv; with no `output` they are the result's `table`.
+    as csv; with no `output` they are the result's `table`. Without `counts` the result has no `nodes`, and the
+    engine is free to fuse and reorder the steps.
     """
     from flowkb.api.programs import Run
 
@@ -87,6 +89,7 @@ def run(
         master=master,
         checkpoint=checkpoint,
         follow=follow,
+        counts=counts,
         output=output,
         format=format,
         progress=store._progress,

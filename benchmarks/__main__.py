@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import biotools, endpoints, flows, generated, peers, wsc08
+from benchmarks import biotools, endpoints, flows, generated, peers, tpch, wsc08
 from benchmarks.measuring import KB, Run, import_typer, median_run, plan, register
 from benchmarks.plot import plot_search_times
 from benchmarks.tables import AGAINST, Row, against, table
@@ -118,7 +118,13 @@ def made_catalogues(folder: Path) -> Iterator[tuple[str, str]]:
 
 def main() -> None:
     """With arguments, only the parts that they name are measured."""
-    parts = {"wsc": web_services, "generated": made_catalogues, "flows": flows.measure, "endpoints": endpoints.measure}
+    parts = {
+        "wsc": web_services,
+        "generated": made_catalogues,
+        "flows": flows.measure,
+        "endpoints": endpoints.measure,
+        "tpch": tpch.measure,
+    }
     machine = f"Measured on {os.cpu_count()} cores of {platform.machine()}, with Python {platform.python_version()}."
     with tempfile.TemporaryDirectory() as folder:
         tables = (each for part in sys.argv[1:] or parts for each in parts[part](Path(folder)))

@@ -48,6 +48,8 @@ def _plan_text(plan: "flowkb.Plan") -> str:
     standing = "  not proven cheapest" if not plan.proven else "  proven cheapest" if plan.rank == 1 else ""
     lines = [f"Plan {plan.rank}  cost {plan.cost}  id {plan.id}{standing}"]
     lines.append(aligned(map(_row, plan.steps), "  ") or "  No step is needed: you have the goal already.")
+    labelled = {"Where": plan.filters, "Totals": plan.totals, "Beware": plan.warnings}
+    lines += (f"  {label:6}  {text}" for label, texts in labelled.items() for text in texts)
     lines += (f"  Choose  {'  or  '.join(choice.flags)}" for choice in plan.choices)
     unset = [f"{step.id}.{label}=" for step in plan.steps for label, value in step.options.items() if value is None]
     if unset:
@@ -58,15 +60,15 @@ def _plan_text(plan: "flowkb.Plan") -> str:
 def _row(step: "flowkb.Step") -> tuple[str, str, str]:
     """The step, what it adds that is used, and who uses it."""
     if step.pe == _JOIN:
-        left, right = (step.inputs[side] or "?" for side in ("left", "right"))
-        return (
-            step.id,
-            f"on {left} = {right}",
-            "keeps every left row" if step.options["kind"] == "left" else "",
-        )
+        sides = [field or "?" for field in step.inputs.values()]
+        keys = " and ".join(f"{left} = {right}" for left, right in zip(sides[::2], sides[1::2], strict=True))
+        is_left = step.options.get("kind") == "left"
+        return step.id, f"on {keys}" if keys else "puts the totals side by side", "keeps every left row" * is_left
     bare, bracket, arguments = step.title.partition("<")
     name = step.id + bracket + arguments
-    name += f" ({bare})" if bare != step.id and not step.id.startswith(f"{bare}_") and ":" not in bare else ""
+    name += (
+        f" ({bare})" if bare != step.id and not step.id.startswith((f"{bare}_", f"{bare}@")) and ":" not in bare else ""
+    )
     name += f" port {step.port}" if step.port else ""
     name += f" [cost {step.cost}]" if step.cost != 1 else ""
     if not step.adds:

@@ -67,7 +67,7 @@ def check_plan(catalogue: Catalogue, request: Request, recipe: Recipe, cost: int
 
 class _Checker:
     def __init__(self, catalogue: Catalogue, request: Request, recipe: Recipe) -> None:
-        inputs = (*request.goal, *(parameter for use in recipe for parameter in use.pe.inputs))
+        inputs = (*request.goal, *request.passed, *(parameter for use in recipe for parameter in use.pe.inputs))
         self._asked: frozenset[Member] = frozenset(filter(None, map(plain_name, inputs)))
         self._catalogue = catalogue
         self._request = request
@@ -93,7 +93,8 @@ class _Checker:
             yield (*rest, _Branch(fields + added, ports, branch.via_of_keys, named))
 
     def ends(self, branch: _Branch, sink: Use | None) -> bool:
-        of_goal = self._ways(branch, Use(PE("", self._request.goal, ()), {}))
+        passed = (each for each in self._request.passed if self._ways(branch, Use(PE("", (each,), ()), {})))
+        of_goal = self._ways(branch, Use(PE("", (*self._request.goal, *passed), ()), {}))
         of_sink = self._ways(branch, sink) if sink else {frozenset()}
         return any(
             one | other | branch.via_of_keys == set(self._request.via) for one, other in product(of_goal, of_sink)

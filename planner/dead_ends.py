@@ -28,7 +28,7 @@ _MOST_MISSES = 6
 class Reason:
     """One reason that there is no plan. `details` are its nearest misses."""
 
-    kind: Literal["unreachable", "join", "constraint", "conflict"]
+    kind: Literal["unreachable", "join", "constraint", "conflict", "grain"]
     message: str
     details: tuple[str, ...] = ()
 
@@ -68,14 +68,21 @@ class DeadEnd:
         reachable = Reachable(self._catalogue, self._subsumption, request, self._tick)
         return has_plan(ground(self._catalogue, self._subsumption, request, reachable).task, self._tick)
 
-    def _ruled_out(self) -> Reason | None:
-        """A flag that stands in the way, though each goal can be reached."""
+    def forbidden(self) -> Reason | None:
+        """A step that one flag asks for and another rules out."""
         request, short, pes = self._request, self._names.short, self._catalogue.pes
         for flag, iri in (("--source", request.source), ("--sink", request.sink), *(("--via", n) for n in request.via)):
             for name in (name for name in request.avoid if iri in pes and does(self._catalogue, pes[iri], name)):
                 return Reason("constraint", f"{flag} {short(iri or '')} asks for what --avoid {short(name)} rules out.")
             if iri in pes and (cause := self._reachable.obstacle(pes[iri])):
                 return Reason("constraint", f"{request.engine} cannot run {flag} {short(iri or '')}: {cause}.")
+        return None
+
+    def _ruled_out(self) -> Reason | None:
+        """A flag that stands in the way, though each goal can be reached."""
+        request, short, pes = self._request, self._names.short, self._catalogue.pes
+        if reason := self.forbidden():
+            return reason
         if JOIN_IRI in request.avoid and self._has_plan(request._replace(avoid=tuple({*request.avoid} - {JOIN_IRI}))):
             return Reason("constraint", "The goal needs a join, and --avoid join rules that out.")
         for name in request.via:

@@ -30,6 +30,8 @@ class Grounded(NamedTuple):
     endings: list[Use | None]
     #: The fact of each goal.
     goal_facts: list[int]
+    #: The actions that stand for a source and the join to it.
+    look_ups: set[int]
 
 
 def ground(catalogue: Catalogue, subsumption: Subsumption, request: Request, reachable: Reachable) -> Grounded:
@@ -50,17 +52,21 @@ class _Grounder:
         #: Facts that only one output of one step gives: by step, the output's place and its type.
         self._facts_of_output: dict[tuple[int, int, Type], list[int]] = defaultdict(list)
         self._needs: dict[int, list[tuple[int, ...]]] = {}
+        #: For each source that can be looked up, the facts that each of its keys needs.
+        self._ways_in: dict[int, list[tuple[int, ...]]] = {}
         self._pending: list[int] = []
 
     def grounded(self) -> Grounded:
         request = self._request
         started = {iri: self._fact(iri) for iri in (request.source, HAVE if request.have else None) if iri}
         goal = [self._need(parameter, {}) for parameter in request.goal]
-        endings = list(self._endings((*goal, *started.values())))
+        passed = [self._provided(("passed", each), self._reachable.fields_meeting(each, {})) for each in request.passed]
+        endings = list(self._endings((*goal, *passed, *map(self._one_of, request.outputs), *started.values())))
         if started:
             self._pending += (number for number, step in enumerate(self._steps) if step.pe.iri in started)
         self._follow()
-        keys = self._keys()
+        keys = [] if request.looks_up else self._keys()
+        look_ups: set[int] = set()
         actions: list[Action] = []
         uses: list[Use] = []
         costs: list[int] = []
@@ -70,11 +76,12 @@ class _Grounder:
             exit_ = (ported.setdefault(pe.iri, len(ported)), pe.ports.index(port)) if len(pe.ports) > 1 else None
             own = [started[pe.iri]] if pe.iri in started else []
             marks, clears = self._marks(pe) if request.via else 0, pe.clears and bool(pe.inputs)
-            for outputs, gives in self._outputs(number, step):
-                for needs in self._needs[number]:
+            for ways in filter(None, (self._needs[number], self._ways_in.get(number))):
+                for (outputs, gives), needs in product(self._outputs(number, step), ways):
+                    look_ups.update([len(actions)] * (bool(needs) and not pe.inputs))
                     actions.append(Action(len(costs), needs, (*own, *gives), marks, clears, pe.holistic, exit_))
                     uses.append(Use(pe, binding, port, outputs))
-            costs.append(pe.cost + (not pe.inputs))
+                costs.append(pe.cost + (not pe.inputs))
         task = Task(
             tuple(actions),
             tuple(costs),
@@ -82,8 +89,9 @@ class _Grounder:
             tuple(keys),
             tuple(started.values()),
             len(request.via),
+            tuple(passed),
         )
-        return Grounded(task, uses, [use for _, use in endings], goal)
+        return Grounded(task, uses, [use for _, use in endings], goal, look_ups)
 
     def _endings(self, needs: tuple[int, ...]) -> Iterator[tuple[Action, Use | None]]:
         if self._request.sink is None:
@@ -118,6 +126,39 @@ class _Grounder:
             number = self._pending.pop()
             if number not in self._needs:
                 self._needs[number] = self._inputs(self._steps[number].pe, self._steps[number].binding)
+                if self._request.looks_up and JOIN not in self._request.avoid:
+                    self._ways_in[number] = self._look_ups(self._steps[number])
+
+    def _one_of(self, outputs: frozenset[tuple[str, str]]) -> int:
+        """The fact that each of these outputs gives, by PE and label."""
+        for number, step in enumerate(self._steps):
+            for place, parameter in enumerate(step.port.parameters):
+                for field in step.choices[place] if (step.pe.iri, parameter.label) in outputs else ():
+                    self._facts_of_output[number, place, field].append(self._fact(outputs))
+                    self._pending.append(number)
+        return self._fact(outputs)
+
+    def _look_ups(self, step: Step) -> list[tuple[int, ...]]:
+        """A source is a step on any tuple that has one of its keys. With no key, any identifier is taken for one."""
+        if step.pe.inputs or step.pe.iri == HAVE:
+            return []
+        types = {each.label: choices[0] for each, choices in zip(step.port.parameters, step.choices, strict=True)}
+        keys = ([types[label] for label in key] for key in step.port.keys or [(label,) for label in types])
+        joined = (key for key in keys if any(map(self._subsumption.identifiers, key)))
+        return list(
+            dict.fromkeys(tuple(self._provided(("equal", each), self._equals(each)) for each in key) for key in joined)
+        )
+
+    def _equals(self, key: Type) -> Iterator[Type]:
+        names = sorted(self._subsumption.ancestry(key).names)
+        above = [
+            key,
+            *self._subsumption.identifiers(key),
+            *((name,) for name in names if name in self._catalogue.joinable),
+        ]
+        below = self._reachable.fields_meeting(Parameter("", tuple(dict.fromkeys(above))), {})
+        fields = dict.fromkeys([*below, *((name,) for name in names if (name,) in self._reachable.producers)])
+        yield from (each for each in fields if self._subsumption.can_be_equal(each, key))
 
     def _inputs(self, pe: PE, binding: Binding) -> list[tuple[int, ...]]:
         """The facts that the PE needs: one list, or with distinct inputs, one for each set of outputs that would do."""

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from flowkb.kb.catalogue.model import Catalogue
@@ -10,7 +10,7 @@ from flowkb.kb.catalogue.types import type_text
 from flowkb.planner.checker import check_plan
 from flowkb.planner.grounding import ground
 from flowkb.planner.reachable import Reachable
-from flowkb.planner.request import HAVE, JOIN_STEP, Recipe, Request, Use
+from flowkb.planner.request import END, HAVE, JOIN_STEP, Recipe, Request, Use
 from flowkb.planner.search.enumeration import enumerate_plans
 from flowkb.planner.search.task import JOIN
 from flowkb.reasoner.subsumption import Subsumption
@@ -39,18 +39,31 @@ def find_plans(
     earlier: list[Counter[str]] = []
     for route, ending, proven in enumerate_plans(grounded.task, tick):
         sink = grounded.endings[ending]
-        recipe = tuple(JOIN_STEP if move == JOIN else grounded.uses[move.action] for move in route)
+        recipe: Recipe = ()
+        for move in route:
+            recipe += () if move == JOIN else (grounded.uses[move.action],)
+            recipe += (JOIN_STEP,) if move == JOIN or move.action in grounded.look_ups else ()
         recipe += (sink,) if sink else ()
-        # The search counts --have as a step, and users do not.
-        steps = Counter(_identity(use) for use in recipe if use.pe.iri != HAVE)
+        steps = steps_of(recipe)
         if any(other <= steps for other in earlier):
             continue
         if sum(use.pe.iri == HAVE for use in recipe) > 1:
             earlier.append(steps)
         cost = sum(use.pe.cost for use in recipe)
         check_plan(catalogue, request, recipe, cost)
-        digest = hashlib.sha256("\n".join(sorted(steps.elements())).encode()).hexdigest()
-        yield Checked(recipe, cost, f"p{digest[:7]}", proven)
+        yield identified(recipe, cost, proven, steps)
+
+
+def steps_of(uses: Iterable[Use]) -> Counter[str]:
+    """The search counts --have as a step, and users do not."""
+    return Counter(
+        _identity(use) + (f"@{use.role.name}" if use.role else "") for use in uses if use.pe.iri not in (HAVE, END)
+    )
+
+
+def identified(recipe: Recipe, cost: int, proven: bool, steps: Counter[str] | None = None) -> Checked:
+    digest = hashlib.sha256("\n".join(sorted((steps or steps_of(recipe)).elements())).encode()).hexdigest()
+    return Checked(recipe, cost, f"p{digest[:7]}", proven)
 
 
 def _identity(use: Use) -> str:

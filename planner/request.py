@@ -8,6 +8,16 @@ from flowkb.kb.vocabulary import FK, JOIN
 
 #: The IRI of the stand-in source whose outputs are the fields that the user has.
 HAVE = FK + "have"
+#: Those of the other stand-ins: the step that takes the goals, the field that a role starts from, and a --where.
+END, ROLE, FILTER = FK + "goal", FK + "role", FK + "filter"
+
+
+class Role(NamedTuple):
+    name: str
+    #: The type of the field that it starts from.
+    type: Type
+    #: If it was named by a label: the PEs' outputs that have that.
+    outputs: frozenset[tuple[str, str]]
 
 
 class Request(NamedTuple):
@@ -22,6 +32,12 @@ class Request(NamedTuple):
     avoid: tuple[str, ...] = ()
     #: The engine that must be able to run every step.
     engine: str | None = None
+    #: Types that some tuple on the way must have, though a clearing step may then drop them.
+    passed: tuple[Parameter, ...] = ()
+    #: The last tuple must have one output of each of these sets, by PE and label.
+    outputs: tuple[frozenset[tuple[str, str]], ...] = ()
+    #: Whether every join must look a row of a source up by its key.
+    looks_up: bool = False
 
 
 class Use(NamedTuple):
@@ -33,10 +49,13 @@ class Use(NamedTuple):
     port: Port | None = None
     #: The type of each of the port's parameters, with variables bound and choices made.
     outputs: tuple[Type, ...] = ()
+    #: In a role, it sees only the fields of that role.
+    role: Role | None = None
 
 
 #: A plan's steps in postfix order. A source starts a branch, a join unites the last two branches,
 #: and any other step extends the last one. One branch is left at the end.
+#: That of a question has a step for the goal after each of its parts, and any sink after the first of those.
 Recipe: TypeAlias = tuple[Use, ...]
 
 JOIN_STEP = Use(PE(JOIN, (), ()), {})
@@ -44,3 +63,12 @@ JOIN_STEP = Use(PE(JOIN, (), ()), {})
 
 def have_source(request: Request) -> PE:
     return PE(HAVE, (), (Port("1", request.have),), cost=0)
+
+
+def goal_step(goal: tuple[Parameter, ...]) -> Use:
+    return Use(PE(END, goal, (), cost=0), {})
+
+
+def role_step(role: Role) -> Use:
+    port = Port("1", (Parameter(role.name, (role.type,)),))
+    return Use(PE(ROLE, (Parameter("field", (role.type,)),), (port,), cost=0), {}, port, (role.type,), role)

@@ -107,6 +107,12 @@ class Subsumption:
             for other in self.identifiers(right)
         )
 
+    def can_be_equal(self, left: Type, right: Type) -> bool:
+        """Whether fields of these types can be matched as part of a key, which need not be all identifiers."""
+        if self.identifiers(left) or self.identifiers(right):
+            return self.joinable(left, right)
+        return self.is_subtype(left, right) or self.is_subtype(right, left)
+
     def data_type(self, field: Type) -> str | None:
         """How the field is stored: by the most specific of its types that says, or else that has a native code."""
         catalogue = self._catalogue

@@ -2,14 +2,17 @@ import gc
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated, Literal, TextIO, cast
+from typing import Annotated, Any, Literal, TextIO, cast
 
 import typer
 
 import flowkb
-from flowkb.cli import printing
-from flowkb.cli.options import FlowName, Settings, StoreFolder, opened, settings
+from flowkb.cli import choosing, printing
+from flowkb.cli.options import Settings, StoreFolder, opened, settings
+from flowkb.cli.plan_text import answer_text
 from flowkb.cli.progress import PROGRESS
+
+_MOST_TIES = 8
 
 
 class _Results:
@@ -27,7 +30,20 @@ class _Results:
 
 
 def run(
-    flow: FlowName,
+    flow: Annotated[str | None, typer.Argument(metavar="[FLOW]", help="A file, or the name of a stored flow.")] = None,
+    goal: choosing.Goal = None,
+    where: choosing.Where = None,
+    source: choosing.Source = None,
+    sink: choosing.Sink = None,
+    have: choosing.Have = None,
+    via: choosing.Via = None,
+    avoid: choosing.Avoid = None,
+    pick: choosing.Pick = None,
+    bind: choosing.Bind = None,
+    auto_bind: choosing.AutoBind = False,
+    timeout: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Stop searching after this long: 60.")
+    ] = None,
     engine: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="duckdb, spark or spark-streaming. By default the flow's own, or duckdb."),
@@ -46,22 +62,38 @@ def run(
             metavar="DIR", help="Go on from where the last streaming run stopped. --follow has one beside the flow."
         ),
     ] = None,
-    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Leave out the count of each node's rows.")] = False,
+    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Count no node's rows, which is faster.")] = False,
     store: StoreFolder = None,
 ) -> None:
-    """Run a flow.
+    """Run a flow, or plan for a --goal and run that.
 
     A flow with no sink prints its rows. If the run fails, every output stays as it was.
     """
+    opened_store, options = opened(store), settings(set_, "--set STEP.OPTION=VALUE")
+    asked = choosing.constraints(goal, source, sink, have, via, avoid, timeout)
+    asked |= {
+        "where": where or (),
+        "pick": pick,
+        "bind": settings(bind, "--bind STEP.INPUT=FIELD"),
+        "auto_bind": auto_bind,
+    }
+    if flow and (given := [name for name, value in asked.items() if value]):
+        raise flowkb.InputError(f"--{given[0].replace('_', '-')} is for planning, and {flow} is planned already.")
+    if not (flow or goal):
+        raise flowkb.InputError("Name a flow to run, or give a --goal.")
+    planned = flow or _planned(
+        opened_store, asked, engine or "duckdb", {key: options.pop(key) for key in list(options) if "." in key}
+    )
     # Other commands are too short to need it, but a run may be long and its PEs may make cycles.
     gc.enable()
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         done = flowkb.run(
-            opened(store),
-            flow,
+            opened_store,
+            planned,
             engine=engine,
-            options=settings(set_, "--set STEP.OPTION=VALUE"),
+            options=options,
+            counts=not quiet,
             preview=preview,
             rejects=rejects,
             master=master,
@@ -72,5 +104,30 @@ def run(
         )
     finally:
         signal.signal(signal.SIGTERM, previous)
-    if not quiet and preview is None and done.nodes:
-        printing.message(done.report())
+    if preview is None and (report := done.report()):
+        printing.message(report)
+
+
+def _planned(store: "flowkb.Store", asked: dict[str, Any], engine: str, options: dict[str, str]) -> "flowkb.Flow":
+    """Plans of one cost have different steps, and so may give different rows. The user chooses."""
+    answer = flowkb.plan(store, **asked, engine=engine, options=options, top=_MOST_TIES)
+    if not answer.plans:
+        printing.message(answer_text(answer, picked=True))
+        raise printing.answer_is_no()
+    tied = {
+        ", ".join(step.id for step in each.steps if step.adds) + f" [{each.id}]": each
+        for each in answer.plans
+        if each.cost == answer.plans[0].cost
+    }
+    chosen = answer.plans[0]
+    if len(tied) > 1:
+        flags = [f"--pick {each.id}" for each in tied.values()]
+        if (name := choosing.ask("Which plan should run?", list(tied), flags)) is None:
+            lines = printing.aligned(zip(flags, (each.rpartition(" ")[0] for each in tied), strict=True), "  ")
+            raise flowkb.InputError(
+                f"Several plans cost {chosen.cost}, and may give different answers. Give one flag:\n{lines}"
+            )
+        chosen = tied[name]
+    flow = choosing.assembled(chosen)
+    choosing.warn(chosen)
+    return flow

@@ -17,6 +17,7 @@ from flowkb.kb.errors import InputError
 from flowkb.kb.xlm import conventions
 from flowkb.kb.xlm.model import Attribute, Flow, Node, value_of
 from flowkb.kb.xlm.structure import Link, Structure, sent_schemata
+from flowkb.kb.xlm.templates import operands
 
 _READS = ("FileInput", "TableInput", "FlowInput")
 _WRITES = ("FileOutput", "TableOutput", "FlowOutput")
@@ -113,6 +114,10 @@ class _Compiler:
         counted = next((step for step in stage.steps if isinstance(step, Join)), stage.steps[-1])
         self.steps += (replace(step, node=node.name) if step is counted else step for step in stage.steps)
         self._made[place] = rows._replace(origin=node.name)
+        for key in (each.expression.rightop for each in node.properties if each.ptype == conventions.UNIQUE_KEY):
+            checking = self._serving([self._made[place]], (), f"{node.name} key")
+            relational.check_key(checking, [conventions.unquote(each) for each in operands(key)])
+            self.steps += checking.steps
         if place == self._shown:
             self.steps.append(Show(name=self._new_name("result"), node=None, inputs=(self._fitted(rows, wanted).name,)))
 

@@ -73,6 +73,7 @@ def process(stage: Stage, pe: PE, folder: str | None, is_previewed: bool) -> Row
         arguments=bound,
         results={name: label for name, label in results.items() if any(each.name == name for each in stage.wanted)},
         options=options,
+        one_row_at_most=value_of(stage.node.properties, conventions.ONE_ROW_AT_MOST) == "true",
     )
     return stage.add(step)
 

@@ -1,6 +1,7 @@
 """Calling a PE's function on Arrow batches. The function sees its inputs, and the other columns are carried here."""
 
 import inspect
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,7 @@ import pyarrow as pa
 from flowkb.engines.runtime.code import Code, cause_of
 from flowkb.engines.runtime.columns import conform, schema_of
 from flowkb.engines.runtime.steps import Call
-from flowkb.engines.runtime.text_values import MisfitError, brief
+from flowkb.engines.runtime.text_values import MisfitError, brief, row_text
 from flowkb.kb.errors import FlowkbError, InputError, RunError, listing
 
 #: The column in which a batch function says which input row each of its rows is for.
@@ -105,6 +106,8 @@ class _Work:
             except (Exception, SystemExit) as error:
                 self._fail(error, batch, place)
                 continue
+            if len(made) > 1 and self._step.one_row_at_most:
+                raise self._multiplied(batch, place)
             rows += made
             places += [place] * len(made)
             size += sum(len(each) for row in made for each in row if isinstance(each, bytes)) if is_heavy else 0
@@ -207,9 +210,11 @@ class _Work:
         lengths = {len(each) for each in columns.values()}
         if batch is not None and ROW in columns:
             try:
-                batch = batch.take(conform(columns[ROW], pa.int64()))
+                given, batch = batch, batch.take(places := conform(columns[ROW], pa.int64()))
             except (MisfitError, pa.ArrowException):
                 raise _ResultError(f"its {ROW} must be from 0 to {batch.num_rows - 1}") from None
+            if self._step.one_row_at_most and len(places.unique()) < len(places):
+                raise self._multiplied(given, Counter(places.to_pylist()).most_common(1)[0][0])
         if len(lengths) > 1:
             raise _ResultError("the columns of its result differ in length")
         if batch is not None and lengths - {batch.num_rows}:
@@ -226,6 +231,12 @@ class _Work:
                 raise
         return pa.RecordBatch.from_arrays(arrays, schema=self._schema)
 
+    def _multiplied(self, batch: Any, place: int) -> RunError:
+        cause = (
+            f"gave several rows for {row_text(batch.slice(place, 1).to_pylist()[0])}, which a total would count again"
+        )
+        return RunError(f"{self._step.title} {cause}. Describe it with `fk:oneToMany true`, and plan again.")
+
     def _fail(self, error: BaseException, batch: Any, place: int | None) -> None:
         """Raise RunError, or set the row aside if there is one and that is asked for."""
         if isinstance(error, FlowkbError):
@@ -238,9 +249,8 @@ class _Work:
             raise RunError(f"{self._step.title} failed: {cause}") from error
         (row,) = batch.slice(place, 1).to_pylist()
         if self._set_aside is None:
-            values = ", ".join(f"{name}={brief(value)}" for name, value in row.items())
             advice = "With --rejects FILE, such rows are set aside."
-            raise RunError(f"{self._step.title} failed on the row {values}: {cause}\n{advice}") from error
+            raise RunError(f"{self._step.title} failed on the row {row_text(row)}: {cause}\n{advice}") from error
         self._set_aside(self._step.title, cause, row)
 
 

@@ -17,8 +17,9 @@ from flowkb.engines.runtime.columns import schema_of
 from flowkb.engines.runtime.environment import Environment
 from flowkb.engines.runtime.outputs import Outputs
 from flowkb.engines.runtime.spool import Spool, spooled
-from flowkb.engines.runtime.steps import OUTPUT_PATH, Call, Join, Query, Read, Show, Step, Write, is_end
-from flowkb.kb.errors import InputError
+from flowkb.engines.runtime.steps import OUTPUT_PATH, Call, Check, Join, Query, Read, Show, Step, Write, is_end
+from flowkb.engines.runtime.text_values import row_text
+from flowkb.kb.errors import InputError, RunError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +33,8 @@ class Wishes:
     master: str | None = None
     checkpoint: Path | None = None
     follow: bool = False
+    #: Without counts, an engine is free to fuse and reorder the steps.
+    counts: bool = True
     progress: Callable[[str], None]
 
 
@@ -112,6 +115,9 @@ class Execution:
             paths = (label for label, (data_type, _) in end.options.items() if data_type == OUTPUT_PATH)
             staged = {label: self.outputs.file(caller.options[label]) for label in paths}
             list(replace(caller, options=caller.options | staged)(batches, self.set_aside))
+        elif isinstance(end, Check):
+            for row in (row for batch in list(batches) for row in batch.to_pylist()):
+                raise RunError(f"{end.fault}: {row_text(row)}.")
         elif isinstance(end, Show):
             self._show(end.title, self.spool(end, _first(batches, self.wishes.preview)))
         elif "table" in (target := self.targets[end.name] | settings):
@@ -163,7 +169,11 @@ def rejection(node: str, cause: str, row: dict[str, Any]) -> str:
 
 
 def _previewed(step: Step) -> Step:
-    return Show(name=step.name, node=step.node, inputs=step.inputs) if is_end(step) else step
+    return (
+        Show(name=step.name, node=step.node, inputs=step.inputs)
+        if is_end(step) and not isinstance(step, Check)
+        else step
+    )
 
 
 def _first(batches: Iterable[Any], most: int | None) -> Iterator[Any]:

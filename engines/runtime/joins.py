@@ -20,3 +20,10 @@ def required_marks(step: Join) -> list[str]:
     return [
         mark for mark, kinds in zip(MARKS, (("inner", "left"), ("inner", "right")), strict=True) if step.kind in kinds
     ]
+
+
+def plain_join(step: Join, quote: str, swapped: bool = False) -> str:
+    """The join with no marks, for a run that counts nothing."""
+    first, second = (f"{quote}{name}{quote}" for name in step.inputs[:: -1 if swapped else 1])
+    kind = {"left": "right", "right": "left"}.get(step.kind, step.kind) if swapped else step.kind
+    return f"SELECT {step.select} FROM {first} {kind.upper()} JOIN {second} ON {step.on}"

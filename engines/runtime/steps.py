@@ -65,6 +65,8 @@ class Call(Step):
     arguments: Mapping[str, str] = field(default_factory=dict)
     results: Mapping[str, str] = field(default_factory=dict)
     options: Values = field(default_factory=dict)
+    #: Whether the run fails if it gives several rows for one.
+    one_row_at_most: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +77,14 @@ class Write(Step):
 @dataclass(frozen=True, kw_only=True)
 class Show(Step):
     pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check(Step):
+    """The run fails if its input has a row."""
+
+    #: What that would mean.
+    fault: str
 
 
 def is_end(step: Step) -> bool:

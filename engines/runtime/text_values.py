@@ -62,6 +62,10 @@ def brief(value: Any) -> str:
     return text if len(text) <= 80 else f"{text[:77]}..."
 
 
+def row_text(row: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={brief(value)}" for name, value in row.items())
+
+
 def from_text(texts: Any, kind: Any, notation: Notation = Notation()) -> Any:  # noqa: B008
     if pa.types.is_string(kind):
         return texts

@@ -13,7 +13,7 @@ from flowkb.engines.formats.reading import Source
 from flowkb.engines.runtime.calling import Caller
 from flowkb.engines.runtime.columns import recast
 from flowkb.engines.runtime.execution import Execution
-from flowkb.engines.runtime.joins import MARKS, marked_join, required_marks
+from flowkb.engines.runtime.joins import MARKS, marked_join, plain_join, required_marks
 from flowkb.engines.runtime.steps import Call, Columns, Join, Query, Read, Step
 from flowkb.engines.spark import workers
 
@@ -109,7 +109,7 @@ class Frames:
         tally.unmatched.update({(step.name, name): metrics[side] for name, side in sides if side in metrics})
 
     def observed(self, step: Step, frame: Any, *metrics: Any) -> Any:
-        if step.node is None:
+        if step.node is None or not self.execution.wishes.counts:
             return frame
         self._observations.append((step, Observation()))
         return frame.observe(self._observations[-1][1], *metrics)
@@ -137,7 +137,12 @@ class Frames:
         return self.frame(name)
 
     def join(self, step: Join) -> Any:
-        return self.marked(step, "FULL", {name: self.frame(name) for name in step.inputs})
+        frames = {name: self.frame(name) for name in step.inputs}
+        return (
+            self.marked(step, "FULL", frames)
+            if self.execution.wishes.counts
+            else self.sql(step, plain_join(step, "`"), frames)
+        )
 
     def marked(self, step: Join, how: str, frames: dict[str, Any], swapped: bool = False) -> Any:
         joined = self.sql(step, marked_join(step, how, "`", swapped), frames)

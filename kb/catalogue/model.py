@@ -42,6 +42,7 @@ class PE(NamedTuple):
     cost: int = 1
     clears: bool = False
     holistic: bool = False
+    one_to_many: bool = False
     #: Whether its function takes Arrow batches.
     batch: bool = False
     sink: bool = False
@@ -60,6 +61,14 @@ class PE(NamedTuple):
     @property
     def is_source(self) -> bool:
         return not self.inputs and not self.sink
+
+    @property
+    def is_formula(self) -> bool:
+        """Whether it only adds the values of expressions, and so gives exactly one row for each."""
+        outputs = [each for port in self.ports for each in port.parameters]
+        return (
+            bool(self.inputs) and not self.clears and not self.native_code and all(each.expression for each in outputs)
+        )
 
     @property
     def store_optype(self) -> str | None:

@@ -16,6 +16,7 @@ from flowkb.kb.vocabulary import FK, RDFS
 _FLAGS = {
     "clears": "fk:clears",
     "holistic": "fk:holistic",
+    "one_to_many": "fk:oneToMany",
     "batch": "fk:batch",
     "sink": "fk:sink",
     "distinct_inputs": "fk:distinctInputs",

@@ -1,6 +1,6 @@
 """An expression as a tree. An operator is a call, under its name in the dictionary."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -47,3 +47,14 @@ def walk(term: Term) -> Iterator[Term]:
         yield (each := pending.pop())
         if isinstance(each, Call):
             pending += reversed(each.arguments)
+
+
+def rewrite(term: Term, replacement: Callable[[Term], Term | None]) -> Term:
+    """The term with each outermost part replaced for which there is a replacement."""
+    if (replaced := replacement(term)) is not None:
+        return replaced
+    return (
+        Call(term.function, tuple(rewrite(each, replacement) for each in term.arguments))
+        if isinstance(term, Call)
+        else term
+    )

@@ -22,6 +22,10 @@ TABLE = "table"
 CONNECTION = "connection"
 #: `true` on a source that a streaming run is to follow, where its PE does not say so
 STREAM = "stream"
+#: Attributes whose values must not repeat in what the node gives, since a total relies on that
+UNIQUE_KEY = "unique_key"
+#: `true` if the PE must not give several rows for one, for the same reason
+ONE_ROW_AT_MOST = "one_row_at_most"
 
 # Params of an operator. A data store has no params, so there they are properties.
 JOIN_CONDITION = "join_cond"

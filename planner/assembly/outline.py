@@ -1,16 +1,17 @@
 """A plan as named steps, each with the fields that could meet each of its inputs."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from flowkb.kb.catalogue.model import PE, Parameter, plain_name
+from flowkb.kb.catalogue.model import Parameter, plain_name
 from flowkb.kb.catalogue.types import Binding, Type
 from flowkb.kb.vocabulary import JOIN, local_name
-from flowkb.planner.request import HAVE, Recipe, Request, Use
+from flowkb.planner.request import END, HAVE, ROLE, Recipe, Request, Use, goal_step
 from flowkb.reasoner.subsumption import Subsumption
 
 #: The name of the stand-in step whose inputs are the goals.
@@ -24,6 +25,7 @@ class Field(NamedTuple):
     type: Type
     #: The place of its step in the plan.
     place: int
+    role: str = ""
 
     def __str__(self) -> str:
         return f"{self.step}.{self.label}"
@@ -49,6 +51,40 @@ class Stage:
     fields: tuple[Field, ...]
     #: The fields that fit each input, nearest first.
     sockets: dict[Socket, list[Field]]
+    #: For a join with further pairs of sockets: they count only if the first pair has this field.
+    composite_key: Field | None = None
+
+    @property
+    def is_goal(self) -> bool:
+        return self.use.pe.iri == END
+
+    @property
+    def keys(self) -> tuple[tuple[str, ...], ...]:
+        return self.use.port.keys if self.use.port else ()
+
+    @property
+    def multiplies(self) -> bool:
+        """Whether it is declared to give several rows for one. A step has a key only if it needs one."""
+        return bool(self.upstream and not self.use.pe.clears and (self.use.pe.one_to_many or self.keys))
+
+    @property
+    def has_own_rows(self) -> bool:
+        return bool(self.adds) and (not self.upstream or self.use.pe.clears or self.multiplies)
+
+    @property
+    def key_sockets(self) -> list[tuple[Socket, Socket]]:
+        sockets = list(self.sockets) if self.is_join else []
+        return list(zip(sockets[::2], sockets[1::2], strict=True))
+
+    def joined_on(self, bound: Mapping[Socket, Field]) -> list[tuple[Socket, Socket]]:
+        """The pairs of sockets that count, or may yet, with these bound."""
+        pairs = self.key_sockets
+        first = (
+            (field for socket in pairs[0] for field in ([bound[socket]] if socket in bound else self.sockets[socket]))
+            if pairs
+            else ()
+        )
+        return pairs if self.composite_key and self.composite_key in first else pairs[:1]
 
     @property
     def is_join(self) -> bool:
@@ -65,13 +101,15 @@ class Stage:
 
 def outline(recipe: Recipe, request: Request, subsumption: Subsumption) -> list[Stage]:
     """The plan's steps, with the goal as a step of its own: last, or just before the sink."""
-    goal = Use(PE("", request.goal, ()), {})
-    uses = [*recipe[:-1], goal, recipe[-1]] if request.sink else [*recipe, goal]
+    uses = list(recipe)
+    if is_plain := all(use.pe.iri != END for use in uses):
+        uses.insert(len(uses) - bool(request.sink), goal_step(request.goal))
     wanted = {name for use in uses for parameter in use.pe.inputs if (name := plain_name(parameter))}
     stages: list[Stage] = []
     # Each open branch: its last stage, and its fields under each wanted name, nearest first.
     stack: list[tuple[Stage, dict[str, list[Field]]]] = []
-    for place, (use, name) in enumerate(zip(uses, _names(uses, goal), strict=True)):
+    for place, (use, name) in enumerate(zip(uses, _names(uses), strict=True)):
+        role = use.role.name if use.role else ""
         upstream: tuple[Stage, ...] = ()
         received: tuple[Field, ...] = ()
         sockets: dict[Socket, list[Field]] = {}
@@ -81,19 +119,23 @@ def outline(recipe: Recipe, request: Request, subsumption: Subsumption) -> list[
             upstream, received, sockets = (
                 (left, right),
                 left.fields + right.fields,
-                _keys(name, left, right, subsumption),
+                _keys(name, left, right, role, subsumption),
             )
             under = {each: of_right.get(each, []) + of_left.get(each, []) for each in (*of_left, *of_right)}
-        elif not use.pe.is_source:
+        elif not use.pe.is_source or use.pe.iri == END:
             before, under = stack.pop()
             upstream, received = (before,), before.fields
             for parameter in use.pe.inputs:
                 plain = plain_name(parameter)
                 sockets[Socket(name, parameter.label)] = (
-                    under[plain] if plain else _fitting(received, parameter, use.binding, subsumption)
+                    (under[plain] if plain else _fitting(received, parameter, use.binding, subsumption))
+                    if is_plain
+                    else _in_role(use, parameter, stages, before, subsumption)
                 )
         parameters = use.port.parameters if use.port else ()
-        adds = tuple([Field(name, p.label, output, place) for p, output in zip(parameters, use.outputs, strict=True)])
+        adds = tuple(
+            [Field(name, p.label, output, place, role) for p, output in zip(parameters, use.outputs, strict=True)]
+        )
         if use.pe.clears and not use.pe.sink:
             received, under = (), {}
         for field in reversed(adds):
@@ -104,19 +146,44 @@ def outline(recipe: Recipe, request: Request, subsumption: Subsumption) -> list[
     return stages
 
 
-def _names(uses: list[Use], goal: Use) -> Iterator[str]:
-    """Each PE's local name, numbered from its second use. Only a join and --have may take their own names."""
-    taken = {GOAL, "have", "join"}
-    unused = {JOIN, HAVE}
-    for use in uses:
-        name = base = _step_name(use.pe.iri)
-        number = 1
+def _in_role(
+    use: Use, parameter: Parameter, stages: list[Stage], before: Stage, subsumption: Subsumption
+) -> list[Field]:
+    """The fields for an input in a question's plan. A --where may name one that a clearing step has dropped."""
+    fitting = _fitting(before.fields, parameter, use.binding, subsumption)
+    if use.pe.sink:
+        return fitting
+    if use.pe.iri == ROLE and use.role:
+        outputs = use.role.outputs
+        return [f for f in fitting if not f.role and (not outputs or (stages[f.place].use.pe.iri, f.label) in outputs)]
+    role = parameter.label.partition("@")[2] if use.pe.iri == END else use.role.name if use.role else ""
+    earlier = takewhile(lambda stage: not stage.is_goal, reversed(stages))
+    dropped = (field for stage in earlier for field in _fitting(stage.adds, parameter, {}, subsumption))
+    return [field for field in fitting if field.role == role] or [field for field in dropped if field.role == role]
+
+
+def _names(uses: list[Use]) -> Iterator[str]:
+    """Each PE's local name, numbered from its second use. Only the stand-ins may take their own names.
+
+    A use in a role is `name@role`, and one that an earlier part has too is `name@part`.
+    """
+    taken, earlier = {GOAL, "have", "join"}, set[str]()
+    unused, part = {JOIN, HAVE, END}, 1
+    for place, use in enumerate(uses):
+        base = _step_name(use.pe.iri)
+        if use.role and use.pe.iri != JOIN:
+            base = use.role.name if use.pe.iri == ROLE else f"{base}@{use.role.name}"
+        elif use.pe.iri in earlier and use.pe.iri not in (JOIN, END):
+            base = f"{base}@{part}"
+        name, number = base, 1
         while name.casefold() in taken and use.pe.iri not in unused:
             number += 1
             name = f"{base}_{number}"
         unused.discard(use.pe.iri)
-        taken.add(GOAL if use is goal else name.casefold())
-        yield GOAL if use is goal else name
+        taken.add(name.casefold())
+        if use.pe.iri == END:
+            earlier, part = {each.pe.iri for each in uses[:place] if not each.role}, part + 1
+        yield name
 
 
 @lru_cache(maxsize=4096)
@@ -134,9 +201,12 @@ def _fitting(
     return _nearest_first([field for field in fields if subsumption.meets(field.type, parameter, binding)])
 
 
-def _keys(name: str, left: Stage, right: Stage, subsumption: Subsumption) -> dict[Socket, list[Field]]:
+def _keys(name: str, left: Stage, right: Stage, role: str, subsumption: Subsumption) -> dict[Socket, list[Field]]:
     pairs = [
-        (one, other) for one in left.fields for other in right.fields if subsumption.joinable(one.type, other.type)
+        (one, other)
+        for one in left.fields
+        for other in right.fields
+        if one.role == role == other.role and subsumption.joinable(one.type, other.type)
     ]
     return {
         Socket(name, side): _nearest_first(list(dict.fromkeys(keys)))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from flowkb.planner.assembly.outline import GOAL, Field, Socket, Stage
+from flowkb.planner.assembly.outline import Field, Socket, Stage
 
 
 def prune(
@@ -13,10 +13,13 @@ def prune(
 
     `also` has the fields that a stage reads beside its inputs.
     """
-    ending = [stage for stage in stages if stage.id == GOAL or stage.use.pe.sink]
-    final = list(dict.fromkeys(bound[socket] for stage in ending for socket in stage.sockets))
-    kept = dict.fromkeys([*ending, ending[0].upstream[0]], final)
-    for stage in reversed(stages[: -len(ending)]):
+    kept: dict[Stage, list[Field]] = {}
+    for goal in (stage for stage in stages if stage.is_goal):
+        ending = [goal, *(stage for stage in stages if stage.upstream == (goal,))]
+        # Rows that are only counted still need a field.
+        final = list(dict.fromkeys(bound[socket] for stage in ending for socket in stage.sockets)) or [goal.fields[0]]
+        kept |= dict.fromkeys([*ending, *goal.upstream], final)
+    for stage in (stage for stage in reversed(stages) if not stage.is_goal and not stage.use.pe.sink):
         needed = {*kept[stage], *(bound[socket] for socket in stage.sockets), *also.get(stage, ())}
         for earlier in stage.upstream:
             kept[earlier] = [field for field in earlier.fields if field in needed]
@@ -24,7 +27,7 @@ def prune(
 
 
 def column_names(kept: Mapping[Stage, list[Field]]) -> dict[Field, str]:
-    """Each field's label, qualified by its step where two with one label would meet at a node."""
+    """Each field's label, qualified by its role or step where two with one label would meet at a node of one part."""
     clashing: set[Field] = set()
     for stage, leaving in kept.items():
         present = {*leaving, *(field for earlier in stage.upstream for field in kept[earlier])}
@@ -34,10 +37,11 @@ def column_names(kept: Mapping[Stage, list[Field]]) -> dict[Field, str]:
     names = {field: field.label for field in fields if field not in clashing}
     taken = {name.casefold() for name in names.values()}
     for field in (field for field in fields if field in clashing):
-        name, number = f"{field.step}_{field.label}", 1
+        qualified = f"{field.role or field.step.partition('@')[0]}_{field.label}"
+        name, number = qualified, 1
         while name.casefold() in taken:
             number += 1
-            name = f"{field.step}_{field.label}_{number}"
+            name = f"{qualified}_{number}"
         taken.add(name.casefold())
         names[field] = name
     return names

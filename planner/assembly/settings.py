@@ -7,7 +7,7 @@ from flowkb.kb.catalogue.model import Catalogue, Option
 from flowkb.kb.catalogue.names import Names, fold
 from flowkb.kb.catalogue.values import misfit, seconds_in
 from flowkb.kb.errors import InputError, did_you_mean, listing, near_spellings
-from flowkb.planner.assembly.outline import GOAL, Field, Socket, Stage
+from flowkb.planner.assembly.outline import Field, Socket, Stage
 from flowkb.planner.request import HAVE
 
 JOIN_KIND = Option("kind", "string", "inner", "inner, or left to keep the left rows that have no match.")
@@ -45,7 +45,9 @@ def field_name(field: Field, fitting: list[Field]) -> str:
 
 
 def read_binding(stages: list[Stage], names: Names, key: str, value: str) -> tuple[Socket, Field]:
-    stage, label = _stage(stages, names, key, "--bind STEP.INPUT=FIELD")
+    (stage, *others), label = _stages(stages, names, key, "--bind STEP.INPUT=FIELD")
+    if others and stage.id.casefold() != key.partition(".")[0].casefold():
+        raise InputError(f"{key} is in several steps.{did_you_mean(each.id for each in (stage, *others))}")
     socket = _pick(label, ((socket.label, socket) for socket in stage.sockets), f"{stage.id} has no input")
     received = [field for each in stage.upstream for field in each.fields]
     for fields in (stage.sockets[socket], received):
@@ -60,8 +62,11 @@ def read_binding(stages: list[Stage], names: Names, key: str, value: str) -> tup
     raise InputError(f"No field called {value!r} reaches {stage.id}. {socket} can be {fitting}.")
 
 
-def read_option(stages: list[Stage], catalogue: Catalogue, names: Names, key: str, value: str) -> tuple[Socket, str]:
-    stage, label = _stage(stages, names, key, "--set STEP.OPTION=VALUE")
+def read_options(
+    stages: list[Stage], catalogue: Catalogue, names: Names, key: str, value: str
+) -> list[tuple[Socket, str]]:
+    """An option that is set for a step is set for its uses in every role and part."""
+    (stage, *others), label = _stages(stages, names, key, "--set STEP.OPTION=VALUE")
     known = [(option.label, option) for option in (*options_of(stage), *settings_of(stage, catalogue))]
     option = _pick("path" if label == "file_path" else label, known, f"{stage.id} has no option")
     expected = misfit(value, option.data_type)
@@ -71,22 +76,24 @@ def read_option(stages: list[Stage], catalogue: Catalogue, names: Names, key: st
         expected = "seconds, or a time such as 10 minutes"
     if expected:
         raise InputError(f"{stage.id}.{option.label} must be {expected}, not {value!r}.")
-    return Socket(stage.id, option.label), value
+    return [(Socket(each.id, option.label), value) for each in (stage, *others)]
 
 
-def _stage(stages: list[Stage], names: Names, key: str, form: str) -> tuple[Stage, str]:
+def _stages(stages: list[Stage], names: Names, key: str, form: str) -> tuple[list[Stage], str]:
     """The step is named by its id, by any name of its PE, or as `sink`."""
     name, dot, label = key.partition(".")
     if not dot or not label:
         raise InputError(f"{key!r} does not name a step and a part of it. Write {form}.")
     pes = names.candidates(name, "pe")
-    found = [stage for stage in stages if stage.id.casefold() == name.casefold()]
+    found = [
+        stage for stage in stages if name.casefold() in (stage.id.casefold(), stage.id.casefold().partition("@")[0])
+    ]
     found = found or [s for s in stages if s.use.pe.iri in pes or (name == "sink" and s.use.pe.sink)]
-    if len(found) == 1:
-        return found[0], label
+    if len({stage.id.partition("@")[0] for stage in found}) == 1:
+        return sorted(found, key=lambda stage: "@" in stage.id), label
     if found:
         raise InputError(f"The plan has several steps called {name!r}.{did_you_mean(stage.id for stage in found)}")
-    ids = [stage.id for stage in stages if stage.id != GOAL]
+    ids = [stage.id for stage in stages if not stage.is_goal]
     raise NoSuchStepError(
         f"The plan has no step called {name!r}.{did_you_mean(near_spellings(name, ids)) or f' It has {listing(ids)}.'}"
     )

@@ -2,34 +2,22 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from flowkb.kb.catalogue.model import Catalogue, Option
-from flowkb.kb.catalogue.signature import signature
-from flowkb.kb.catalogue.types import type_text
-from flowkb.kb.dictionary.model import AGNOSTIC
+from flowkb.kb.catalogue.model import Catalogue
+from flowkb.kb.errors import InputError
+from flowkb.kb.expressions.model import Name, Term
 from flowkb.kb.xlm import conventions
-from flowkb.kb.xlm.conventions import quote_name, quote_value
-from flowkb.kb.xlm.model import (
-    VERSION,
-    Attribute,
-    Edge,
-    Expression,
-    Flow,
-    Metadata,
-    Node,
-    Param,
-    Schema,
-    Trait,
-    trait,
-)
-from flowkb.kb.xlm.paths import rebase, rebase_setting
+from flowkb.kb.xlm.conventions import quote_name, unquote
+from flowkb.kb.xlm.model import VERSION, Attribute, Edge, Expression, Flow, Metadata, Node, Schema, Trait, trait
+from flowkb.kb.xlm.structure import sent_schemata
 from flowkb.planner.assembly.draft import Draft
-from flowkb.planner.assembly.outline import GOAL, Field, Socket, Stage
-from flowkb.planner.assembly.pruning import column_names, prune
-from flowkb.planner.assembly.settings import JOIN_KIND, WINDOW, settings_of
-from flowkb.planner.request import HAVE, Request
+from flowkb.planner.assembly.nodes import NodeWriter
+from flowkb.planner.assembly.outline import Stage
+from flowkb.planner.assembly.shaping import shaped
+from flowkb.planner.assembly.totals import Rows, Tail
+from flowkb.planner.request import Request
 from flowkb.reasoner.subsumption import Subsumption
 
 
@@ -45,177 +33,55 @@ def to_flow(
 ) -> Flow:
     """Sockets that are still open take their nearest field, and say so. Paths start from `root`."""
     settings = sorted(map(str, [*((str(s), str(f)) for s, f in plan.wiring.bound.items()), *plan.options.items()]))
+    settings += map(str, plan.question[1:4] if plan.question else ())
     flow_id = f"{plan_id}-{hashlib.sha256(' '.join(settings).encode()).hexdigest()[:6]}"
-    writer = _Writer(plan, flow_id, request, catalogue, subsumption, root)
-    goal = next(stage for stage in plan.stages if stage.id == GOAL)
-    stages = [stage for stage in plan.stages if stage is not goal]
-    edges = (
-        Edge((goal.upstream[0] if earlier is goal else earlier).id, stage.id, enabled="Y")
-        for stage in stages
-        for earlier in stage.upstream
-    )
-    name = re.sub(r"\W+", "_", "_".join(socket.label for socket in goal.sockets)).strip("_")
+    shape = shaped(plan)
+    writer = NodeWriter(plan, shape, flow_id, request, catalogue, subsumption, root)
+    goals, sinks = [each for each in shape.stages if each.is_goal], [each for each in shape.stages if each.use.pe.sink]
+    steps = [each for each in shape.stages if each not in (*goals, *sinks)]
+    nodes, ends = {each.id: writer.node(each) for each in steps}, [writer.node(each) for each in sinks]
+    edges = [Edge(earlier.id, stage.id, enabled="Y") for stage in steps for earlier in stage.upstream]
+    last, named = goals[0].upstream[0].id, writer.inputs(goals[0])
+    if plan.question:
+        parts = [_rows(goal, nodes[goal.upstream[0].id], writer) for goal in goals]
+        tail = Tail(plan.question, nodes[last], {each.id.casefold() for each in shape.stages}, plan.joins_of_parts)
+        result = tail.result(parts)
+        nodes |= {each.name: each for each in tail.nodes}
+        edges, last = edges + tail.edges, result.node
+        ends = [_after(each, parts[0], result) for each in ends] if tail.nodes else ends
+        labelled = (
+            (name or getattr(term, "name", ""), name or parts[0].having[term].name)
+            for term, name in plan.question.outputs
+        )
+        named = [Expression(leftop=quote_name(label), op=":=", rightop=quote_name(name)) for label, name in labelled]
+    title = re.sub(r"\W+", "_", "_".join(unquote(each.leftop) for each in named)).strip("_")
     return Flow(
-        Metadata(name, (), flow_id, created, VERSION),
-        tuple(edges),
-        tuple(map(writer.node, stages)),
+        Metadata(title, (), flow_id, created, VERSION),
+        (*edges, *(Edge(last, each.name, enabled="Y") for each in ends)),
+        (*nodes.values(), *ends),
         properties=(
-            *(Trait(conventions.GOAL, each) for each in writer.inputs(goal)),
-            *writer.auto_bound(goal),
+            *(Trait(conventions.GOAL, each) for each in named),
+            *(each for goal in goals for each in writer.auto_bound(goal)),
         ),
         resources=(trait("cost", str(cost)),),
         folder=root,
     )
 
 
-class _Writer:
-    def __init__(
-        self, plan: Draft, flow_id: str, request: Request, catalogue: Catalogue, subsumption: Subsumption, root: Path
-    ) -> None:
-        self._plan = plan
-        self._flow_id = flow_id
-        self._engine = request.engine or AGNOSTIC
-        self._catalogue = catalogue
-        self._subsumption = subsumption
-        self._root = root
-        #: The time field of each side, for the joins that have a window.
-        self._times = {
-            stage: [time for side in stage.upstream if (time := side.event_time)]
-            for stage in plan.stages
-            if stage.is_join and self._given(stage, WINDOW) != conventions.NO_WINDOW
-        }
-        # A streaming run takes the first source for its stream, unless it is told of another.
-        asked = [stage for stage in plan.stages[1:] if stage.use.pe.iri == request.source]
-        self._streamed = None if any(stage.use.pe.stream for stage in plan.stages) else next(iter(asked), None)
-        self._kept = prune(plan.stages, plan.wiring.bound, self._times)
-        self._columns = column_names(self._kept)
+def _rows(goal: Stage, node: Node, writer: NodeWriter) -> Rows:
+    having: dict[Term, Attribute] = {Name(socket.label): writer.attribute(socket) for socket in goal.sockets}
+    return Rows(node.name, sent_schemata(node)[0].attributes, having)
 
-    def node(self, stage: Stage) -> Node:
-        pe = stage.use.pe
-        params = list(self._join_params(stage) if stage.is_join else self._pe_params(stage))
-        properties = (*self._properties(stage), *self.auto_bound(stage))
-        leaving = (self._schema(self._kept[stage], 1),)
-        if pe.sink or not stage.upstream:
-            # A data store has one schema and no parameters, so its settings are properties.
-            properties += tuple(Trait(param.ptype, param.expression) for param in params)
-            return Node(
-                stage.id,
-                "Datastore",
-                self._optype(stage),
-                "",
-                self._engine,
-                self._flow_id,
-                leaving,
-                properties=properties,
-            )
-        inputs = tuple(self._schema(self._kept[earlier], card) for card, earlier in enumerate(stage.upstream, 1))
-        return Node(
-            stage.id,
-            "Operator",
-            self._optype(stage),
-            "",
-            self._engine,
-            self._flow_id,
-            inputs,
-            leaving,
-            tuple(params),
-            properties,
-        )
 
-    def inputs(self, stage: Stage) -> list[Expression]:
-        return [Expression(leftop=quote_name(s.label), op=":=", rightop=self._operand(s)) for s in stage.sockets]
+def _after(sink: Node, part: Rows, result: Rows) -> Node:
+    """The sink, for the rows that come after the totals."""
+    renamed = {each.name: result.having[term].name for term, each in part.having.items() if term in result.having}
 
-    def auto_bound(self, stage: Stage) -> list[Trait]:
-        return [trait(conventions.AUTO_BOUND, s.label) for s in stage.sockets if s in self._plan.wiring.open]
+    def bound(each: Trait) -> Trait:
+        if each.ptype != conventions.INPUT:
+            return each
+        if (name := unquote(each.expression.rightop)) not in renamed:
+            raise InputError(f"{sink.name}.{each.expression.leftop} is bound to {name}, which is not in the result.")
+        return replace(each, expression=replace(each.expression, rightop=quote_name(renamed[name])))
 
-    def _operand(self, socket: Socket) -> str:
-        return quote_name(self._columns[self._plan.wiring.bound[socket]])
-
-    def _optype(self, stage: Stage) -> str:
-        pe = stage.use.pe
-        if stage.is_join:
-            return "LeftOuterJoin" if self._given(stage, JOIN_KIND) == "left" else "Join"
-        if pe.iri == HAVE:
-            return "FlowInput"
-        return pe.store_optype or conventions.USER_DEFINED
-
-    def _join_params(self, stage: Stage) -> Iterator[Param]:
-        left, right = map(self._operand, stage.sockets)
-        yield Param(AGNOSTIC, conventions.JOIN_CONDITION, Expression(leftop=left, op="=", rightop=right))
-        if stage in self._times:
-            window = trait(conventions.WINDOW, quote_value(self._given(stage, WINDOW) or ""))
-            times = ", ".join(quote_name(self._columns[field]) for field in self._times[stage])
-            yield Param(AGNOSTIC, conventions.WINDOW, window.expression)
-            yield Param(AGNOSTIC, conventions.EVENT_TIMES, Expression(leftop=times))
-
-    def _pe_params(self, stage: Stage) -> Iterator[Param]:
-        yield from (Param(AGNOSTIC, conventions.INPUT, each) for each in self.inputs(stage))
-        for field in stage.adds:
-            if field in self._kept[stage]:
-                named = Expression(leftop=quote_name(self._columns[field]), op=":=", rightop=quote_name(field.label))
-                yield Param(AGNOSTIC, conventions.OUTPUT, named)
-        for option in stage.use.pe.options if self._optype(stage) == conventions.USER_DEFINED else ():
-            if (value := self._value(stage, option, option.label)) is not None:
-                setting = conventions.option_setting(option.label, value, bool(option.path))
-                yield Param(AGNOSTIC, conventions.OPTION, setting)
-
-    def _given(self, stage: Stage, option: Option) -> str | None:
-        return self._plan.options.get(Socket(stage.id, option.label), option.default)
-
-    def _value(self, stage: Stage, option: Option, name: str) -> str | None:
-        """A path that the user gave starts from the working folder, and a default from the PE's file."""
-        value, is_given = self._given(stage, option), Socket(stage.id, option.label) in self._plan.options
-        start = (
-            Path.cwd()
-            if is_given
-            else self._home(self._catalogue.terms[stage.use.pe.iri].source)
-            if value
-            else self._root
-        )
-        return value and rebase_setting(name, value, start, self._root, bool(option.path))
-
-    def _home(self, source: str) -> Path:
-        return (self._root / source).parent
-
-    def _settings(self, stage: Stage) -> dict[str, str | None]:
-        """A data store's: what its PE says, and then its options."""
-        pe, found = stage.use.pe, dict[str, str | None]()
-        if pe.file:
-            found[conventions.FILE_PATH] = rebase(pe.file, self._home(pe.file_source), self._root)
-        if pe.table:
-            home = self._home(self._catalogue.terms[pe.iri].source)
-            found[conventions.TABLE] = pe.table
-            found[conventions.CONNECTION] = pe.connection and rebase_setting(
-                conventions.CONNECTION, pe.connection, home, self._root
-            )
-        for option in (*pe.options, *settings_of(stage, self._catalogue)):
-            name = conventions.setting_name(option.label)
-            found[name] = self._value(stage, option, name) or found.get(name)
-        return found
-
-    def _properties(self, stage: Stage) -> Iterator[Trait]:
-        pe = stage.use.pe
-        if stage.is_join:
-            for card, earlier in enumerate(stage.upstream, 1):
-                yield Trait(conventions.CARD_ORIGIN, Expression(leftop=str(card), op="=", rightop=earlier.id))
-        elif pe.iri != HAVE:
-            facts = {
-                conventions.PE: pe.iri,
-                conventions.PE_SIGNATURE: signature(pe),
-                conventions.PE_PORT: stage.use.port.label if stage.use.port and len(pe.ports) > 1 else None,
-                conventions.STREAM: "true" if stage is self._streamed else None,
-            }
-            yield from (trait(name, value) for name, value in facts.items() if value)
-        if pe.iri == HAVE or pe.store_optype:
-            yield from (conventions.setting(name, value) for name, value in self._settings(stage).items() if value)
-
-    def _schema(self, fields: list[Field], card: int) -> Schema:
-        attributes = (
-            Attribute(
-                self._columns[field],
-                self._subsumption.data_type(field.type) or conventions.ANY_DATA_TYPE,
-                (trait(conventions.SEMANTIC_TYPE, type_text(field.type)),),
-            )
-            for field in fields
-        )
-        return Schema(str(card), tuple(attributes))
+    return replace(sink, inputs=(Schema("1", result.attributes),), properties=tuple(map(bound, sink.properties)))

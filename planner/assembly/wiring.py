@@ -1,12 +1,12 @@
 """Which field goes to which input: by the user's word, by there being one, or by a default."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Set
 from itertools import product
 from typing import NamedTuple
 
 from flowkb.kb.catalogue.model import Catalogue
 from flowkb.kb.errors import InputError, listing
-from flowkb.planner.assembly.outline import GOAL, Field, Socket, Stage
+from flowkb.planner.assembly.outline import Field, Socket, Stage
 from flowkb.planner.reachable import does
 from flowkb.reasoner.subsumption import Subsumption
 
@@ -19,9 +19,20 @@ class Wiring(NamedTuple):
 
 
 class Wirer:
+    """`allows` says whether some bindings leave a way to count each row once. `shown` has the labels of the goals
+    that reach the sink, if not all do."""
+
     def __init__(
-        self, stages: list[Stage], catalogue: Catalogue, subsumption: Subsumption, via: tuple[str, ...]
+        self,
+        stages: list[Stage],
+        catalogue: Catalogue,
+        subsumption: Subsumption,
+        via: tuple[str, ...],
+        allows: Callable[[Mapping[Socket, Field]], bool],
+        shown: Set[str] | None,
     ) -> None:
+        self._allows = allows
+        self._shown = shown
         self._stages = stages
         self._subsumption = subsumption
         self._via = via
@@ -36,7 +47,7 @@ class Wirer:
         stage = self._by_id[socket.step]
         viable = self._viable(stage, socket)
         if field not in viable:
-            reason = "does not fit it" if field not in stage.sockets[socket] else self._objection(stage)
+            reason = "does not fit it" if field not in stage.sockets[socket] else self._objection(stage, socket, field)
             raise InputError(
                 f"{socket} cannot be {field}, which {reason}. It can be {listing(map(str, viable), 'or')}."
             )
@@ -49,24 +60,41 @@ class Wirer:
             while waiting:
                 # One goal may settle another, so those that need no choice go first.
                 ranked = ((socket, self._options(stage, socket)) for socket in waiting)
-                decided = next((each for each in ranked if len(each[1]) == 1 or stage.id != GOAL), None)
+                decided = next((each for each in ranked if len(each[1]) == 1 or not stage.is_goal), None)
                 socket = decided[0] if decided else max(waiting, key=lambda each: stage.sockets[each][0].place)
                 options = decided[1] if decided else self._options(stage, socket)
                 self._bound[socket] = options[0]
                 if len(options) > 1:
                     self._open[socket] = options
                 waiting.remove(socket)
+                for each in self._drop_idle(stage):
+                    waiting = [other for other in waiting if other != each]
+            self._drop_idle(stage)
         ordered = {socket: self._bound[socket] for stage in self._stages for socket in stage.sockets}
         return Wiring(ordered, self._open)
+
+    def _drop_idle(self, stage: Stage) -> list[Socket]:
+        """A join that is on another key than its composite one has no further sockets."""
+        idle = [each for pair in stage.key_sockets[len(stage.joined_on(self._bound)) :] for each in pair]
+        for socket in idle:
+            del stage.sockets[socket]
+        return idle
 
     def _options(self, stage: Stage, socket: Socket) -> list[Field]:
         fields = self._viable(stage, socket)
         if len(fields) == 1:
             return fields
-        goals = {self._bound[each] for each in self._by_id[GOAL].sockets if each in self._bound}
+        ending = stage.upstream[0] if stage.use.pe.sink else stage
+        goals = {self._bound[each] for each in ending.sockets if each in self._bound}
         if stage.use.pe.sink:
-            fields = [field for field in fields if field in goals] or fields
-        elif stage.id == GOAL:
+            shown = {self._bound[each] for each in ending.sockets if self._shown is None or each.label in self._shown}
+            fields = [field for field in fields if field in shown] or fields
+        elif stage.is_join and stage.use.role:
+            # A role looks its field up, in the very table that has it if need be.
+            fields = [
+                field for field in fields if (field.label,) in self._by_id[field.step].keys and socket.label == "right"
+            ] or fields
+        elif stage.is_goal:
             for through_joins in (False, True):
                 origins = self._origins(goals, through_joins)
                 if preferred := [field for field in fields if field in origins]:
@@ -89,10 +117,8 @@ class Wirer:
     def _equal_keys(self, stage: Stage) -> dict[Field, set[Field]]:
         same: dict[Field, set[Field]] = {}
         for join in self._stages[: self._stages.index(stage)]:
-            if join.is_join:
-                group = {
-                    each for socket in join.sockets for each in same.get(self._bound[socket], {self._bound[socket]})
-                }
+            for pair in join.key_sockets:
+                group = {each for socket in pair for each in same.get(self._bound[socket], {self._bound[socket]})}
                 same |= dict.fromkeys(group, group)
         return same
 
@@ -104,20 +130,26 @@ class Wirer:
             field = pending.pop()
             sockets = list(self._by_id[field.step].sockets)
             for join in self._joins if through_joins else ():
-                left, right = join.sockets
+                left, right = join.key_sockets[0]
                 sockets += [key for key, side in zip((right, left), join.upstream, strict=True) if field in side.fields]
-            fresh = {self._bound[socket] for socket in sockets} - origins
+            fresh = {self._bound[socket] for socket in sockets if socket in self._bound} - origins
             origins |= fresh
             pending += fresh
         return origins
 
-    def _objection(self, stage: Stage) -> str:
+    def _objection(self, stage: Stage, socket: Socket, field: Field) -> str:
+        if not self._allows({**self._bound, socket: field}):
+            return "would make a total count rows twice"
         if self._via:
             return "would leave a --via step unused, or clashes with another binding"
         return "cannot be joined to the other key" if stage.is_join else "another of its inputs needs"
 
     def _viable(self, stage: Stage, socket: Socket) -> list[Field]:
-        """The fields that fit the socket and leave a way to bind the rest."""
+        """The fields that fit the socket, leave a way to bind the rest, and if any can, count each row once."""
+        fields = self._workable(stage, socket)
+        return (len(fields) > 1 and [each for each in fields if self._allows({**self._bound, socket: each})]) or fields
+
+    def _workable(self, stage: Stage, socket: Socket) -> list[Field]:
         fields = stage.sockets[socket]
         if len(fields) == 1 or not (self._via or stage.is_join or stage.use.pe.distinct_inputs):
             return fields
@@ -131,7 +163,7 @@ class Wirer:
         ):
             if stage.is_join and not self._subsumption.joinable(way[0].type, way[1].type):
                 continue
-            if not stage.use.pe.distinct_inputs or len(set(way)) == len(way):
+            if not (stage.use.pe.distinct_inputs or stage.composite_key in way[:2]) or len(set(way)) == len(way):
                 yield way
 
     def _uses_every_via(self, bound: Mapping[Socket, Field]) -> bool:

@@ -34,6 +34,8 @@ class Task(NamedTuple):
     #: How many --via there are. A field carries the marks of the steps that it was derived by,
     #: and the fields that end the plan must have every mark between them.
     mark_count: int = 0
+    #: Other facts that a clearing step keeps.
+    kept: tuple[int, ...] = ()
 
 
 class Move(NamedTuple):

@@ -55,7 +55,7 @@ class Tuples:
         self.gives = _Masks(lambda number: self.mask(task.actions[number].gives))
         self._endings = [self.mask(ending.needs) for ending in task.endings]
         self._has_ports = any(action.port for action in task.actions)
-        self._lasting = self.mask(task.lasting) | self._sets
+        self._lasting = self.mask((*task.lasting, *task.kept)) | self._sets
         self._partners: dict[int, int] = {}
         for pair in task.keys:
             for one, other in (pair, pair[::-1]):

@@ -40,6 +40,8 @@ def join_misfits(node: Node, subsumption: Subsumption) -> Iterator[str]:
         sides, leaving = [_types((schema,)) for schema in node.inputs], _types(node.outputs)
     except InputError:
         return
+    # Beside an identifier, the other fields of a key need only be of one type.
+    fits = subsumption.joinable
     for each in (param.expression for param in node.params if param.ptype == conventions.JOIN_CONDITION):
         one, other = conventions.unquote(each.leftop), conventions.unquote(each.rightop)
         pairs = [(left[one], right[other]) for left, right in permutations(sides, 2) if one in left and other in right]
@@ -47,8 +49,9 @@ def join_misfits(node: Node, subsumption: Subsumption) -> Iterator[str]:
             continue
         if not pairs and any(side.get(one) and side.get(other) for side in sides):
             yield f"joins {one!r} to {other!r}, which are both from one side."
-        elif pairs and all(left and right and not subsumption.joinable(left, right) for left, right in pairs):
+        elif pairs and all(left and right and not fits(left, right) for left, right in pairs):
             yield f"joins {one!r} to {other!r}, which are not identifiers of one kind."
+        fits = subsumption.can_be_equal
     assigned = {conventions.unquote(param.expression.leftop) for param in node.params if param.expression.op == ":="}
     for name, claimed in leaving.items():
         given = [side[name] for side in sides if name in side]

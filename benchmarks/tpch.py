@@ -1,0 +1,88 @@
+"""The questions of examples/tpch, as flowkb plans them and as SQL that was written for each."""
+
+import shlex
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+import tomllib
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+import flowkb
+from benchmarks.measuring import KB, median_run
+from benchmarks.tables import Row, table
+
+EXAMPLE = Path(__file__).parents[1] / "examples" / "tpch"
+QUESTIONS = tomllib.loads((EXAMPLE / "questions.toml").read_text(encoding="utf-8"))
+TARGET = 1.2
+
+
+def prepare(folder: Path, scale: float) -> "flowkb.Store":
+    """The catalogue and its data in this folder, with a store beside them."""
+    shutil.copy(EXAMPLE / "tpch.ttl", folder)
+    generator = Path(sys.executable).with_name("tpchgen-cli")
+    subprocess.run(
+        [generator, "parquet", "--scale-factor", str(scale), "--output-dir", folder / "data"],
+        check=True,
+        capture_output=True,
+    )
+    flowkb.register(store := flowkb.init_store(folder / ".kb"), folder / "tpch.ttl")
+    return store
+
+
+def sql_rows(folder: Path, sql: str) -> Any:
+    with duckdb.connect() as connection:
+        for file in (each for each in (folder / "data").glob("*.parquet") if each.stem in sql):
+            connection.read_parquet(str(file)).create_view(file.stem)
+        return connection.sql(sql).to_arrow_table()
+
+
+def program_of(store: "flowkb.Store", folder: Path, arguments: list[str]) -> "flowkb.Program":
+    def given(flag: str) -> list[str]:
+        return [value for before, value in zip(arguments, arguments[1:], strict=False) if before == flag]  # noqa: RUF007
+
+    settings = dict(each.split("=") for each in given("--set"))
+    options = {key: settings.pop(key) for key in list(settings) if "." in key}
+    plan = flowkb.plan(store, given("--goal"), where=given("--where"), options=options, top=1).plans[0]
+    names: dict[str, Any] = {"__name__": "flow", "__file__": folder / "flow.py"}
+    exec(flowkb.generate(store, flowkb.assemble(plan), folder=folder, options=settings), names)
+    return names["program"]
+
+
+def medians(jobs: list[Callable[[], object]], times: int = 9) -> list[float]:
+    """They take turns, so a change in the machine's load falls on all."""
+
+    def seconds(job: Callable[[], object]) -> float:
+        started = time.perf_counter()
+        job()
+        return time.perf_counter() - started
+
+    return [
+        statistics.median(each) for each in zip(*([seconds(job) for job in jobs] for _ in range(times)), strict=True)
+    ]
+
+
+def measure(scratch: Path) -> Iterator[tuple[str, str]]:
+    (folder := scratch / "tpch").mkdir()
+    store, rows = prepare(folder, 1), list[Row]()
+    for title, question in QUESTIONS.items():
+        print(f"Measuring {title}", flush=True)
+        arguments = shlex.split(question["command"])[1:]
+        program = program_of(store, folder, arguments)
+        ours, theirs = medians([partial(program.run, counts=False), partial(sql_rows, folder, question["sql"])])
+        (counted,), whole = (
+            medians([program.run], 3),
+            median_run(KB, *arguments, "--quiet", "--store", folder / ".kb", times=3),
+        )
+        verdict = f"{ours / theirs:.2f}, {'met' if ours / theirs <= TARGET else '**missed**'}"
+        rows.append((title, f"{theirs:.2f} s", f"{ours:.2f} s", verdict, f"{counted:.2f} s", f"{whole.seconds:.2f} s"))
+    yield (
+        "tpch",
+        table(f"Question | SQL | Program | Ratio, against {TARGET} | With counts | `kb run --goal --quiet`", rows),
+    )
