@@ -16,6 +16,7 @@ from flowkb.engines.runtime import steps
 from flowkb.engines.runtime.execution import Execution, Wishes
 from flowkb.engines.runtime.showing import print_rows
 from flowkb.engines.runtime.spool import Spool
+from flowkb.engines.runtime.stopping import stoppable
 from flowkb.kb.errors import FlowkbError, InputError, RunError
 
 
@@ -99,7 +100,7 @@ class Program:
         self._add(steps.Show, name, **step)
 
     def check(self, name: str, **step: Any) -> None:
-        """The run fails with this `fault` if its one input has a row."""
+        """The run fails if two rows of its one input have the same `key`."""
         self._add(steps.Check, name, **step)
 
     def run(
@@ -136,14 +137,17 @@ class Program:
             shown = _Shown(output, format, is_live=folder is not None, progress=wishes.progress)
             execution = Execution(self._steps, self._file.parent, Path(scratch), wishes, shown.add)
             try:
-                execution.prepare()
-                ENGINES[self._engine].run(execution)
+                with stoppable():
+                    execution.prepare()
+                    ENGINES[self._engine].run(execution)
             except KeyboardInterrupt:
                 if not follow:
                     raise
             except FlowkbError as error:
                 error.message = execution.environment.hidden(error.message)
                 error.args = (error.message,)
+                if execution.environment.has_secrets:
+                    raise error from None
                 raise
             finally:
                 execution.outputs.discard()
@@ -215,14 +219,12 @@ class _Shown:
 def _counts(execution: Execution) -> Iterator[NodeCount]:
     tally = execution.tally
 
-    def origin(name: str) -> str:
-        step = execution.steps[name]
-        return step.node or origin(step.inputs[0])
-
     for name, step in execution.steps.items():
         if step.node:
             unmatched: Mapping[str, int] = {
-                origin(each): tally.unmatched[name, each] for each in step.inputs if (name, each) in tally.unmatched
+                execution.origin(each): tally.unmatched[name, each]
+                for each in step.inputs
+                if (name, each) in tally.unmatched
             }
             yield NodeCount(step.node, tally.rows.get(name), dict(unmatched), tally.set_aside[step.node])
 

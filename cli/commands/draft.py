@@ -9,12 +9,15 @@ from flowkb.cli.options import Output, StoreFolder, opened
 
 def draft(
     subject: Annotated[
-        str, typer.Argument(metavar="DATAFILE|MODULE:FUNCTION", help="CSV, JSON Lines, Parquet or pcap; or a function.")
+        str,
+        typer.Argument(
+            metavar="DATA|MODULE:FUNCTION", help="A data file, a folder of them, a database's URL, or a function."
+        ),
     ],
     output: Output = None,
     store: StoreFolder = None,
 ) -> None:
-    """Write the Turtle for a data file or an annotated Python function.
+    """Write the Turtle for data, or for an annotated Python function.
 
     Each field gets the known type that has its name, or else a new one. Read the draft, then register it.
     """

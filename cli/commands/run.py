@@ -1,5 +1,4 @@
 import gc
-import signal
 import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal, TextIO, cast
@@ -86,24 +85,20 @@ def run(
     )
     # Other commands are too short to need it, but a run may be long and its PEs may make cycles.
     gc.enable()
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        done = flowkb.run(
-            opened_store,
-            planned,
-            engine=engine,
-            options=options,
-            counts=not quiet,
-            preview=preview,
-            rejects=rejects,
-            master=master,
-            checkpoint=checkpoint,
-            follow=follow,
-            output=cast(TextIO, _Results()),
-            format=format,
-        )
-    finally:
-        signal.signal(signal.SIGTERM, previous)
+    done = flowkb.run(
+        opened_store,
+        planned,
+        engine=engine,
+        options=options,
+        counts=not quiet,
+        preview=preview,
+        rejects=rejects,
+        master=master,
+        checkpoint=checkpoint,
+        follow=follow,
+        output=cast(TextIO, _Results()),
+        format=format,
+    )
     if preview is None and (report := done.report()):
         printing.message(report)
 

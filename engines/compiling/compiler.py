@@ -9,7 +9,7 @@ from flowkb.engines.compiling import joining, processing, relational, routing
 from flowkb.engines.compiling.expressions import Dialect, Writer
 from flowkb.engines.compiling.stage import Rows, Stage
 from flowkb.engines.compiling.values import UNKNOWN, Value
-from flowkb.engines.runtime.steps import Join, Show, Step
+from flowkb.engines.runtime.steps import Check, Join, Show, Step
 from flowkb.kb.catalogue.model import PE, Catalogue
 from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.dictionary.model import Entry
@@ -100,7 +100,7 @@ class _Compiler:
         if operation.name in routing.ROUTING:
             self._routers[place], rows = stage, self._passed_on(stage)
         elif operation.name in _READS:
-            rows = processing.read(stage, place in self._streams and self._target.engine.endswith("streaming"))
+            rows = processing.read(stage, place in self._streams and self._target.engine.endswith("streaming"), pe)
         elif operation.name in _WRITES:
             processing.write(stage)
             rows = stage.inputs[0]
@@ -115,9 +115,10 @@ class _Compiler:
         self.steps += (replace(step, node=node.name) if step is counted else step for step in stage.steps)
         self._made[place] = rows._replace(origin=node.name)
         for key in (each.expression.rightop for each in node.properties if each.ptype == conventions.UNIQUE_KEY):
-            checking = self._serving([self._made[place]], (), f"{node.name} key")
-            relational.check_key(checking, [conventions.unquote(each) for each in operands(key)])
-            self.steps += checking.steps
+            names = tuple(conventions.unquote(each) for each in operands(key))
+            if not names or not rows.columns.keys() >= {*names}:
+                raise InputError(f"its {conventions.UNIQUE_KEY} is {key!r}, which it does not give.")
+            self.steps.append(Check(name=self._new_name(f"{node.name} key"), node=None, inputs=(rows.name,), key=names))
         if place == self._shown:
             self.steps.append(Show(name=self._new_name("result"), node=None, inputs=(self._fitted(rows, wanted).name,)))
 

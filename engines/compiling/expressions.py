@@ -16,6 +16,7 @@ from flowkb.engines.compiling.values import (
     argument_kinds,
     common_type,
     result_type,
+    scale_of,
     widens,
 )
 from flowkb.kb.catalogue.values import misfit
@@ -27,9 +28,13 @@ from flowkb.kb.xlm import templates
 
 #: A template that would repeat its arguments past this many characters is refused.
 _LONGEST = 1_000_000
-_STORED_AS = {"text": "string", "pattern": "string", "count": "integer", "place": "integer"}
+_STORED_AS = {"text": "string", "pattern": "string", "regex": "string", "count": "integer", "place": "integer"}
 #: Engines each read a smaller one in their own way.
 _LEAST = {"count": 0, "place": 1}
+#: DuckDB multiplies small decimals in 18 digits, which is quick, but with more places leaves too few before the point.
+_MOST_NARROW_PLACES = 6
+#: What Java's regular expressions and DuckDB's do not both have: a look-around, a back reference, a POSIX class.
+_UNSHARED = re.compile(r"\(\?<?[=!>]|\\[1-9]|\[:\w+:\]|[*+?}]\+")
 _REST = re.compile(r"\$(\d+)\.\.\.")
 
 
@@ -87,7 +92,12 @@ class Writer:
         if data_type == "double" and text[-1].isdigit():
             return Value(text if "e" in text.lower() else f"{text}e0", data_type, text, is_compound=text[0] in "+-")
         quoted = Value(self.dialect.text(_plain_time(text) if data_type == "timestamp" else text), "string", text)
-        return quoted if data_type == "string" else self._cast(quoted, data_type)._replace(constant=text)
+        # It is in the type's plain form by now, so the engine's plain CAST will do.
+        return (
+            quoted
+            if data_type == "string"
+            else self._cast(quoted._replace(data_type=UNKNOWN), data_type)._replace(constant=text)
+        )
 
     def setting(self, name: str, text: str, data_type: str) -> Value:
         if "${" not in text:
@@ -113,6 +123,8 @@ class Writer:
         grows = result == "integer" and entry.name in ("+", "-", "*")
         if grows and all(each.is_narrow for each in arguments):
             arguments[0] = self._cast(arguments[0], "integer")
+        if entry.name == "*" and result.startswith("decimal") and scale_of(result) > _MOST_NARROW_PLACES:
+            arguments[0] = self._cast(arguments[0], f"decimal(38,{scale_of(arguments[0].data_type)})")
         made = self._written(entry, arguments, result)
         return made._replace(has_aggregate=made.has_aggregate or entry.category == AGGREGATE, is_narrow=not grows)
 
@@ -125,7 +137,11 @@ class Writer:
         if (
             value.constant is not None
             and (value.family == "string" or (is_number and data_type == "double"))
-            and not (data_type.startswith("decimal") and misfit(value.constant, data_type))
+            and not (
+                data_type.startswith("decimal")
+                and misfit(value.constant, data_type)
+                and not misfit(value.constant, "double")
+            )
         ):
             return self.constant(value.constant.strip(), data_type)
         kinds = (NUMBERS, TIMES, ("integer", "boolean"))
@@ -149,6 +165,15 @@ class Writer:
     def _fitted(self, entry: Entry, given: Sequence[Value]) -> tuple[list[Value], str]:
         """The arguments as the function takes them, and the one type of those that must agree."""
         kinds = argument_kinds(entry, len(given))
+        if any(value.family == "decimal" for value, kind in zip(given, kinds, strict=True) if kind in UNIFIED):
+            given = [
+                self._as_number(value) if kind in UNIFIED else value for value, kind in zip(given, kinds, strict=True)
+            ]
+        for pattern in (value.constant or "" for value, kind in zip(given, kinds, strict=True) if kind == "regex"):
+            if unshared := _UNSHARED.search(re.sub(r"\\\D", "_", pattern)):
+                raise InputError(
+                    f"engines differ on {unshared[0]} in a regular expression, so {entry.name} does not take it."
+                )
         agreeing = [(value, UNIFIED[kind]) for value, kind in zip(given, kinds, strict=True) if kind in UNIFIED]
         same = common_type(entry.name, agreeing)
         arguments = []
@@ -162,6 +187,13 @@ class Writer:
             argument = value if is_exact else self.converted(value, wanted)
             arguments.append(self._at_least(argument, _LEAST[kind]) if kind in _LEAST else argument)
         return arguments, same
+
+    def _as_number(self, value: Value) -> Value:
+        """A parameter beside a decimal keeps all its own places."""
+        is_number = value.family == "string" and re.fullmatch(
+            r"[+-]?\d{1,19}(\.\d{1,19})?", value.constant or "", re.ASCII
+        )
+        return self.constant(value.constant, "decimal") if is_number else value
 
     def _at_least(self, value: Value, least: int) -> Value:
         bound = self.constant(str(least), "integer")

@@ -13,12 +13,16 @@ from flowkb.kb.xlm import conventions
 from flowkb.kb.xlm.model import value_of
 
 
-def read(stage: Stage, is_stream: bool) -> Rows:
+def read(stage: Stage, is_stream: bool, pe: PE | None) -> Rows:
     """A column with no data type is read as text."""
     types = {each.name: stage.writer.data_type(each.type) for each in stage.wanted}
     labels = dict(conventions.assignments(stage.node, conventions.OUTPUT))
     columns = {labels.get(name, name): "string" if kind == UNKNOWN else kind for name, kind in types.items()}
-    rows = stage.add(Read(name="", node=None, columns=columns, settings=_settings(stage), stream=is_stream))
+    settings = _settings(stage)
+    if pe and settings.get("header", "true").lower() != "true":
+        # Columns go by place, which pruning has lost.
+        settings["columns"] = "\n".join(each.label for each in _port(stage, pe).parameters)
+    rows = stage.add(Read(name="", node=None, columns=columns, settings=settings, stream=is_stream))
     if list(columns) == list(types):
         return rows
     values = {name: stage.column(rows, labels.get(name, name)) for name in types}

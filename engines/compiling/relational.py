@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 from flowkb.engines.compiling.stage import Rows, SortKey, Stage
 from flowkb.engines.compiling.values import Value, common_type
-from flowkb.engines.runtime.steps import Check
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Call, Name, Term
 
@@ -63,19 +62,6 @@ def grouper(stage: Stage) -> Rows:
     return stage.select(
         values, f"FROM {stage.table(stage.inputs[0])}" + f"\nGROUP BY {groups}" * bool(groups), holistic=True
     )
-
-
-def check_key(stage: Stage, names: list[str]) -> None:
-    """A row with a null in its key joins nothing, and so may repeat."""
-    (rows,) = stage.inputs
-    if missing := [name for name in names if name not in rows.columns]:
-        raise InputError(f"its unique_key has {missing[0]!r}, which it does not give.")
-    values = {name: stage.column(rows, name) for name in names}
-    key, known = stage.listed(values), " AND ".join(f"{each.sql} IS NOT NULL" for each in values.values())
-    rest = f"FROM {stage.table(rows)} WHERE {known}\nGROUP BY {key} HAVING COUNT(*) > 1"
-    repeated = stage.select(values, f"{rest} ORDER BY {key} LIMIT 1", holistic=True)
-    fault = f"A total relies on the key of {rows.origin}, but several of its rows have the same"
-    stage.add(Check(name="", node=None, inputs=(repeated.name,), fault=fault))
 
 
 def combination(keyword: str) -> Callable[[Stage], Rows]:

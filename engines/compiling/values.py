@@ -71,17 +71,17 @@ def common_type(function: str, values: Sequence[tuple[Value, tuple[str, ...] | N
         raise InputError(f"{function} is given {' and '.join(map(a, sorted(families)))}. CAST one to the other.")
     widest = max(families, key=(ladder or [*families]).index)
     if widest == "decimal" and len({each.data_type for each in firm}) > 1:
-        return f"decimal(38,{max(map(_scale, firm))})"
+        return f"decimal(38,{max(scale_of(each.data_type) for each in firm)})"
     return next(each.data_type for each in firm if each.family == widest)
 
 
-def _scale(value: Value) -> int:
-    return int(value.data_type.rstrip(")").partition(",")[2] or 0)
+def scale_of(data_type: str) -> int:
+    return int(data_type.rstrip(")").partition(",")[2] or 0)
 
 
 def result_type(entry: Entry, arguments: list[Value], same: str) -> str:
     """A decimal keeps its places, a product has those of both sides, and each may be as large as a decimal can."""
     if not same.startswith("decimal"):
         return same if same != UNKNOWN or not arguments else arguments[0].data_type
-    scales = [_scale(each) for each in arguments]
+    scales = [scale_of(each.data_type) for each in arguments]
     return f"decimal(38,{min(sum(scales) if entry.name == '*' else max(scales), 38)})"

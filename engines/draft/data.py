@@ -44,7 +44,9 @@ def columns_of(path: str) -> list[Column]:
         import pyarrow.parquet
 
         with seekable(first) as file:
-            return [Column(each.name, _of_arrow(each.type)) for each in pyarrow.parquet.read_schema(file)]
+            return [
+                Column(each.name, _of_arrow(each.type), is_stored=True) for each in pyarrow.parquet.read_schema(file)
+            ]
     if format == "jsonl":
         rows = [row for _, row in islice(json_lines.objects(first, {}), _SAMPLE_ROWS)]
         names = dict.fromkeys(key for row in rows for key in row)

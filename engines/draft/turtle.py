@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,88 +31,89 @@ class Column(NamedTuple):
     named: str | None = None
     #: Whether a function takes it, and so needs it in its own data type.
     is_input: bool = False
+    #: The name to find or make its type by, if not its label.
+    like: str | None = None
+    #: Whether another column refers to it, or it to another.
+    is_identifier: bool = False
+    #: Whether its data type is declared where it is stored, and so no guess.
+    is_stored: bool = False
+
+
+def is_identifier_name(name: str) -> bool:
+    return bool(_IDENTIFIER.search(name))
 
 
 class Draft:
-    def __init__(self, name: str, catalogue: Catalogue, folder: Path) -> None:
-        self._name = _local(name)
+    def __init__(self, catalogue: Catalogue, folder: Path) -> None:
         self._catalogue = catalogue
         self._names = Names(catalogue)
         self._subsumption = Subsumption(catalogue)
         self._prefixes = {name: PREFIXES[name] for name in ("rdfs", "mlv", "type", "fk")} | {"my": NAMESPACE}
         self._declared = drafted_types(folder)
         self._types: dict[str, str] = {}
+        #: Each PE's name, what to put after that if it is taken, and what is said of it.
+        self._pes: list[tuple[str, str, list[str]]] = []
 
-    def text(
+    def add(
         self,
-        facts: dict[str, str],
+        name: str,
+        facts: Mapping[str, str | bool],
         inputs: Sequence[Column],
         options: Sequence[tuple[Column, Any]],
         outputs: Sequence[Column],
-    ) -> str:
-        said = [f"{predicate} {_text(value)}" for predicate, value in facts.items() if value]
+        key: Sequence[str] = (),
+    ) -> None:
+        said = [f"{predicate} {json.dumps(value, ensure_ascii=False)}" for predicate, value in facts.items() if value]
         for column, default in options:
-            given = (
-                ""
-                if default is None
-                else f" ; fk:default {_text(str(default).lower() if isinstance(default, bool) else str(default))}"
-            )
+            text = str(default).lower() if isinstance(default, bool) else str(default)
+            given = "" if default is None else f" ; fk:default {_text(text)}"
             said.append(f'fk:option [ rdfs:label {_text(column.label)} ; fk:dataType "{column.data_type}"{given} ]')
+        # An output with the name of an input is something new.
         taken = {column.label for column in inputs}
+        outputs = [each._replace(like=f"{name}_{each.label}") if each.label in taken else each for each in outputs]
+        keyed = f"fk:key ( {' '.join(map(_text, key))} ) ; " * bool(key)
         said += (
-            self._port(side, columns, taken if side == "output" else set())
-            for side, columns in (("input", inputs), ("output", outputs))
+            self._port(side, columns)
+            for side, columns in (("input [ ", inputs), (f"output [ {keyed}", outputs))
             if columns
         )
+        self._pes.append((_local(name), "_pe" if inputs else "_data", said))
+
+    def text(self) -> str:
         prefixes = "".join(f"@prefix {f'{prefix}:':5} <{iri}> .\n" for prefix, iri in self._prefixes.items())
-        # A type and a PE cannot share an IRI.
-        is_taken = (
-            f"my:{self._name}" in self._types
-            or getattr(self._catalogue.terms.get(NAMESPACE + self._name), "kind", "") == "type"
-        )
-        name = self._name + ("_pe" if inputs else "_data") * is_taken
-        types = "".join(f"{each}\n" for each in self._types.values())
-        heading = (
-            "\n# A type says what a field means. Fields of one type feed each other, and identifiers can be joined.\n"
-        )
-        return f"{prefixes}{heading * bool(types)}{types}\nmy:{name} a mlv:pe ;\n    " + " ;\n    ".join(said) + " .\n"
+        heading = "# A type says what a field means. Fields of one type feed each other, and identifiers can be joined."
+        blocks = ["".join(f"{each}\n" for each in (heading, *self._types.values()))] * bool(self._types)
+        taken = set(self._declared)
+        for name, ending, said in self._pes:
+            while name in taken or getattr(self._catalogue.terms.get(NAMESPACE + name), "kind", "") == "type":
+                name += ending
+            taken.add(name)
+            blocks.append(f"my:{name} a mlv:pe ;\n    " + " ;\n    ".join(said) + " .\n")
+        return "\n".join([prefixes, *blocks])
 
-    def _port(self, side: str, columns: Sequence[Column], taken: set[str]) -> str:
-        fields = [
-            f"        [ rdfs:label {_text(each.label)} ; a {self._type(each, each.label in taken)} ]"
-            for each in columns
-        ]
-        return f"mlv:{side} [ mlv:parameter\n" + " ,\n".join(fields) + "\n    ]"
+    def _port(self, opening: str, columns: Sequence[Column]) -> str:
+        fields = [f"        [ rdfs:label {_text(each.label)} ; a {self._type(each)} ]" for each in columns]
+        return f"mlv:{opening}mlv:parameter\n" + " ,\n".join(fields) + "\n    ]"
 
-    def _type(self, column: Column, is_changed: bool) -> str:
-        """An output with the name of an input is something new."""
-        name = column.named or (f"{self._name}_{column.label}" if is_changed else column.label)
-        if name.lower() in ("id", "key", "code", "name"):
-            name = f"{self._name.removesuffix('s')}_{name}"
+    def _type(self, column: Column) -> str:
+        name = column.named or column.like or column.label
+        is_identifier = column.is_identifier or is_identifier_name(name)
         known = [iri for iri in self._names.candidates(name, "type") if iri not in self._catalogue.generics]
-        if len(known) == 1 and (column.named or _fits(column, self._stored(known[0]))):
+        can_join = not column.is_identifier or any(self._subsumption.identifiers((iri,)) for iri in known)
+        if len(known) == 1 and can_join and (column.named or _fits(column, self._stored(known[0]))):
             return self._written(known[0])
-        is_identifier = bool(_IDENTIFIER.search(name))
-        wanted = Declared("string" if is_identifier and not column.is_input else column.data_type, is_identifier)
+        # An identifier in a text file is text, since the next one may have a leading zero.
+        is_text = is_identifier and not (column.is_input or column.is_stored) and _fits(column, "string")
+        wanted = Declared("string" if is_text else column.data_type, is_identifier)
         spellings = (_local(name) + f"_{number}" * (number > 1) for number in count(1))
         free = (each for each in spellings if NAMESPACE + each not in self._catalogue.terms)
-        local = next(
-            each
-            for each in free
-            if _fits(column, self._declared.get(each, Declared(column.data_type, False)).data_type)
-        )
-        declared = self._declared.setdefault(
-            local, wanted if _fits(column, wanted.data_type) else Declared(column.data_type, is_identifier)
-        )
+        local = next(each for each in free if _fits(column, self._declared.get(each, wanted).data_type))
+        declared = self._declared.setdefault(local, wanted)
         near = (iri for each in self._names.near(name, "type") for iri in self._names.candidates(each, "type"))
-        similar = [self._written(iri) for iri in near if _fits(column, self._stored(iri))]
-        parent, hint = (
-            " ; mlv:parent type:identifier" * declared.is_identifier,
-            f"  # or use {' or '.join(similar)}" * bool(similar),
-        )
-        self._types.setdefault(
-            f"my:{local}", f'my:{local} a mlv:type{parent} ; fk:dataType "{declared.data_type}" .{hint}'
-        )
+        similar = [self._written(iri) for iri in near if _fits(column, self._stored(iri)) and not is_identifier]
+        parent = " ; mlv:parent type:identifier" * (declared.is_identifier or is_identifier)
+        hint = f"  # or use {' or '.join(similar)}" * bool(similar)
+        self._types.setdefault(local, f'my:{local} a mlv:type{parent} ; fk:dataType "{declared.data_type}" .{hint}')
         return f"my:{local}"
 
     def _stored(self, iri: str) -> str:

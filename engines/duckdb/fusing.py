@@ -21,27 +21,27 @@ class Fuser:
     def __init__(self, execution: Execution, pieces: dict[str, list[File]]) -> None:
         self._steps = execution.steps
         #: The SQL of each step that can be fused, and the steps that it takes in, itself last.
-        self._sql: dict[str, str] = {}
+        self.sql: dict[str, str] = {}
         self._needs: dict[str, list[str]] = {}
         for name, step in self._steps.items():
             needs = list(dict.fromkeys(each for earlier in step.inputs for each in self._needs.get(earlier, ())))
             if isinstance(step, Read):
                 sql = _scan(execution.sources[name], pieces[name], execution.schema(step))
-            elif all(each in self._sql for each in step.inputs) and len(needs) < _DEEPEST:
+            elif all(each in self.sql for each in step.inputs) and len(needs) < _DEEPEST:
                 sql = _own_sql(step)
             else:
                 sql = None
             if sql:
-                self._sql[name], self._needs[name] = sql, [*needs, name]
+                self.sql[name], self._needs[name] = sql, [*needs, name]
 
     def __contains__(self, name: str) -> bool:
-        return name in self._sql
+        return name in self.sql
 
-    def query(self, name: str) -> str:
-        earlier = [
-            f"{DIALECT.name(each)} AS NOT MATERIALIZED (\n{self._sql[each]}\n)" for each in self._needs[name][:-1]
-        ]
-        return f"WITH {', '.join(earlier)}\n" * bool(earlier) + self._sql[name]
+    def query(self, inputs: tuple[str, ...], sql: str) -> str:
+        """The SQL, after that of all the steps that lead to its inputs."""
+        names = dict.fromkeys(each for name in inputs for each in self._needs[name])
+        earlier = [f"{DIALECT.name(each)} AS NOT MATERIALIZED (\n{self.sql[each]}\n)" for each in names]
+        return f"WITH {', '.join(earlier)}\n" * bool(earlier) + sql
 
 
 def _own_sql(step: Step) -> str | None:

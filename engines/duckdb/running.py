@@ -1,6 +1,8 @@
 """A program on DuckDB. Each step pulls Arrow batches from those before it, so memory holds a few at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -12,36 +14,35 @@ from flowkb.engines.runtime.columns import recast
 from flowkb.engines.runtime.database import Feed, connect, raise_failure
 from flowkb.engines.runtime.execution import Execution
 from flowkb.engines.runtime.joins import MARKS, marked_join, plain_join, required_marks
+from flowkb.engines.runtime.keys import ascends, repeated_key
 from flowkb.engines.runtime.spool import Spool
-from flowkb.engines.runtime.steps import Call, Join, Query, Read, Step
+from flowkb.engines.runtime.steps import Call, Check, Join, Query, Read, Step
 from flowkb.kb.errors import RunError
 
 # Rows in a batch. Bytes may be pictures, so fewer of those are held.
 _ROWS, _HEAVY_ROWS = 122_880, 256
-#: What a table, a download or a function is taken to have, in bytes. It streams past any file that fits in memory.
+#: What a table, a download or a function is taken to have, in bytes, so that it streams past a smaller file.
 _UNKNOWN_SIZE = 1 << 30
 
 
 def run(execution: Execution) -> None:
-    # DuckDB knows nothing of the size of a stream, so the sides of a join are chosen here.
-    settings = {"temp_directory": str(execution.scratch / "duckdb"), "disabled_optimizers": "build_side_probe_side"}
-    with connect(**settings) as streaming, connect(temp_directory=str(execution.scratch / "fused")) as fused:
-        pipeline = _Pipeline(execution, streaming, fused)
+    with ExitStack() as connections:
+        pipeline = _Pipeline(execution, connections)
         for end in execution.ends:
-            execution.deliver(end, execution.counted(end, pipeline.rows(end.inputs[0])))
+            rows = pipeline.repeats(end) if isinstance(end, Check) else pipeline.rows(end.inputs[0])
+            execution.deliver(end, execution.counted(end, rows))
     execution.publish()
 
 
 class _Pipeline:
-    def __init__(
-        self, execution: Execution, streaming: duckdb.DuckDBPyConnection, fused: duckdb.DuckDBPyConnection
-    ) -> None:
+    def __init__(self, execution: Execution, connections: ExitStack) -> None:
         self._execution = execution
-        self._streaming = streaming
-        self._fused = fused
+        self._closing = connections
+        self._connections: dict[bool, duckdb.DuckDBPyConnection] = {}
         self._pieces = {name: source.pieces() for name, source in execution.sources.items()}
         self._fuser = Fuser(execution, self._pieces)
         self._kept: dict[str, Spool] = {}
+        self._counted: set[str] = set()
         #: The bytes of the files that each step's rows come from, and how many steps they are pulled through.
         self._sizes: dict[str, int] = {}
         depths: dict[str, int] = {}
@@ -56,59 +57,71 @@ class _Pipeline:
 
     def rows(self, name: str) -> Iterator[Any]:
         step = self._execution.steps[name]
-        return self._kept[name]() if name in self._kept else self._execution.counted(step, self._made(step))
+        if name in self._kept or name in self._counted:
+            return self._kept[name]() if name in self._kept else self._made(step)
+        self._counted.add(name)
+        return self._execution.counted(step, self._made(step))
+
+    def repeats(self, check: Check) -> Iterator[Any]:
+        (name,), first = check.inputs, check.key[0]
+        if name in self._kept:
+            if not ascends(self._kept[name](), first):
+                yield from self._query(check, repeated_key(check, '"'))
+            return
+        if source := self._execution.sources.get(name):
+            narrow = replace(source, columns={first: source.columns[first]})
+            if ascends((batch for piece in self._pieces[name] for batch in narrow.read(piece.path)), first):
+                return
+        yield from self._fetched(check, self._fuser.query(check.inputs, repeated_key(check, '"')), {})
 
     def _is_fused(self, step: Step) -> bool:
         """A step that is part of a larger query cannot be counted."""
         return step.name in self._fuser and (isinstance(step, Read) or not self._execution.wishes.counts)
 
     def _made(self, step: Step) -> Iterator[Any]:
-        execution = self._execution
+        execution, schema = self._execution, self._execution.schema(step)
         if self._is_fused(step):
-            yield from (
-                recast(each, execution.schema(step))
-                for each in self._fetched(step, self._fused, self._fuser.query(step.name), {})
-            )
+            sql = self._fuser.query(step.inputs, self._fuser.sql[step.name])
+            yield from (recast(batch, schema) for batch in self._fetched(step, sql, {}))
         elif isinstance(step, Read):
             for piece in self._pieces[step.name]:
                 yield from execution.sources[step.name].read(piece.path)
         elif isinstance(step, Call):
-            yield from execution.callers[step.name](
-                self.rows(step.inputs[0]) if step.inputs else (), execution.set_aside
-            )
+            given = self.rows(step.inputs[0]) if step.inputs else ()
+            yield from execution.callers[step.name](given, execution.set_aside)
         elif isinstance(step, Query | Join):
-            schema = execution.schema(step)
             batches = self._joined(step) if isinstance(step, Join) else self._query(step, step.sql)
             yield from (recast(batch, schema) for batch in batches)
 
     def _joined(self, step: Join) -> Iterator[Any]:
         """The smaller side is held in memory, and the other streams past it."""
         left, right = step.inputs
+        is_swapped = self._sizes[left] < self._sizes[right]
         if not self._execution.wishes.counts:
-            yield from self._query(step, plain_join(step, '"', self._sizes[left] < self._sizes[right]))
+            yield from self._query(step, plain_join(step, '"', is_swapped))
             return
         unmatched = self._execution.tally.unmatched
         unmatched.update({(step.name, left): 0, (step.name, right): 0})
-        for batch in self._query(step, marked_join(step, "FULL", '"', self._sizes[left] < self._sizes[right])):
+        for batch in self._query(step, marked_join(step, "FULL", '"', is_swapped)):
             unmatched[step.name, left] += batch.column(MARKS[1]).false_count
             unmatched[step.name, right] += batch.column(MARKS[0]).false_count
-            masks = [batch.column(mark) for mark in required_marks(step)]
+            masks = [batch.column(mark) for mark in required_marks(step) if batch.column(mark).false_count]
             batch = batch.drop_columns(list(MARKS))
             yield batch.filter(reduce(pc.and_, masks)) if masks else batch
 
-    def _query(self, step: Query | Join, sql: str) -> Iterable[Any]:
+    def _query(self, step: Step, sql: str) -> Iterator[Any]:
         execution = self._execution
         feeds = {name: Feed(self.rows(name), execution.schema(execution.steps[name])) for name in step.inputs}
-        yield from self._fetched(step, self._streaming, sql, feeds)
+        return self._fetched(step, sql, feeds)
 
-    def _fetched(
-        self, step: Step, connection: duckdb.DuckDBPyConnection, sql: str, feeds: dict[str, Feed]
-    ) -> Iterator[Any]:
+    def _fetched(self, step: Step, sql: str, feeds: dict[str, Feed]) -> Iterator[Any]:
         size = _HEAVY_ROWS if "binary" in step.columns.values() else _ROWS
-        with connection.cursor() as cursor:
+        with self._connection(bool(feeds)).cursor() as cursor:
             try:
                 for name, feed in feeds.items():
                     cursor.register(name, feed)
+                if "TIMESTAMPTZ" in sql:
+                    cursor.execute("SET TimeZone = 'UTC'")
                 reader: Any = cursor.sql(sql, params=self._execution.parameters.get(step.name) or None).to_arrow_reader(
                     size
                 )
@@ -118,3 +131,11 @@ class _Pipeline:
                 cause = " ".join(str(error).partition("\n\n")[0].split())
                 raise RunError(f"{step.title} failed: {cause}") from error
         raise_failure(feeds.values())
+
+    def _connection(self, is_fed: bool) -> duckdb.DuckDBPyConnection:
+        if is_fed not in self._connections:
+            settings = {"temp_directory": str(self._execution.scratch / f"duckdb{is_fed:d}")}
+            # DuckDB knows nothing of the size of a stream, so there the sides of a join are chosen here.
+            settings |= {"disabled_optimizers": "build_side_probe_side"} if is_fed else {}
+            self._connections[is_fed] = self._closing.enter_context(connect(**settings))
+        return self._connections[is_fed]

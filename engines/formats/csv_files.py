@@ -79,7 +79,8 @@ class Cells:
         blank = re.compile(rf'[\s"\x1a{re.escape(layout.delimiter)}]*')
         with opened(self._path) as file:
             stream = _AfterLines(pa.transcoding_input_stream(file, layout.encoding or "utf-8", "utf-8"), layout.lines)
-            yield from pyarrow.csv.open_csv(
+            spans_lines = False
+            batches = pyarrow.csv.open_csv(
                 pa.PythonFile(stream, "r"),
                 pyarrow.csv.ReadOptions(column_names=names, block_size=block, use_threads=False),
                 pyarrow.csv.ParseOptions(
@@ -94,7 +95,12 @@ class Cells:
                     strings_can_be_null=True,
                 ),
             )
-        if stream.quotes % 2:
+            for batch in batches:
+                spans_lines |= bool(stream.quotes) and any(
+                    pc.match_substring(each, "\n").true_count for each in batch.columns
+                )
+                yield batch
+        if stream.quotes % 2 or spans_lines:
             for _ in records(self._path, layout):
                 pass
 

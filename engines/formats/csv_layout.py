@@ -3,7 +3,7 @@
 import codecs
 import csv
 import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -53,13 +53,15 @@ def layout_of(path: str, wanted: Sequence[str], settings: Mapping[str, str]) -> 
         raise RunError(f"{path} is empty: it has not even a header.")
     _, delimiter, header, lines = max(candidates, key=lambda each: each[0])
     if settings.get("header", "true").lower() == "false":
-        return Layout(encoding, delimiter, [*wanted, *[""] * len(header)][: max(len(header), len(wanted))], 0, False)
+        names = settings["columns"].split("\n") if "columns" in settings else wanted
+        return Layout(encoding, delimiter, [*names, *[""] * len(header)][: max(len(header), len(names))], 0, False)
     return Layout(encoding, delimiter, header, lines, len(header) > 1 and all(each[:1] == " " for each in header[1:]))
 
 
 def encoding_of(sample: bytes, given: str | None) -> str | None:
     if given:
         try:
+            "a".encode(given)
             return codecs.lookup(given).name
         except LookupError:
             raise InputError(f"There is no encoding called {given!r}.") from None
@@ -77,14 +79,31 @@ def records(path: str, layout: Layout) -> Iterator[tuple[int, list[str]]]:
     with opened(path) as file:
         text = io.TextIOWrapper(as_python_file(file), layout.encoding or "utf-8-sig", "replace", newline="")
         # A quote that is left open takes in this last line too.
-        rows = csv.reader(chain(text, ["\n", _END]), delimiter=layout.delimiter)
+        taken: list[str] = []
+        rows = csv.reader(_noted(chain(text, ["\n", _END]), taken), delimiter=layout.delimiter)
         line = 0
         for row in rows:
             if row and row[-1].endswith(_END) and row != [_END]:
                 raise RunError(f"{path}, row {line + 1}: a quote is opened here, and never closed.")
+            if rows.line_num > line + 1 and not _is_well_quoted(taken, layout.delimiter):
+                raise RunError(f"{path}, row {line + 1}: a quote is opened here, and the rows below fall inside it.")
+            taken.clear()
             if line >= layout.lines and any(cell.strip() for cell in row) and row != [_END]:
                 yield line + 1, row
             line = rows.line_num
+
+
+def _noted(lines: Iterable[str], taken: list[str]) -> Iterator[str]:
+    for line in lines:
+        taken.append(line)
+        yield line
+
+
+def _is_well_quoted(lines: list[str], delimiter: str) -> bool:
+    try:
+        return bool(list(csv.reader(lines, delimiter=delimiter, strict=True)))
+    except csv.Error:
+        return False
 
 
 def _decoded(sample: bytes, encoding: str | None) -> str:
@@ -100,10 +119,13 @@ def _headers(
     """Each row that could be the header, after how well it would do."""
     reader = csv.reader(io.StringIO(text.replace("\0", " "), newline=""), delimiter=delimiter)
     rows = [(row, reader.line_num) for row in islice(reader, _MOST_TITLE_ROWS + 20) if any(map(str.strip, row))]
-    names = {folded(name) for name in wanted}
+    names, is_below_a_table = {folded(name) for name in wanted}, False
     for place, (row, line) in enumerate(rows[:_MOST_TITLE_ROWS]):
         matches = len(names & {folded(cell.strip().strip('"')) for cell in row})
         below = [len(each) == len(row) for each, _ in rows[place + 1 :]]
         fits = sum(below) >= 0.8 * len(below) and (bool(below) or place == 0 or matches > 0)
         filled = sum(bool(cell.strip()) for cell in row)
+        # Below a full row, one cell with a wanted name is only a value.
+        matches *= matches > 1 or not is_below_a_table
+        is_below_a_table |= fits and filled == len(row) > 1
         yield (matches, fits and len(row) > 1, fits, min(filled / len(row), 0.6), -line, len(row)), delimiter, row, line

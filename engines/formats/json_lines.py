@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from itertools import islice
 from typing import Any
 
@@ -12,22 +13,34 @@ from flowkb.engines.formats.csv_layout import encoding_of
 from flowkb.engines.formats.files import as_python_file, opened
 from flowkb.engines.formats.names import folded, places_of
 from flowkb.engines.formats.notations import typed_batches
+from flowkb.engines.runtime.columns import NUMBERS
 from flowkb.kb.errors import RunError
 
 _ROWS = 32_768
-# A number stays as it was written, so that the declared type decides what it is.
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+
+
+class _Number(str):
+    """A number as it was written, so that the declared type decides what it is."""
+
+
+_DECODER = json.JSONDecoder(parse_int=_Number, parse_float=_Number, parse_constant=_Number)
 
 
 def read(path: str, schema: Any, settings: Mapping[str, str]) -> Iterator[Any]:
+    numeric = [each.name for each in schema if any(test(each.type) for test in NUMBERS)]
+
     def texts() -> Iterator[list[Any]]:
         spellings: dict[str, str] = {}
+        # The columns in which a point may be taken for a thousands mark.
+        marked = {*numeric} if "decimal_mark" in settings else set()
         rows = (row for _, row in objects(path, settings))
         while chunk := list(islice(rows, _ROWS)):
             spellings |= {
                 key: folded(key) for key in {key: None for row in chunk for key in row} if key not in spellings
             }
-            yield [_column(chunk, name, spellings) for name in schema.names]
+            columns = {name: _values(chunk, name, spellings) for name in schema.names}
+            marked.update(name for name in numeric if any(type(each) is str for each in columns[name]))
+            yield [_texts(values, name in marked) for name, values in columns.items()]
         if spellings:
             places_of(schema.names, list({like: key for key, like in spellings.items()}.values()), path)
 
@@ -62,14 +75,30 @@ def _checked(path: str, number: int, row: Any) -> tuple[int, dict[str, Any]]:
     return number, row
 
 
-def _column(rows: list[dict[str, Any]], name: str, spellings: dict[str, str]) -> Any:
-    keys = [name] if name in spellings else [key for key, like in spellings.items() if like == folded(name)]
-    values = (
-        [row.get(keys[0]) for row in rows]
-        if len(keys) == 1
-        else [next((row[k] for k in keys if k in row), None) for row in rows]
-    )
-    texts = [each if each is None or type(each) is str else json.dumps(each, ensure_ascii=False) for each in values]
+def _values(rows: list[dict[str, Any]], name: str, spellings: dict[str, str]) -> list[Any]:
+    keys = sorted((key for key, like in spellings.items() if like == folded(name)), key=name.__ne__)
+    if len(keys) == 1:
+        return [row.get(keys[0]) for row in rows]
+    return [next((row[key] for key in keys if key in row), None) for row in rows]
+
+
+def _json(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_json(key)}: {_json(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_json, value))}]"
+    return value if isinstance(value, _Number) else json.dumps(value, ensure_ascii=False)
+
+
+def _pointless(number: str) -> str:
+    """The same number, which no decimal mark can make another."""
+    sign, digits, exponent = Decimal(number).as_tuple()
+    return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}" if "." in number else number
+
+
+def _texts(values: list[Any], is_marked: bool) -> Any:
+    values = [_pointless(each) if isinstance(each, _Number) else each for each in values] if is_marked else values
+    texts = [each if each is None or isinstance(each, str) else _json(each) for each in values]
     try:
         return pa.array(texts, pa.string())
     except UnicodeError:

@@ -22,8 +22,10 @@ Texts = Callable[[], Iterable[list[Any]]]
 def typed_batches(
     texts: Texts, schema: Any, settings: Mapping[str, str], where: Callable[[int], str], likely_mark: str | None = None
 ) -> Iterator[Any]:
-    """`where` names the place of a row, counted from 0. `likely_mark` decides a fraction that nothing else does."""
-    notations = [Notation(settings.get("decimal_mark"), None, settings.get("date_format"))] * len(schema)
+    """`where` names the place of a row, counted from 0. `likely_mark` decides a fraction that has no other mark."""
+    notations = [Notation(settings.get("decimal_mark"), None, settings.get("date_format"), likely_mark == ",")] * len(
+        schema
+    )
     offset, is_decided = 0, False
     for arrays in texts():
         while True:
@@ -69,19 +71,23 @@ def _decided(texts: Texts, schema: Any, known: list[Notation], given: int, likel
         n: None for n, kind in enumerate(schema.types) if is_fraction[n] or pa.types.is_integer(kind)
     }
     orders: dict[int, bool | None] = {number: None for number in range(len(schema)) if is_time[number]}
-    offset = 0
+    offset, has_point = 0, set[int]()
     for arrays in texts():
         for number in (number for number, mark in marks.items() if mark is None):
             values = arrays[number].drop_null().unique().to_pylist()
+            has_point.update([number] * any("." in each for each in values))
             # A point in a row that is passed on was read as a decimal mark, so the rest must agree.
-            marks[number] = "." if offset < given and any("." in each for each in values) else decimal_mark_in(values)
+            marks[number] = "." if offset < given and number in has_point else decimal_mark_in(values)
         for number in (number for number, order in orders.items() if order is None):
             orders[number] = day_first_in(arrays[number].drop_null().unique().to_pylist())
         offset += len(arrays[0])
     mark, order = _agreed(marks.values()), _agreed(orders.values())
     return [
         each._replace(
-            decimal_mark=each.decimal_mark or marks.get(n) or mark or (likely_mark if is_fraction[n] else None),
+            decimal_mark=each.decimal_mark
+            or marks.get(n)
+            or mark
+            or (likely_mark if is_fraction[n] and n not in has_point else None),
             day_first=order if orders.get(n) is None else orders[n],
         )
         for n, each in enumerate(known)

@@ -15,7 +15,7 @@ from flowkb.kb.errors import InputError, RunError, listing
 
 #: The module that reads each format. Each has `read(path, schema, settings)`.
 _READERS = {"csv": "csv_files", "jsonl": "json_lines", "parquet": "parquet", "pcap": "pcap", "flickr": "flickr"}
-_EXTENSIONS = {
+EXTENSIONS = {
     ".csv": "csv",
     ".tsv": "csv",
     ".jsonl": "jsonl",
@@ -77,7 +77,7 @@ def reader(format: str) -> Any:
 
 def format_of(path: str, settings: Mapping[str, str]) -> str:
     given = settings.get("format", "auto").lower()
-    if known := given if given in _READERS else _EXTENSIONS.get(f".{given}") or _EXTENSIONS.get(extension(path)):
+    if known := given if given in _READERS else EXTENSIONS.get(f".{given}") or EXTENSIONS.get(extension(path)):
         return known
     with opened(path) as file:
         start = file.read(64)

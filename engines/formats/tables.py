@@ -72,6 +72,9 @@ class Database:
         self._link = link
         self._is_sqlite = is_sqlite
 
+    def rows(self, sql: str) -> list[Any]:
+        return list(self._link.execute(sql).fetchall())
+
     def read(self, table: str, wanted: list[str]) -> Iterator[list[list[Any]]]:
         name = self._existing(table) or self._name(table)
         present = self._columns(name)

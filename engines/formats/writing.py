@@ -13,6 +13,7 @@ from flowkb.kb.errors import InputError, RunError
 
 _FORMATS = {"csv": "csv", "tsv": "csv", "jsonl": "jsonl", "ndjson": "jsonl", "json": "json", "parquet": "parquet"}
 _CHOICES = {"mode": ("replace", "append"), "header": ("true", "false"), "guard_formulas": ("true", "false")}
+_NOT_WRITTEN = (".bz2", ".xz", ".zip", ".xlsx", ".xls", ".ods", ".avro", ".orc")
 #: What a spreadsheet would take for the start of a formula.
 _FORMULA = r"^[=+\-@\t\r]"
 
@@ -27,6 +28,10 @@ def check(step: str, settings: Mapping[str, str]) -> None:
         check_connection(settings["connection"], step)
     elif settings.get("format", "auto").lower() not in (*_FORMATS, "auto"):
         raise InputError(f"{step} has the format {settings['format']!r}. It can be csv, jsonl, json or parquet.")
+    elif (suffix := Path(settings["file_path"]).suffix.lower()) in _NOT_WRITTEN:
+        raise InputError(
+            f"{step} cannot write {suffix}. Use .csv, .jsonl, .json or .parquet, and .gz or .zst to pack text."
+        )
 
 
 def format_of(settings: Mapping[str, str]) -> str:
@@ -64,7 +69,8 @@ def _write_text(feed: Feed, schema: Any, path: str, settings: Mapping[str, str])
     if format == "csv":
         options = f"FORMAT csv, HEADER {settings.get('header', 'true').lower() == 'true'}, DELIMITER {_text(delimiter)}"
     compression = {".gz": "gzip", ".zst": "zstd"}.get(Path(path).suffix.lower(), "none")
-    columns = ", ".join(_column(each.name, each.type, guards) for each in schema)
+    # A null by itself would be an empty line, which no reader takes for a row.
+    columns = ", ".join(_column(each.name, each.type, guards, format == "csv" and len(schema) == 1) for each in schema)
     with connect() as connection:
         connection.register("given", feed)
         try:
@@ -76,12 +82,13 @@ def _write_text(feed: Feed, schema: Any, path: str, settings: Mapping[str, str])
             raise_failure([feed])
 
 
-def _column(name: str, kind: Any, guards: bool) -> str:
+def _column(name: str, kind: Any, guards: bool, is_alone: bool) -> str:
     value = quoted(name)
     if pa.types.is_binary(kind):
         value = f"to_base64({value})"
     elif guards and pa.types.is_string(kind):
         value = f"regexp_replace({value}, '{_FORMULA}', '''\\0')"
+    value = f"COALESCE(CAST({value} AS VARCHAR), '')" if is_alone else value
     return f"{value} AS {quoted(chr(39) * (guards and name[0] in '=+-@') + name)}"
 
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 from flowkb.engines.runtime.code import Code, cause_of
 from flowkb.engines.runtime.columns import conform, schema_of
 from flowkb.engines.runtime.steps import Call
+from flowkb.engines.runtime.stopping import STOPPING
 from flowkb.engines.runtime.text_values import MisfitError, brief, row_text
 from flowkb.kb.errors import FlowkbError, InputError, RunError, listing
 
@@ -100,6 +101,8 @@ class _Work:
         rows: list[list[Any]] = []
         size = 0
         for place, given in enumerate(zip(*values, strict=True) if values else [()] * batch.num_rows):
+            if STOPPING.is_set():
+                raise KeyboardInterrupt
             try:
                 returned = function(**dict(zip(keywords, given, strict=True)), **options)
                 made = self._rows(returned) if self._step.columns else _exhausted(returned)
@@ -181,12 +184,14 @@ class _Work:
             pass
         if isinstance(returned, str | bytes) or not isinstance(returned, Iterable | None):
             raise _ResultError(f"it returned {brief(returned)}, not a dict, several dicts or None")
-        rows = [returned] if isinstance(returned, Mapping) else list(returned or ())
-        for row in rows:
+        rows = []
+        for row in [returned] if isinstance(returned, Mapping) else () if returned is None else returned:
             if not isinstance(row, Mapping):
                 raise _ResultError(f"it gave {brief(row)} as a row, not a dict")
             self._check_labels(list(row))
-        return [[row[label] for label in labels] for row in rows]
+            # Its values are taken now, since a generator may fill one dict again and again.
+            rows.append([row[label] for label in labels])
+        return rows
 
     def _check_labels(self, given: list[str]) -> None:
         if missing := [label for label in self._labels if label not in given]:
@@ -284,7 +289,7 @@ def _gathered(items: Iterable[Any]) -> Iterator[dict[str, Any]]:
             yield {name: [row[name] for row in rows] for name in rows[0]}
             rows = []
         if is_row:
-            rows.append(item)
+            rows.append(dict(item))
         else:
             yield from _parts(item)
     if rows:

@@ -20,7 +20,7 @@ _TYPES = {
     "timestamp": pa.timestamp("us", "UTC"),
     "binary": pa.binary(),
 }
-_NUMBERS = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+NUMBERS = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
 _TIMES = (pa.types.is_date, pa.types.is_timestamp)
 _BYTES = (pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_size_binary, pa.types.is_binary_view)
 _TEXTS = (pa.types.is_string, pa.types.is_large_string, pa.types.is_string_view)
@@ -74,7 +74,7 @@ def _cast(array: Any, kind: Any) -> Any:
         return pa.nulls(len(array), kind)
     if _is(given, _TEXTS):
         return from_text(array.cast(pa.string()), kind)
-    if _is(given, _NUMBERS) and pa.types.is_decimal(kind):
+    if _is(given, NUMBERS) and pa.types.is_decimal(kind):
         return _decimals(array, kind)
     if _is(given, _TIMES) and _is(kind, _TIMES):
         moments = array.cast(_TYPES["timestamp"], safe=getattr(given, "unit", "") != "ns")
@@ -85,7 +85,7 @@ def _cast(array: Any, kind: Any) -> Any:
         pa.types.is_boolean(kind) and pa.types.is_integer(given) and set(array.unique().to_pylist()) <= {0, 1, None}
     )
     is_identifier = pa.types.is_string(kind) and (pa.types.is_integer(given) or pa.types.is_date(given))
-    if is_flag or is_identifier or any(_is(given, family) and _is(kind, family) for family in (_NUMBERS, _BYTES)):
+    if is_flag or is_identifier or any(_is(given, family) and _is(kind, family) for family in (NUMBERS, _BYTES)):
         return array.cast(kind, safe=not pa.types.is_floating(kind))
     raise TypeError
 

@@ -44,18 +44,29 @@ class Environment:
     def connection(self, text: str, step: str) -> str:
         """A URL, or for SQLite the absolute path of the file."""
         url = self.expand(text, step)
-        return url if "://" in url.removeprefix(_SQLITE) or "=" in url else self.path(url.removeprefix(_SQLITE), step)
+        file = url.removeprefix(_SQLITE)
+        if file == ":memory:":
+            raise InputError(f"{step} needs a database that lasts: name a file, as in {_SQLITE}FILE.")
+        return url if file == url and ("://" in url or "=" in url) else self.path(file, step)
 
     def values(self, values: Values, step: str) -> dict[str, Any]:
         return {name: self._value(name, data_type, text, step) for name, (data_type, text) in values.items()}
 
+    @property
+    def has_secrets(self) -> bool:
+        return bool(self._secrets)
+
     def hidden(self, message: str) -> str:
         """The message, with no value of a variable in it, and paths from the working folder."""
-        secrets = sorted(filter(None, self._secrets), key=len, reverse=True)
-        if secrets:
+        spellings = {
+            form: shown for value, shown in self._secrets.items() for form in (value, repr(value)[1:-1]) if form
+        }
+        # A long one may have been cut short.
+        spellings |= {form[:end]: shown for form, shown in spellings.items() for end in range(20, min(len(form), 80))}
+        if secrets := sorted(spellings, key=len, reverse=True):
             # A short value is hidden only where it stands alone.
             forms = (re.escape(each) if len(each) > 5 else rf"(?<!\w){re.escape(each)}(?!\w)" for each in secrets)
-            message = re.sub("|".join(forms), lambda match: self._secrets[match[0]], message)
+            message = re.sub("|".join(forms), lambda match: spellings[match[0]], message)
         return message.replace(f"{Path.cwd()}/", "") if Path.cwd().name else message
 
     def _value(self, name: str, data_type: str, text: str, step: str) -> Any:

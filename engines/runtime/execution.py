@@ -2,11 +2,12 @@
 
 import base64
 import json
+import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import combinations, count, product
 from pathlib import Path
 from typing import Any
 
@@ -88,10 +89,29 @@ class Execution:
                 received = self.steps[step.inputs[0]].columns if step.inputs else {}
                 self.callers[name] = Caller(step, find_code(step.code, folder), options, received)
                 self.callers[name].check()
+        self._refuse_clashes()
+
+    def _refuse_clashes(self) -> None:
+        """A sink may replace a file that the flow has read, but nothing else may share a file."""
+        written = [
+            (self.steps[name].title, each["file_path"]) for name, each in self.targets.items() if "file_path" in each
+        ]
+        for caller in self.callers.values():
+            paths = (label for label, (data_type, _) in caller.step.options.items() if data_type == OUTPUT_PATH)
+            written += ((caller.step.title, caller.options[label]) for label in paths)
+        read = [(each.title, each.settings["file_path"]) for each in self.sources.values() if not each.is_table]
+        rejects = [("--rejects", str(self.wishes.rejects))] * bool(self.wishes.rejects)
+        for (one, path), (other, same) in (*combinations(written + rejects, 2), *product(read, rejects)):
+            if os.path.realpath(path) == os.path.realpath(same) and not path.startswith("/dev/"):
+                raise InputError(f"{one} and {other} have the same file, {path}. Give each its own.")
 
     def schema(self, step: Step) -> Any:
         """Of the rows that it gives, or for an end, takes."""
         return schema_of(step.columns or self.steps[step.inputs[0]].columns)
+
+    def origin(self, name: str) -> str:
+        """The node whose rows the step gives."""
+        return self.steps[name].node or self.origin(self.steps[name].inputs[0])
 
     def spool(self, step: Step, batches: Iterable[Any]) -> Spool:
         return spooled(batches, self.schema(step), self.scratch / f"{next(self._numbers)}.arrow")
@@ -117,11 +137,12 @@ class Execution:
             list(replace(caller, options=caller.options | staged)(batches, self.set_aside))
         elif isinstance(end, Check):
             for row in (row for batch in list(batches) for row in batch.to_pylist()):
-                raise RunError(f"{end.fault}: {row_text(row)}.")
+                table = self.origin(end.inputs[0])
+                raise RunError(f"A total relies on the key of {table}, but several of its rows have {row_text(row)}.")
         elif isinstance(end, Show):
             self._show(end.title, self.spool(end, _first(batches, self.wishes.preview)))
         elif "table" in (target := self.targets[end.name] | settings):
-            mode = target.get("mode", "replace")
+            mode = target.get("mode", "replace").lower()
             self.outputs.table(target["connection"], target["table"], mode, self.schema(end), self.spool(end, batches))
         else:
             writing.write(batches, self.schema(end), self.outputs.file(target["file_path"]), target)
@@ -132,8 +153,15 @@ class Execution:
 
     def reject(self, node: str, line: str) -> None:
         self.tally.set_aside[node] += 1
-        with self._rejected.open("a", encoding="utf-8") as file:
-            file.write(self.environment.hidden(line) + "\n")
+        failure = json.loads(line)
+        with self._rejected.open("a", encoding="utf-8", errors="backslashreplace") as file:
+            print(
+                json.dumps(failure | {"error": self.environment.hidden(failure["error"])}, ensure_ascii=False),
+                file=file,
+            )
+
+    def forget_rejects(self) -> None:
+        self._rejected.unlink(missing_ok=True)
 
     def publish(self, appending: bool = False) -> None:
         """With `appending`, rows that were set aside go after those that the file has."""
@@ -153,6 +181,8 @@ class Execution:
         )
         for name in (name for name in wanted if not step.settings.get(name)):
             raise InputError(f"{step.title} has no {name}. Give it with --set {step.title}.{name}=...")
+        if isinstance(step, Write) and step.settings.get("file_path", "").endswith("/"):
+            raise InputError(f"{step.title} writes one file, and {step.settings['file_path']} is a folder.")
         readers = {"file_path": self.environment.path, "connection": self.environment.connection}
         return {
             name: readers.get(name, self.environment.expand)(text, step.title) for name, text in step.settings.items()

@@ -2,8 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ class Outputs:
         self._scratch = scratch
         self._numbers = count()
         self._files: list[tuple[Path, str]] = []
+        self._uploads: list[tuple[Any, str]] = []
         self._tables: dict[str, list[tuple[str, str, Any, Callable[[], Iterable[Any]]]]] = {}
 
     def file(self, target: str) -> str:
@@ -41,7 +42,7 @@ class Outputs:
         self._tables.setdefault(connection, []).append((table, mode, schema, rows))
 
     def publish(self) -> None:
-        """Uploads and tables are the likeliest to fail, so they are made ready before any file is replaced."""
+        """What is likely to fail comes first, then the tables' commits, and only then is any file replaced."""
         with ExitStack() as transactions:
             for connection, tables in self._tables.items():
                 from flowkb.engines.formats.tables import transaction
@@ -49,31 +50,57 @@ class Outputs:
                 database = transactions.enter_context(transaction(connection))
                 for table, mode, schema, rows in tables:
                     database.write(table, mode, schema, rows())
-            for staged, target in sorted(self._files, key=lambda pair: "://" not in pair[1]):
-                _move(staged, target)
+            for staged, target in self._files:
+                with _writing(target):
+                    self._send(staged, target)
+        for staged, target in self._files:
+            with _writing(target):
+                _rename(staged, target)
+        self._uploads = []
         self.discard()
+
+    def _send(self, staged: Path, target: str) -> None:
+        """Upload it under a hidden name, or write it to a device."""
+        if "://" in target:
+            system, path = file_system(target)
+            system.makedirs(path.rpartition("/")[0], exist_ok=True)
+            self._uploads.append((system, _beside(path, staged)))
+            system.put_file(str(staged), _beside(path, staged))
+        elif _is_device(target):
+            with staged.open("rb") as source, Path(target).open("wb") as device:
+                shutil.copyfileobj(source, device)
 
     def discard(self) -> None:
         for staged, _ in self._files:
             with suppress(OSError):
                 staged.unlink(missing_ok=True)
-        self._files, self._tables = [], {}
+        for system, path in self._uploads:
+            with suppress(Exception):
+                system.rm(path)
+        self._files, self._tables, self._uploads = [], {}, []
 
 
-def _move(staged: Path, target: str) -> None:
+def _beside(path: str, staged: Path) -> str:
+    return f"{path.rpartition('/')[0]}/{staged.name}"
+
+
+def _is_device(target: str) -> bool:
+    return Path(target).exists() and not Path(target).is_file()
+
+
+def _rename(staged: Path, target: str) -> None:
+    if "://" in target:
+        system, path = file_system(target)
+        system.mv(_beside(path, staged), path)
+    elif not _is_device(target):
+        if Path(target).exists():
+            shutil.copymode(target, staged)
+        staged.replace(Path(target).resolve())
+
+
+@contextmanager
+def _writing(target: str) -> Iterator[None]:
     try:
-        if "://" in target:
-            system, path = file_system(target)
-            parent = path.rpartition("/")[0]
-            system.makedirs(parent, exist_ok=True)
-            system.put_file(str(staged), f"{parent}/{staged.name}")
-            system.mv(f"{parent}/{staged.name}", path)
-        elif Path(target).exists() and not Path(target).is_file():
-            with staged.open("rb") as source, Path(target).open("wb") as device:
-                shutil.copyfileobj(source, device)
-        else:
-            if Path(target).exists():
-                shutil.copymode(target, staged)
-            staged.replace(Path(target).resolve())
+        yield
     except Exception as error:  # Each of fsspec's file systems has errors of its own.
         raise RunError(f"{target} cannot be written: {getattr(error, 'strerror', None) or error}.") from error

@@ -81,10 +81,9 @@ class Show(Step):
 
 @dataclass(frozen=True, kw_only=True)
 class Check(Step):
-    """The run fails if its input has a row."""
+    """The run fails if two rows of its input have one key."""
 
-    #: What that would mean.
-    fault: str
+    key: tuple[str, ...]
 
 
 def is_end(step: Step) -> bool:

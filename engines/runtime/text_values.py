@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 _FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(("false", "f", "no", "n", "0"), False)
 _SPACES = re.compile(r"(?<=\d)[ '\u2019\u00a0\u202f](?=\d{3}(?!\d))")
@@ -18,6 +19,7 @@ _NUMBERS = {
     )
     for mark, group in (".,", ",.")
 }
+_THOUSANDS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 _DAY = re.compile(r"(\d{1,4})([./-])(\d{1,2})\2(\d{1,4})(?:,?[ T]+(.+))?", re.ASCII)
 _WITH_A_MONTH = ("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%d-%b-%Y")
 _CLOCK = re.compile(r"(?i)(\d{1,2})(:\d\d(?::\d\d(?:[.,]\d+)?)?) ?([AP]M)? ?(Z|UTC|[+-]\d\d(?::?\d\d)?)?")
@@ -31,6 +33,8 @@ class Notation(NamedTuple):
     decimal_mark: str | None = None
     day_first: bool | None = None
     date_format: str | None = None
+    #: Whether `1.234` may well be over a thousand, as in a file with semicolons.
+    doubts_points: bool = False
 
 
 class MisfitError(Exception):
@@ -70,7 +74,7 @@ def from_text(texts: Any, kind: Any, notation: Notation = Notation()) -> Any:  #
     if pa.types.is_string(kind):
         return texts
     is_plain = notation.decimal_mark != "," and not (notation.date_format and pa.types.is_temporal(kind))
-    if is_plain and not pa.types.is_binary(kind):
+    if is_plain and not pa.types.is_binary(kind) and not _misleads_arrow(texts, kind, notation):
         for route in ((kind,), (pa.timestamp("us"), kind))[: 1 + pa.types.is_timestamp(kind)]:
             try:
                 return texts.cast(route[0]).cast(route[-1])
@@ -85,6 +89,18 @@ def from_text(texts: Any, kind: Any, notation: Notation = Notation()) -> Any:  #
             fault = UndecidedError if isinstance(error, _TwoWaysError) else MisfitError
             raise fault(texts.index(text).as_py(), text, kind) from None
     return pa.array(values, kind).take(distinct.indices)
+
+
+def _misleads_arrow(texts: Any, kind: Any, notation: Notation) -> bool:
+    """Arrow takes hexadecimal integers, the year 0, and every point for a decimal mark."""
+    starts = ("0x", "0X") if pa.types.is_integer(kind) else ("0000",) if pa.types.is_temporal(kind) else ()
+    is_doubted = notation.doubts_points and not notation.decimal_mark and not starts
+    found = (
+        [pc.match_substring_regex(texts, _THOUSANDS)]
+        if is_doubted
+        else [pc.starts_with(texts, each) for each in starts]
+    )
+    return any(each.true_count for each in found)
 
 
 def decimal_mark_in(texts: Iterable[str]) -> str | None:
@@ -117,7 +133,7 @@ def _value(text: str, kind: Any, notation: Notation) -> Any:
         return moment.date() if pa.types.is_date(kind) else moment.replace(tzinfo=moment.tzinfo or UTC)
     if pa.types.is_floating(kind) and text.lower().lstrip("+-") in ("nan", "inf", "infinity"):
         return float(text)
-    number = _number(_bare(text), notation.decimal_mark)
+    number = _number(_bare(text), notation.decimal_mark, notation.doubts_points)
     if pa.types.is_integer(kind) and number != int(number):
         raise ValueError
     return int(number) if pa.types.is_integer(kind) else float(number) if pa.types.is_floating(kind) else number
@@ -127,11 +143,11 @@ def _bare(text: str) -> str:
     return _SPACES.sub("", text).replace("\u2212", "-")
 
 
-def _number(text: str, mark: str | None) -> Decimal:
+def _number(text: str, mark: str | None, doubts_points: bool) -> Decimal:
     marks = [each for each in ([mark] if mark else _NUMBERS) if _NUMBERS[each].fullmatch(text)]
     if not marks:
         raise ValueError
-    if mark is None and ("," in text or re.fullmatch(r"[+-]?[1-9]\d{0,2}\.000", text)):
+    if mark is None and ("," in text or (re.search(_THOUSANDS, text) and (doubts_points or text.endswith("000")))):
         raise _TwoWaysError
     return Decimal(text.replace("," if marks[0] == "." else ".", "").replace(",", "."))
 

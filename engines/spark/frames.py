@@ -14,7 +14,8 @@ from flowkb.engines.runtime.calling import Caller
 from flowkb.engines.runtime.columns import recast
 from flowkb.engines.runtime.execution import Execution
 from flowkb.engines.runtime.joins import MARKS, marked_join, plain_join, required_marks
-from flowkb.engines.runtime.steps import Call, Columns, Join, Query, Read, Step
+from flowkb.engines.runtime.keys import repeated_key
+from flowkb.engines.runtime.steps import Call, Check, Columns, Join, Query, Read, Step
 from flowkb.engines.spark import workers
 
 _TYPES = {"integer": "bigint"}
@@ -76,6 +77,10 @@ class Frames:
         blobs = self._mapped(rows, workers.packed, "packed binary")
         for (blob,) in (blobs if most is not None else blobs.localCheckpoint()).toLocalIterator(most is None):
             yield from (recast(batch, schema) for batch in pa.ipc.open_stream(pa.py_buffer(blob)))
+
+    def repeats(self, check: Check) -> Iterator[Any]:
+        found = self.sql(check, repeated_key(check, "`"), {name: self.whole(name) for name in check.inputs})
+        yield from (pa.RecordBatch.from_pylist([row.asDict()]) for row in found.collect())
 
     def take_counts(self) -> None:
         """Move what Spark has counted to the tally."""
@@ -152,10 +157,10 @@ class Frames:
             metrics += [f.count_if(~f.col(mark)).alias(side)] * (how == "FULL" or (how == "LEFT" and is_first))
         return self.observed(step, joined, *metrics).where(is_kept).drop(*MARKS)
 
-    def sql(self, step: Query | Join, sql: str, frames: dict[str, Any]) -> Any:
+    def sql(self, step: Step, sql: str, frames: dict[str, Any]) -> Any:
         for name, frame in frames.items():
             frame.createOrReplaceTempView(f"`{name}`")
-        return self.spark.sql(sql, self.execution.parameters[step.name] or None)
+        return self.spark.sql(sql, self.execution.parameters.get(step.name) or None)
 
     def _made(self, step: Step) -> Rows:
         if isinstance(step, Read):

@@ -10,6 +10,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from typing import Any
 from flowkb.engines.formats import writing
 from flowkb.engines.runtime.execution import Execution
 from flowkb.engines.runtime.spool import Spool
-from flowkb.engines.runtime.steps import OUTPUT_PATH, Call, Join, Query, Read, Step, Write
+from flowkb.engines.runtime.steps import OUTPUT_PATH, Call, Check, Join, Query, Read, Step, Write
 from flowkb.kb.errors import InputError, RunError
 from flowkb.kb.files import replace_file
 
@@ -41,8 +42,9 @@ def refuse_unbounded(execution: Execution) -> None:
         if is_folder_stream(execution, step) or any(fed):
             streams.add(name)
         cause = None
-        if isinstance(step, Read) and step.stream and name not in streams:
-            cause = "it is not a local file or folder, which is all that can be followed"
+        is_file = name in streams and not fed and Path(execution.sources[name].settings["file_path"]).is_file()
+        if isinstance(step, Read) and step.stream and (name not in streams or is_file):
+            cause = "only a local folder or glob can be followed, into which new files come"
         elif any(fed) and (getattr(step, "holistic", False) or getattr(step, "form", "") in ("holistic", "clearing")):
             cause = "it is holistic: it must see all rows before it gives one"
         elif any(fed) and isinstance(step, Join) and not streamed_sides(step, fed, is_bounded=False):
@@ -50,6 +52,8 @@ def refuse_unbounded(execution: Execution) -> None:
             cause = cause if all(fed) else "it keeps the unmatched rows of a side that is not a stream"
         elif any(fed) and isinstance(step, Query) and not all(fed):
             cause = "it unites a stream with rows that are not one"
+        elif isinstance(step, Check):
+            cause = "it checks a key over all rows"
         elif not step.columns and not any(fed):
             cause = "no stream reaches it"
         if cause:
@@ -87,6 +91,7 @@ def run(execution: Execution, streams: Any) -> None:
         finally:
             for query in queries:
                 query.stop()
+            streams.take_counts()
 
 
 def _wait(execution: Execution, streams: Any, queries: list[Any]) -> None:
@@ -108,7 +113,6 @@ def _wait(execution: Execution, streams: Any, queries: list[Any]) -> None:
                 rows = sum(execution.tally.rows[end.name] for end in execution.ends)
                 execution.wishes.progress(f"Streaming: {rows:,} rows so far")
         if not is_active:
-            streams.take_counts()
             return
         time.sleep(0.3)
 
@@ -116,7 +120,8 @@ def _wait(execution: Execution, streams: Any, queries: list[Any]) -> None:
 @contextmanager
 def _owned(folder: Path, execution: Execution) -> Iterator[None]:
     """A checkpoint is for one program, and one run at a time."""
-    digest = hashlib.sha256(repr([getattr(s, "code", s) for s in execution.steps.values()]).encode()).hexdigest()
+    steps = [replace(each, folder=None) if isinstance(each, Call) else each for each in execution.steps.values()]
+    digest = hashlib.sha256(repr(steps).encode()).hexdigest()
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "program").open("a+") as file:
         try:
@@ -147,11 +152,16 @@ class _Sink:
         self.folder = folder
         self._ledger = folder / "ledger.json"
         folder.mkdir(exist_ok=True)
+        execution.tally.rows[end.name] += 0
 
     def add(self, rows: Spool, number: int) -> None:
         execution, end = self._execution, self.end
         ledger = json.loads(self._ledger.read_bytes()) if self._ledger.exists() else {"next": 0, "bytes": 0}
-        if number >= ledger["next"]:
+        if number < ledger["next"]:
+            execution.forget_rejects()
+        elif ledger["next"] and not any(batch.num_rows for batch in rows()):
+            execution.publish(appending=True)
+        else:
             target = execution.targets.get(end.name, {})
             path = target.get("file_path", "")
             execution.tally.rows[end.name] += sum(batch.num_rows for batch in rows())
@@ -169,7 +179,9 @@ class _Sink:
 
     def _append(self, rows: Spool, path: Path, target: dict[str, str], length: int, is_first: bool) -> int:
         if length > (path.stat().st_size if path.exists() else 0):
-            raise RunError(f"{path} is shorter than its checkpoint says. Put it back, or delete the checkpoint.")
+            raise RunError(
+                f"{path} is gone, or shorter than its checkpoint says. Put it back, or delete the checkpoint."
+            )
         piece = rows.path.with_name(f"{rows.path.stem}.{path.name}")
         writing.write(rows(), rows.schema, str(piece), target if is_first else target | {"header": "false"})
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -182,5 +194,9 @@ class _Sink:
         return path.stat().st_size
 
     def _with_earlier(self, rows: Spool, number: int) -> Iterable[Any]:
-        replace_file(self.folder / f"{number:012}.arrow", rows.path.read_bytes())
+        # Until the ledger has it, it is written again at a restart.
+        with rows.path.open("rb") as new, (self.folder / f"{number:012}.arrow").open("wb") as kept:
+            shutil.copyfileobj(new, kept)
+            kept.flush()
+            os.fsync(kept.fileno())
         return (batch for path in sorted(self.folder.glob("[0-9]*.arrow")) for batch in Spool(path, rows.schema)())

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from flowkb.engines.runtime.execution import Execution
+from flowkb.engines.runtime.steps import Check
 from flowkb.engines.spark.session import new_session
 from flowkb.kb.errors import FlowkbError
 
@@ -36,7 +37,10 @@ def run_streaming(execution: Execution) -> None:
 def _run_once(execution: Execution, frames: Any) -> None:
     frames.build()
     for end in execution.ends:
-        batches = frames.batches(frames.finished(end.inputs[0]), execution.schema(end), execution.wishes.preview)
+        if isinstance(end, Check):
+            batches = frames.repeats(end)
+        else:
+            batches = frames.batches(frames.finished(end.inputs[0]), execution.schema(end), execution.wishes.preview)
         execution.deliver(end, execution.counted(end, _translated(batches)))
     frames.take_counts()
     execution.publish()

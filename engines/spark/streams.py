@@ -29,9 +29,13 @@ class Streams(Frames):
     def read(self, step: Read) -> Rows:
         """Spark's file source keeps track of which files are new. It lists them, and our own reader reads them."""
         source = self.execution.sources[step.name]
-        if not is_folder_stream(self.execution, step) or (self._is_bounded and not source.pieces()):
+        if not is_folder_stream(self.execution, step):
             return super().read(step)
         path = source.settings["file_path"]
+        base = Path(path) if Path(path).is_dir() else next(each for each in Path(path).parents if each.is_dir())
+        # Hadoop cannot match a pattern in a folder where a name has a colon.
+        if self._is_bounded and (not source.pieces() or (base != Path(path) and any(base.glob("*:*")))):
+            return super().read(step)
         schema = "path string, modificationTime timestamp, length bigint, content binary"
         reader = self.spark.readStream.format("binaryFile").schema(schema).option("recursiveFileLookup", "true")
         # By default a file is passed over if it is a week older than the newest.
@@ -42,7 +46,11 @@ class Streams(Frames):
             )
         else:
             files = reader.load(path if glob.has_magic(path) and not Path(path).exists() else _escaped(path))
-        return self._counting(step, Rows(files.where("length > 0").select("path"), ((step.name, source),)))
+        # Spark keeps a name that starts with _ if it has a = in it.
+        is_hidden = f.substring("path", len(f"file:{base}") + 1, 1 << 16).contains("/_") & (not Path(path).is_file())
+        return self._counting(
+            step, Rows(files.where("length > 0").where(~is_hidden).select("path"), ((step.name, source),))
+        )
 
     def call(self, step: Call) -> Rows:
         return self._counting(step, super().call(step))

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import unquote
 
 import pyarrow as pa
 
@@ -56,7 +55,7 @@ class Chain:
         if isinstance(link, Source):
             paths = (path for batch in batches for path in batch.column(0).to_pylist())
             for path in paths:
-                yield from link.read(unquote(re.sub("^file:/+", "/", path)) if path.startswith("file:") else path)
+                yield from link.read(re.sub("^file:/+", "/", path))
         else:
             schema = schema_of(link.received)
             set_aside = self.rejects and (lambda *failure: self.rejects.add([(failure[0], rejection(*failure))]))

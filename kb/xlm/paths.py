@@ -27,7 +27,7 @@ def rebase_setting(name: str, value: str, start: Path, end: Path, is_path: bool 
     if is_path or name == FILE_PATH:
         return rebase(value, start, end) if value else value
     file = value.removeprefix(_SQLITE)
-    if name == CONNECTION and file and "=" not in file:
+    if name == CONNECTION and file not in ("", ":memory:") and (file != value or "=" not in file):
         return value.removesuffix(file) + rebase(file, start, end)
     return value
 

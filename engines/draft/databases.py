@@ -1,0 +1,86 @@
+"""The tables of a SQL database, with the keys and foreign keys that it declares."""
+
+import os
+import re
+from pathlib import Path
+
+from flowkb.engines.draft.tables import Table
+from flowkb.engines.draft.turtle import Column
+from flowkb.engines.formats.tables import Database, check_connection, transaction
+from flowkb.engines.runtime.environment import Environment
+from flowkb.kb.dictionary.lookup import Dictionary
+from flowkb.kb.errors import InputError, RunError
+
+_SQLITE = "sqlite:///"
+_OWN = "FROM sqlite_master t, {}(t.name) p WHERE t.type IN ('table', 'view') AND t.name NOT LIKE 'sqlite!_%' ESCAPE '!'"
+_NAME = "CASE WHEN pg_table_is_visible({0}.oid) THEN '' ELSE {0}.relnamespace::regnamespace || '.' END || {0}.relname"
+#: In SQLite and in PostgreSQL: each table's columns, with their types and their places in its key; and its references.
+_COLUMNS = (
+    f"SELECT t.name, p.name, p.type, p.pk {_OWN.format('pragma_table_info')} ORDER BY t.name, p.cid",
+    f"""SELECT {_NAME.format("t")}, attname, format_type(atttypid, atttypmod), coalesce(array_position(conkey, attnum), 0)
+    FROM pg_class t JOIN pg_attribute ON attrelid = t.oid LEFT JOIN pg_constraint ON conrelid = t.oid AND contype = 'p'
+    WHERE relkind IN ('r', 'p', 'v', 'm') AND NOT relispartition AND attnum > 0 AND NOT attisdropped
+      AND relnamespace::regnamespace::text !~ '^(pg_|information_schema$)' ORDER BY 1, attnum""",
+)
+_REFERENCES = (
+    f"""SELECT t.name, p."from", p."table", p."to", p.seq {_OWN.format("pragma_foreign_key_list")}""",
+    f"""SELECT {_NAME.format("t")}, a.attname, {_NAME.format("u")}, b.attname, 0
+    FROM pg_constraint, unnest(conkey, confkey) pair(one, other), pg_class t, pg_class u, pg_attribute a, pg_attribute b
+    WHERE contype = 'f' AND t.oid = conrelid AND u.oid = confrelid
+      AND (a.attrelid, a.attnum, b.attrelid, b.attnum) = (conrelid, one, confrelid, other)""",
+)
+
+
+def is_database(subject: str) -> bool:
+    if Path(subject).is_file():
+        with Path(subject).open("rb") as file:
+            return file.read(15) == b"SQLite format 3"
+    return bool(re.match(r"sqlite:|postgres(ql)?(\+\w+)?:|\$\{\w+\}$", subject))
+
+
+def tables_in(connection: str, home: Path, dictionary: Dictionary) -> list[Table]:
+    """A password is written as `${PGPASSWORD}`."""
+    environment = Environment(Path.cwd())
+    url = environment.connection(connection, "The database")
+    check_connection(url, "The database")
+    is_sqlite = url.startswith("/")
+    if is_sqlite and not Path(url).is_file():
+        raise InputError(f"There is no database {connection}.")
+    written = re.sub(
+        r"(://[^/:@]*:)(?!\$\{)[^/]+@|(password=)(?!\$\{)[^&]+",
+        lambda m: f"{m[1] or m[2]}${{PGPASSWORD}}{'@' * bool(m[1])}",
+        connection,
+    )
+    if is_sqlite and "${" not in connection:
+        written = _SQLITE + Path(os.path.relpath(url, home)).as_posix()
+    try:
+        with transaction(url) as database:
+            tables = _read(database, not is_sqlite, written, dictionary)
+    except RunError as error:
+        raise InputError(environment.hidden(error.message)) from None
+    if not tables:
+        raise InputError(f"There is no table in {written}.")
+    return tables
+
+
+def _read(database: Database, which: int, connection: str, dictionary: Dictionary) -> list[Table]:
+    tables: dict[str, Table] = {}
+    for name, label, declared, place in database.rows(_COLUMNS[which]):
+        table = tables.setdefault(
+            name.lower() if not which else name, Table(name, {"fk:table": name, "fk:connection": connection}, [])
+        )
+        data_type = dictionary.data_type(re.sub(r"(?i)^(timestamp).*", r"\1", declared)) or "string"
+        exact = ("double", "decimal(38,9)")[which]
+        table.columns.append(
+            Column(label, {"decimal": exact, "any": "string"}.get(data_type, data_type), is_stored=True)
+        )
+        table.key = (*table.key[: place - 1], label, *table.key[place - 1 :]) if place else table.key
+    for name, label, other, key, place in database.rows(_REFERENCES[which]):
+        table, target = (tables.get(each if which else each.lower()) for each in (name, other))
+        if table and target:
+            # SQLite keeps names as the statement spelt them, and no column where the key is meant.
+            labels = [each.label for each in target.columns if each.label.lower() == (key or "").lower()] or target.key[
+                place : place + 1
+            ]
+            table.references.update((label, (target.name, each)) for each in labels[:1])
+    return list(tables.values())
