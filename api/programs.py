@@ -15,7 +15,7 @@ from flowkb.engines.registry import ENGINES
 from flowkb.engines.runtime import steps
 from flowkb.engines.runtime.execution import Execution, Wishes
 from flowkb.engines.runtime.showing import print_rows
-from flowkb.engines.runtime.spool import Spool
+from flowkb.engines.runtime.spool import Spool, spooled
 from flowkb.engines.runtime.stopping import stoppable
 from flowkb.kb.errors import FlowkbError, InputError, RunError
 
@@ -96,7 +96,7 @@ class Program:
         self._add(steps.Write, name, **step)
 
     def show(self, name: str, **step: Any) -> None:
-        """The rows of its one input as the result."""
+        """The rows of its one input as the result. With `tidy`, they are printed in order."""
         self._add(steps.Show, name, **step)
 
     def check(self, name: str, **step: Any) -> None:
@@ -199,7 +199,13 @@ class _Shown:
         self._progress = progress
         self._parts: dict[str, list[Spool]] = {}
 
-    def add(self, title: str, rows: Spool) -> None:
+    def add(self, end: steps.Show, rows: Spool) -> None:
+        title = end.title
+        if end.tidy and self._output:
+            table = pa.Table.from_batches(rows(), rows.schema).sort_by(
+                [(name, "ascending") for name in rows.schema.names]
+            )
+            rows = spooled(table.to_batches(), rows.schema, rows.path.with_suffix(".sorted"))
         if self._is_live and self._output:
             print_rows(rows, self._output, self._format, title not in self._parts)
             rows.path.unlink()

@@ -82,6 +82,12 @@ class _Compiler:
         self._streams = set(streams or sorted(sources)[:1])
         sinks = [place for place in structure.order if self._is_sink(place)]
         self._shown = None if sinks else max(place for place in structure.order if not structure.consumers(place))
+        is_planned = any(each.ptype == conventions.GOAL for each in structure.flow.properties)
+        self._is_grouped = is_planned and {"Grouper"} == {node.optype for node in self._nodes} & {
+            "Grouper",
+            "Sort",
+            "TopK",
+        }
         self._ends = sinks if self._shown is None else [self._shown]
 
     def needed(self) -> list[int]:
@@ -120,7 +126,14 @@ class _Compiler:
                 raise InputError(f"its {conventions.UNIQUE_KEY} is {key!r}, which it does not give.")
             self.steps.append(Check(name=self._new_name(f"{node.name} key"), node=None, inputs=(rows.name,), key=names))
         if place == self._shown:
-            self.steps.append(Show(name=self._new_name("result"), node=None, inputs=(self._fitted(rows, wanted).name,)))
+            self.steps.append(
+                Show(
+                    tidy=self._is_grouped,
+                    name=self._new_name("result"),
+                    node=None,
+                    inputs=(self._fitted(rows, wanted).name,),
+                )
+            )
 
     def _operation(self, node: Node) -> Entry:
         operation = self._dictionary.operation(node.optype)

@@ -14,10 +14,11 @@ from flowkb.kb.errors import InputError, RunError
 _SQLITE = "sqlite:///"
 _OWN = "FROM sqlite_master t, {}(t.name) p WHERE t.type IN ('table', 'view') AND t.name NOT LIKE 'sqlite!_%' ESCAPE '!'"
 _NAME = "CASE WHEN pg_table_is_visible({0}.oid) THEN '' ELSE {0}.relnamespace::regnamespace || '.' END || {0}.relname"
-#: In SQLite and in PostgreSQL: each table's columns, with their types and their places in its key; and its references.
+#: In SQLite and in PostgreSQL: each table's columns, with their types and their places in its key.
 _COLUMNS = (
     f"SELECT t.name, p.name, p.type, p.pk {_OWN.format('pragma_table_info')} ORDER BY t.name, p.cid",
-    f"""SELECT {_NAME.format("t")}, attname, format_type(atttypid, atttypmod), coalesce(array_position(conkey, attnum), 0)
+    f"""SELECT {_NAME.format("t")}, attname, format_type(atttypid, atttypmod),
+        coalesce(array_position(conkey, attnum), 0)
     FROM pg_class t JOIN pg_attribute ON attrelid = t.oid LEFT JOIN pg_constraint ON conrelid = t.oid AND contype = 'p'
     WHERE relkind IN ('r', 'p', 'v', 'm') AND NOT relispartition AND attnum > 0 AND NOT attisdropped
       AND relnamespace::regnamespace::text !~ '^(pg_|information_schema$)' ORDER BY 1, attnum""",
@@ -76,11 +77,11 @@ def _read(database: Database, which: int, connection: str, dictionary: Dictionar
         )
         table.key = (*table.key[: place - 1], label, *table.key[place - 1 :]) if place else table.key
     for name, label, other, key, place in database.rows(_REFERENCES[which]):
-        table, target = (tables.get(each if which else each.lower()) for each in (name, other))
-        if table and target:
+        own, target = (tables.get(each if which else each.lower()) for each in (name, other))
+        if own and target:
             # SQLite keeps names as the statement spelt them, and no column where the key is meant.
             labels = [each.label for each in target.columns if each.label.lower() == (key or "").lower()] or target.key[
                 place : place + 1
             ]
-            table.references.update((label, (target.name, each)) for each in labels[:1])
+            own.references.update((label, (target.name, each)) for each in labels[:1])
     return list(tables.values())

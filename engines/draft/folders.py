@@ -105,7 +105,7 @@ def _keys(table: Table, rows: Any) -> Iterator[tuple[str, ...]]:
 
 
 def _references(table: Table, tables: list[Table], rows: dict[str, Any]) -> Iterator[tuple[str, tuple[str, str]]]:
-    """A column refers to a key if most of its values are the key's. Numbers often are by chance, so their names must agree too."""
+    """A column refers to a key if most of its values are the key's. Numbers may be by chance, so need a name too."""
     for label in rows[table.name].column_names:
         values, found = rows[table.name][label].drop_null().unique(), []
         for other in (each for each in tables if len(each.key) == 1 and (each, label) != (table, each.key[0])):

@@ -55,7 +55,7 @@ class Execution:
     """All that can be refused is refused here, before any row is read."""
 
     def __init__(
-        self, steps: Sequence[Step], folder: Path, scratch: Path, wishes: Wishes, show: Callable[[str, Spool], None]
+        self, steps: Sequence[Step], folder: Path, scratch: Path, wishes: Wishes, show: Callable[[Show, Spool], None]
     ) -> None:
         self.wishes = wishes
         self.scratch = scratch
@@ -140,7 +140,7 @@ class Execution:
                 table = self.origin(end.inputs[0])
                 raise RunError(f"A total relies on the key of {table}, but several of its rows have {row_text(row)}.")
         elif isinstance(end, Show):
-            self._show(end.title, self.spool(end, _first(batches, self.wishes.preview)))
+            self._show(end, self.spool(end, _first(batches, self.wishes.preview)))
         elif "table" in (target := self.targets[end.name] | settings):
             mode = target.get("mode", "replace").lower()
             self.outputs.table(target["connection"], target["table"], mode, self.schema(end), self.spool(end, batches))

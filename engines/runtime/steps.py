@@ -76,7 +76,8 @@ class Write(Step):
 
 @dataclass(frozen=True, kw_only=True)
 class Show(Step):
-    pass
+    #: Whether its rows are sorted when they are printed, as groups are for the eye.
+    tidy: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

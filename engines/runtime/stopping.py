@@ -4,6 +4,7 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 #: Python raises KeyboardInterrupt in the main thread alone. Others look here, before each row.
 STOPPING = threading.Event()
@@ -17,7 +18,7 @@ def _stop(_number: int, _frame: object) -> None:
 @contextmanager
 def stoppable() -> Iterator[None]:
     """A handler that the caller has set is left alone."""
-    usual = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
+    usual: dict[int, Any] = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
     is_main = threading.current_thread() is threading.main_thread()
     ours = [number for number, handler in usual.items() if is_main and signal.getsignal(number) == handler]
     for number in ours:

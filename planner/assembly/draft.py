@@ -53,7 +53,7 @@ def draft(
     widen_joins(stages, subsumption)
     judge = Judge(stages, question, catalogue, subsumption)
     shown = question and {*(getattr(each.term, "name", "") for each in question.keys), *question.for_the_sink}
-    wirer = Wirer(stages, catalogue, subsumption, request.via, judge.allows, shown)
+    wirer = Wirer(stages, catalogue, subsumption, request.via, judge, shown)
     values: dict[Socket, str] = {}
     refused: dict[tuple[str, str], InputError] = {}
     for flag, settings in (("bind", bind), ("set", options)):

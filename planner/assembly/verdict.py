@@ -48,6 +48,10 @@ class Judge:
         """False if every way to bind the other sockets would count a row twice."""
         return all(any(not spread.missed for _, spread in self._spreads(each, bound)) for each in self._measures)
 
+    def is_sparing(self, bound: Bound) -> bool:
+        """False if every way to bind the other sockets would pair many rows with many."""
+        return not any(_pairs_many(grain, bound) for grain in self._grains)
+
     def verdict(self, bound: Bound, decided: Bound) -> Verdict:
         """`bound` has every socket, and `decided` those that are no open choice."""
         found = Verdict(None, [], {}, set(), [[] for _ in self._goals])
@@ -72,7 +76,7 @@ class Judge:
             found.warnings.extend(self._repeated_identifier(measure, grain, bound))
         counted = {each.part for each in self._measures}
         for grain in (each for part, each in enumerate(self._grains) if part not in counted):
-            if len(grain.rows) > 1 and all(grain.spread({stage}, decided).missed for stage in grain.rows):
+            if _pairs_many(grain, decided):
                 sides = (grain.spread({grain.rows[0]}, decided).missed[0], grain.rows[0])
                 found.warnings.append(
                     f"By their keys, the joins pair many rows of {sides[1].id} with many of {sides[0].id}."
@@ -95,8 +99,10 @@ class Judge:
     def _spreads(self, measure: _Measure, bound: Bound) -> Iterator[tuple[set[Stage], Spread]]:
         grain, goal = self._grains[measure.part], self._goals[measure.part]
         for fields in product(*([bound[each]] if each in bound else goal.sockets[each] for each in measure.sockets)):
-            start = {stage for field in fields for stage in grain.origins(field, bound)}
-            yield start, grain.spread(start, bound)
+            # A value that is made from several rows belongs to the one that determines the others.
+            origins = {stage for field in fields for stage in grain.origins(field, bound)}
+            spreads = [({each}, grain.spread({each}, bound)) for each in grain.rows if each in origins]
+            yield min(spreads, key=lambda each: (len(each[1].missed), len(each[1].assumed)))
 
     def _repeats(self, measure: _Measure, start: set[Stage], spread: Spread, bound: Bound) -> Reason:
         rows = listing(sorted(stage.id for stage in start))
@@ -131,3 +137,9 @@ class Judge:
             label = measure.sockets[0].label
             advice = f"COUNT(DISTINCT {label}) counts each once."
             yield f"{measure.text} counts the rows of {stage.id}, in which it can repeat. {advice}"
+
+
+def _pairs_many(grain: Grain, bound: Bound) -> bool:
+    """Whether the keys show that no one origin's rows are those of the tuple."""
+    is_joined = len(grain.rows) > 1 and not any(each.multiplies for each in grain.rows)
+    return is_joined and all(grain.spread({stage}, bound).missed for stage in grain.rows)

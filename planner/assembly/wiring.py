@@ -1,12 +1,13 @@
 """Which field goes to which input: by the user's word, by there being one, or by a default."""
 
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Set
 from itertools import product
 from typing import NamedTuple
 
 from flowkb.kb.catalogue.model import Catalogue
 from flowkb.kb.errors import InputError, listing
 from flowkb.planner.assembly.outline import Field, Socket, Stage
+from flowkb.planner.assembly.verdict import Judge
 from flowkb.planner.reachable import does
 from flowkb.reasoner.subsumption import Subsumption
 
@@ -19,8 +20,7 @@ class Wiring(NamedTuple):
 
 
 class Wirer:
-    """`allows` says whether some bindings leave a way to count each row once. `shown` has the labels of the goals
-    that reach the sink, if not all do."""
+    """`shown` has the labels of the goals that reach the sink, if not all do."""
 
     def __init__(
         self,
@@ -28,10 +28,10 @@ class Wirer:
         catalogue: Catalogue,
         subsumption: Subsumption,
         via: tuple[str, ...],
-        allows: Callable[[Mapping[Socket, Field]], bool],
+        judge: Judge,
         shown: Set[str] | None,
     ) -> None:
-        self._allows = allows
+        self._judge = judge
         self._shown = shown
         self._stages = stages
         self._subsumption = subsumption
@@ -89,11 +89,11 @@ class Wirer:
         if stage.use.pe.sink:
             shown = {self._bound[each] for each in ending.sockets if self._shown is None or each.label in self._shown}
             fields = [field for field in fields if field in shown] or fields
-        elif stage.is_join and stage.use.role:
+        elif stage.is_join:
+            fields = [each for each in fields if self._judge.is_sparing({**self._bound, socket: each})] or fields
             # A role looks its field up, in the very table that has it if need be.
-            fields = [
-                field for field in fields if (field.label,) in self._by_id[field.step].keys and socket.label == "right"
-            ] or fields
+            keys = [each for each in fields if (each.label,) in self._by_id[each.step].keys]
+            fields = keys if keys and stage.use.role and socket.label == "right" else fields
         elif stage.is_goal:
             for through_joins in (False, True):
                 origins = self._origins(goals, through_joins)
@@ -138,7 +138,7 @@ class Wirer:
         return origins
 
     def _objection(self, stage: Stage, socket: Socket, field: Field) -> str:
-        if not self._allows({**self._bound, socket: field}):
+        if not self._judge.allows({**self._bound, socket: field}):
             return "would make a total count rows twice"
         if self._via:
             return "would leave a --via step unused, or clashes with another binding"
@@ -147,7 +147,9 @@ class Wirer:
     def _viable(self, stage: Stage, socket: Socket) -> list[Field]:
         """The fields that fit the socket, leave a way to bind the rest, and if any can, count each row once."""
         fields = self._workable(stage, socket)
-        return (len(fields) > 1 and [each for each in fields if self._allows({**self._bound, socket: each})]) or fields
+        return (
+            len(fields) > 1 and [each for each in fields if self._judge.allows({**self._bound, socket: each})]
+        ) or fields
 
     def _workable(self, stage: Stage, socket: Socket) -> list[Field]:
         fields = stage.sockets[socket]

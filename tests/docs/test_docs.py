@@ -1,7 +1,8 @@
 """The examples in the README and the docs are run, and must print what they show.
 
 A `console` block is a shell session. A block whose first line is `# name.ext` is written to that file.
-A `pycon` block is a doctest. Each page starts in a copy of examples/bikes, with the other examples beside it.
+A `pycon` block is a doctest. Each page starts in a copy of examples/bikes, or of the one that it has in STARTS,
+with the other examples beside it.
 `make docs` rewrites the output.
 """
 
@@ -20,6 +21,7 @@ from flowkb.cli.main import COMMANDS, FLOW_COMMANDS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+STARTS = {"README.md": "tpch", "questions.md": "tpch"}
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n", re.MULTILINE)
 
@@ -32,7 +34,8 @@ def assert_current(page, text):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_print_what_they_show(page, project):
-    shutil.copytree(ROOT / "examples" / "bikes", project, dirs_exist_ok=True)
+    example = STARTS.get(page.name, "bikes")
+    shutil.copytree(ROOT / "examples" / example, project, dirs_exist_ok=True)
     shutil.copytree(ROOT / "examples", project.parent, dirs_exist_ok=True)
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
@@ -41,7 +44,7 @@ def test_the_examples_print_what_they_show(page, project):
             ["bash", "-c", f"exec 2>&1; {command[1]}"], capture_output=True, text=True, env=environment
         )
         shown = re.sub(r"(?m)^[A-Z][a-z ]+[^.\n]*\.\.\.\n", "", ran.stdout)  # Progress shows only on a slow machine.
-        return command[0] + shown.replace(str(project), "/home/you/bikes")
+        return command[0] + shown.replace(str(project), f"/home/you/{example}")
 
     def run(block):
         language, body = block.groups()

@@ -14,7 +14,7 @@ import pytest
 
 import flowkb
 from tests.support.engines import batch_engines, every_engine, in_order, ran, rows
-from tests.support.flows import flow, node
+from tests.support.flows import flow, node, saved
 from tests.support.servers import postgres_server
 
 SCHEMA = "id name price:decimal(8,2) weight:double day:date"
@@ -30,7 +30,7 @@ FORMS = {
     "mark.CSV": CLEAN.encode("utf-8-sig"),
     "utf16.csv": CLEAN.encode("utf-16"),
     "windows.csv": GERMAN.replace("\n", "\r\n").encode("cp1252"),
-    "empty rows.csv": CLEAN.replace("\n", "\n\n,,,,\n").encode(),
+    "empty%20rows.csv": CLEAN.replace("\n", "\n\n,,,,\n").encode(),
     "title.csv": f"Stock report,,,,\nprinted today\n\n{CLEAN}".encode(),
     "header.csv": CLEAN.replace("id,name,price", " ID ,Name , PRICE").encode(),
     "month first.csv": CLEAN.replace("2024-01-31", "1/31/2024").replace("2024-02-01", "2/1/2024").encode(),
@@ -51,7 +51,8 @@ def test_each_form_gives_the_rows_of_the_clean_file(name):
 
 @every_engine
 def test_a_folder_of_all_the_forms(engine, write):
-    write("data/_SUCCESS", "not data")
+    for name in ("_SUCCESS", "_half=written.csv", ".hidden.csv"):
+        write(f"data/{name}", "not data")
     for name, content in FORMS.items():
         Path("data", name).write_bytes(content)
     assert rows(reading("data"), engine) == in_order(ROWS * len(FORMS))
@@ -201,3 +202,56 @@ def test_a_table_source_in_turtle_is_found_from_its_file(kb, write):
     kb("register team/shop.ttl").ok()
     kb("plan --goal n -o flows/n.xlm").ok()
     assert kb("run flows/n.xlm --format csv").ok() == "n\n4\n"
+
+
+def test_columns_with_no_header_keep_their_places_when_others_are_pruned(kb, registered, write):
+    write("in.csv", "a,1\nb,2\n")
+    registered("""ex:word a mlv:type ; fk:dataType "string" . ex:n a mlv:type ; fk:dataType "integer" .
+        ex:in a mlv:pe ; fk:file "in.csv" ; mlv:output [ mlv:parameter [ rdfs:label "word" ; a ex:word ] , [ rdfs:label "n" ; a ex:n ] ] .""")  # fmt: skip
+    assert kb("run --goal n --set in.header=false --format csv").ok() == "n\n1\n2\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "schema", "cause"),
+    [
+        ("a;x\n1;1.234\n2;980\n", "x:double", "could have a decimal mark or a thousands mark"),
+        ('a,x\n1,"x\n2,y\n3,"z"\n4,w\n', "x", "row 2: a quote is opened here"),
+        ('a,x\n1,"x\n2,"y\n4,w\n', "x", "row 2: a quote is opened here"),
+        ("name,note\nSmith,a\nx,y\nz,w\n", "x", "there is no column 'x'"),
+        ("x\n0x10\n", "x:integer", "'0x10' is not an integer"),
+        ("x\n0000-01-01\n", "x:date", "row 2, column 'x'"),
+    ],
+)
+def test_what_could_be_misread_is_an_error(write, content, schema, cause):
+    with pytest.raises(flowkb.RunError, match=cause):
+        ran(reading(write("in.csv", content), schema))
+
+
+def test_json_keeps_its_numbers_and_any_letter_case(write):
+    write("in.jsonl", '{"x": 1.234, "s": {"n": [1, 2.50]}}\n{"X": "2,5", "S": "t"}\n')
+    assert rows(reading("in.jsonl", "x:double s")) == [(1.234, '{"n": [1, 2.50]}'), (2.5, "t")]
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--rejects every.parquet", "have the same file"),
+        ("--set out.path=o.xlsx", "cannot write .xlsx"),
+        ("--set out.path=o/", "is a folder"),
+    ],
+)
+def test_an_output_that_would_lose_something_is_refused(kb, flags, cause):
+    assert cause in kb(f"run {saved(copying('FileOutput', file_path='out.csv'))} {flags}").refused()
+
+
+def test_a_file_stays_as_it_was_when_a_table_cannot_commit(postgres, write):
+    with psycopg.connect(postgres, autocommit=True) as link:
+        link.execute("CREATE TABLE late (s text UNIQUE DEFERRABLE INITIALLY DEFERRED)")
+    write("in.csv", "s\na\na\n")
+    ends = (
+        node("file", "FileOutput", "s", file_path=write("out.csv", "old")),
+        node("table", "TableOutput", "s", connection=postgres, table="late"),
+    )
+    with pytest.raises(flowkb.RunError, match="duplicate key"):
+        ran(flow(node("in", "FileInput", "s", file_path="in.csv"), *ends, edges="in>file in>table"))
+    assert Path("out.csv").read_text() == "old"

@@ -1,8 +1,14 @@
 """From a newcomer's own file and function to rows."""
 
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import psycopg
 import pytest
 
 import flowkb
+from tests.support.servers import postgres_server
 
 FUNCTIONS = '''
 from collections.abc import Iterator
@@ -62,3 +68,49 @@ def test_a_column_takes_a_known_type_of_its_name_if_its_values_fit(write):
 def test_what_cannot_be_drafted_is_refused(kb, write, subject, cause):
     write("steps.py", FUNCTIONS)
     assert cause in kb(f"draft {subject}").refused()
+
+
+SCHEMA = """
+CREATE TABLE customers (id integer PRIMARY KEY, name text, referrer integer REFERENCES customers);
+CREATE TABLE orders (id integer PRIMARY KEY, buyer integer REFERENCES customers (id), amount numeric(8,2));
+CREATE TABLE lines (of_order integer REFERENCES orders, place integer, amount numeric(8,2), PRIMARY KEY (of_order, place));
+INSERT INTO customers VALUES (1, 'Åsa', NULL);
+INSERT INTO orders VALUES (1, 1, 10), (2, 1, 5);
+INSERT INTO lines VALUES (1, 1, 4), (1, 2, 5);
+"""
+
+
+def totals_by_customer(kb):
+    kb("register shop.ttl").ok()
+    assert "would count a row of orders" in kb("plan --goal 'place,sum(order_amount)'").no()
+    return kb("run --format csv --goal 'customer_name,sum(order_amount),sum(line_amount)'").ok().splitlines()[1:]
+
+
+def test_a_sqlite_schema_gives_its_keys_and_references(kb):
+    with closing(sqlite3.connect("shop.db")) as link:
+        link.executescript(SCHEMA)
+    kb("draft shop.db -o shop.ttl").ok()
+    assert totals_by_customer(kb) == ["Åsa,15.00,9.00"]
+
+
+def test_so_does_postgresql_and_its_password_is_not_written(kb, monkeypatch):
+    with postgres_server("hunter2x") as url:
+        with psycopg.connect(url) as link:
+            link.execute(SCHEMA)
+        kb("draft", url, "-o", "shop.ttl").ok()
+        assert "hunter2x" not in Path("shop.ttl").read_text()
+        monkeypatch.setenv("PGPASSWORD", "hunter2x")
+        assert totals_by_customer(kb) == ["Åsa,15.00,9.00"]
+
+
+def test_a_folder_gets_keys_and_references_from_its_rows(kb, write):
+    write("shop/README.md", "Not data.")
+    write("shop/customers.csv", "id,name\n1,Åsa\n2,Li\n")
+    write("shop/orders/2024.csv", "id,customer_id,amount\n1,1,10\n2,1,5\n")
+    write(
+        "shop/lines.jsonl",
+        '{"order_id": 1, "line": 1, "place": "a", "amount": 4}\n{"order_id": 1, "line": 2, "place": "a", "amount": 5}',
+    )
+    kb("draft shop -o shop.ttl").ok()
+    assert 'fk:key ( "order_id" "line" )' in Path("shop.ttl").read_text()
+    assert totals_by_customer(kb) == ["Åsa,15,9"]

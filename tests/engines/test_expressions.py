@@ -31,6 +31,8 @@ OF_ONE_ROW = {
     "ROUND(h)": -3.0, "ROUND(x / 2, 1)": 1.4, "ROUND(d, 1)": Decimal("10.10"), "ROUND(i * 5, -1)": 40, "ROUND(big + 0.5)": 10000001.0,
     "CAST(big AS string)": "10000000.0", "CAST(x AS string)": "2.7", "CAST(big * big * big AS string)": "1e+21", "CAST(1 / big AS string)": "1e-07",
     "REGEXP_REPLACE(s, 'a', 'x')": "x-b-x", r"REGEXP_REPLACE(s, '(a)-', '\1$')": "a$b-a",
+    "CAST(d / 10 AS decimal(4,2))": Decimal("1.01"), "CAST((d - 8.04) / 2 AS decimal(4,2))": Decimal("1.01"), "d * 99999 * 1.1234567891": Decimal("1004989.95") * Decimal("1.1234567891"),
+    "CAST(CONCAT(day, 'T10:00:00+02:00') AS timestamp)": moment(2024, 1, 31, 8), "SPLIT_PART(s, '-', z)": "a",
     # Casts
     "CAST(e AS integer)": 12, "CAST(e AS double)": 12.0, "CAST(d AS string)": "10.05", "CAST(i AS string)": "7", "CAST(b AS string)": "true",
     "CAST(day AS string)": "2024-01-31", "CAST(at AS string)": "2024-03-31 23:59:58.5", "CAST(at AS date)": date(2024, 3, 31),
@@ -114,6 +116,7 @@ def test_those_cases_have_every_function():
         ("SUM(i)", "only a Grouper"),
         ("day > 'soon'", "'soon' is not a date"),
         ("i > :least", "--set least="),
+        ("REGEXP_EXTRACT(s, 'a(?=-)')", "engines differ on (?="),
     ],
 )
 def test_what_engines_would_each_take_their_own_way_is_refused(write, expression, cause):

@@ -10,7 +10,7 @@ import pytest
 
 import flowkb
 from tests.support.engines import batch_engines, every_engine, in_order, on_spark, planned, ran, rows
-from tests.support.servers import spark_cluster
+from tests.support.servers import spark_cluster, wait_until
 
 CODE = """
 import pyarrow as pa
@@ -282,3 +282,44 @@ def test_code_runs_on_a_worker_that_has_none_of_the_users_files(project):
         capture_output=True,
     )
     assert worker.stdout.endswith(b"{'loud': 'A'}\n")
+
+
+def test_a_generator_may_fill_one_dict_again_and_again(write):
+    write(
+        "team/my_code.py",
+        "def letters(name, most):\n    row = {}\n    for row['letter'] in (name or '')[:most]:\n        yield row",
+    )
+    assert rows(planned("letter")) == in_order((each,) for each in "zo東京zo")
+
+
+@pytest.mark.parametrize("secret", ['pa\\ss"word', "t" * 120])
+def test_a_secret_in_a_pes_error_is_hidden_however_it_is_written(kb, write, monkeypatch, secret):
+    write("team/my_code.py", "def letters(name, most):\n    return most")
+    flowkb.register(
+        flowkb.open_store(),
+        write("team/things.ttl", CATALOGUE.replace('"integer" ; fk:default 2', '"string" ; fk:default "${SECRET}"')),
+    )
+    monkeypatch.setenv("SECRET", secret)
+    kb("run --goal letter --rejects bad.jsonl").ok()
+    for text in (kb("run --goal letter").err, json.loads(Path("bad.jsonl").read_text().splitlines()[0])["error"]):
+        assert "${SECRET}" in text and secret[-4:] not in text
+
+
+def test_a_run_that_is_told_to_stop_does_so_within_a_row(write):
+    write("team/my_code.py", "import time\ndef loud(name):\n    open('started', 'w')\n    time.sleep(1)")
+    write("team/things.csv", "name\n" + "a\n" * 10_000)
+    write("out/.keep", "")
+    with subprocess.Popen(
+        [
+            Path(sys.executable).with_name("kb"),
+            "run",
+            planned("loud", sink="write_file", options={"sink.path": "out/a.csv"}),
+        ]
+    ) as process:
+        try:
+            wait_until(Path("started").exists)
+            process.terminate()
+            assert process.wait(60) != 0
+        finally:
+            process.kill()
+    assert [each.name for each in Path("out").iterdir()] == [".keep"]

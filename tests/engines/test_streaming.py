@@ -69,6 +69,13 @@ def test_a_run_with_no_end_refuses_what_needs_one(kb, goal, cause):
     assert cause in kb("run --engine spark-streaming --follow", planned(goal)).refused()
 
 
+def test_one_file_cannot_be_followed(kb):
+    assert (
+        "only a local folder or glob"
+        in kb("run --goal view --set views.path=views/1.csv --engine spark-streaming --follow").refused()
+    )
+
+
 def written():
     return sorted(Path("out.csv").read_text().splitlines()[1:]) if Path("out.csv").exists() else []
 

@@ -58,7 +58,7 @@ def test_the_plans_are_those_of_a_brute_force_search_and_each_assembles_to_a_val
         assert len({plan.id for plan in plans}) == len(plans)
         for plan in plans[:3]:
             drafted = draft(plan.recipe, request, catalogue, subsumption, names, {}, {})
-            flow = to_flow(drafted, plan.id, plan.cost, "", subsumption, str)
+            flow = to_flow(drafted, plan.id, plan.cost, "", request, catalogue, subsumption, Path())
             assert list(flow_findings(flow_to_rdf(flow, flow_iri("flow")), None, catalogue)) == [], asked
         if next(find_plans(catalogue, subsumption, request, tick), None) is None:
             assert next(DeadEnd(catalogue, subsumption, names, request, tick).reasons()).message
