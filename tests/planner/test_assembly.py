@@ -154,7 +154,7 @@ def test_text_stays_text_and_the_environment_is_not_written(registered, monkeypa
     sink = flowkb.read_flow("f.xlm").nodes[-1]
     assert columns(sink.inputs) == [[label]]
     assert conventions.semantic_type(sink.inputs[0].attributes[0]) == (EX + "a",)
-    assert dict(conventions.assignments(sink, conventions.OPTION))["path"] == value
+    assert conventions.settings(sink)["file_path"] == value
     assert flowkb.validate(store, "f.xlm", strict=True).conforms
 
 
