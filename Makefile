@@ -39,7 +39,7 @@ package: .venv/installed
 
 bench: .venv/installed
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
-	$(BIN)/python -m compileall -q api cli engines kb planner reasoner
+	$(BIN)/python -m compileall -q api cli engines kb planner reasoner web
 	$(BIN)/python -m benchmarks
 
 # Rewrites the command reference, and the output shown under each example in the docs.

@@ -28,6 +28,8 @@ class Entry:
     description: str
     #: The file that describes it; None in the standard catalogue.
     source: str | None
+    #: For a type, the names of the nearest types above it.
+    parents: tuple[str, ...] = ()
 
 
 def list_entries(store: Store, kind: Literal["pes", "types", "flows", "sources"]) -> list[Entry]:
@@ -62,13 +64,13 @@ def search(store: Store, text: str) -> list[Entry]:
 
 def entry_of(snapshot: Snapshot, iri: str) -> Entry:
     names, term = snapshot.names, snapshot.catalogue.terms[iri]
-    summary = ""
+    summary, parents = "", tuple(map(names.short, nearest_parents(snapshot, iri))) if term.kind == "type" else ()
     if term.kind == "pe":
         summary = _signature(names, snapshot.catalogue.pes[iri])
-    elif term.kind == "type" and (parents := nearest_parents(snapshot, iri)):
-        summary = f"is a {', '.join(map(names.short, parents))}"
+    elif parents:
+        summary = f"is a {', '.join(parents)}"
     source = None if term.source.startswith(BUILT_IN) else term.source
-    return Entry(term.kind, iri, names.short(iri), names.telling_label(iri), summary, term.description, source)
+    return Entry(term.kind, iri, names.short(iri), names.telling_label(iri), summary, term.description, source, parents)
 
 
 def nearest_parents(snapshot: Snapshot, iri: str) -> list[str]:

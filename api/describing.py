@@ -13,6 +13,7 @@ from flowkb.reasoner.subsumption import Subsumption
 
 _TRAITS = {
     "clears": "clears the tuple",
+    "one_to_many": "can give several rows for one",
     "holistic": "sees all rows before it emits one",
     "distinct_inputs": "needs a different field for each input",
     "stream": "keeps growing",

@@ -47,6 +47,8 @@ class Step:
     adds: tuple[Field, ...]
     #: The value of each option; None for a required one that is not set.
     options: dict[str, str | None]
+    #: The data type of each option, or `path`.
+    option_types: dict[str, str]
 
 
 @dataclass(frozen=True)

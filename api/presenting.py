@@ -90,7 +90,7 @@ def _in_running_order(steps: list[Step], drafted: Draft) -> tuple[Step, ...]:
     ordered = [step for step in steps if step.pe not in (HAVE, END, ROLE) and step.id not in sinks]
     last, *others = (step.after[0] for step in steps if step.pe == END)
     for name, other in zip(drafted.joins_of_parts, others, strict=True):
-        ordered.append(Step(name, JOIN, name, 1, None, (last, other), {}, (), {}))
+        ordered.append(Step(name, JOIN, name, 1, None, (last, other), {}, (), {}, {}))
         last = name
     return (*ordered, *(replace(step, after=(last,)) for step in steps if step.id in sinks))
 
@@ -141,6 +141,7 @@ def _steps(drafted: Draft, setting: Setting, shared: dict[tuple[str, Type, tuple
                 shared[label, field_type, used_by] = Field(
                     label, type_text(field_type), names.type_title(field_type), used_by
                 )
+        options = options_of(stage)
         yield Step(
             stage.id,
             pe.iri,
@@ -150,5 +151,6 @@ def _steps(drafted: Draft, setting: Setting, shared: dict[tuple[str, Type, tuple
             tuple([_before(each) for each in stage.upstream]),
             {socket.label: None if socket in undecided else str(bound[socket]) for socket in stage.sockets},
             tuple([shared[key] for key in keys]),
-            {o.label: drafted.options.get(outline.Socket(stage.id, o.label), o.default) for o in options_of(stage)},
+            {o.label: drafted.options.get(outline.Socket(stage.id, o.label), o.default) for o in options},
+            {o.label: "path" if o.path else o.data_type for o in options},
         )

@@ -1,5 +1,6 @@
 """SPARQL on a store, and its triples as a file."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from pyoxigraph import NamedNode, RdfFormat, serialize
@@ -20,11 +21,14 @@ __all__ = ["QueryResult", "export", "query"]
 _DATASET_FORMATS = {"trig": RdfFormat.TRIG, "nquads": RdfFormat.N_QUADS}
 
 
-def query(store: Store, sparql: str | Path) -> QueryResult:
+def query(
+    store: Store, sparql: str | Path, *, default_graphs: Iterable[str] = (), named_graphs: Iterable[str] = ()
+) -> QueryResult:
     """Run a SELECT, ASK, CONSTRUCT or DESCRIBE, given as text or as the Path of a file.
 
     With no graph named, it sees asserted and inferred triples together, each once. The prefixes of
-    the registered files need no declaration.
+    the registered files need no declaration. If any graphs are given, by their IRIs, they are the whole
+    dataset, whatever the query says with FROM.
     """
     file = str(sparql) if isinstance(sparql, Path) else None
     text = decode(read_file(sparql), str(sparql)) if isinstance(sparql, Path) else sparql
@@ -41,12 +45,21 @@ def query(store: Store, sparql: str | Path) -> QueryResult:
             "xlm:precedes `^xlm:inSubflow/xlm:feeds+/xlm:inSubflow`."
         )
     prefixes = prefixes_for(text, snapshot.graph, catalogue.prefixes, file)
+    default, named = _graphs(default_graphs), _graphs(named_graphs)
+    dataset = {"default_graph": default, "named_graphs": named} if default or named else {}
     try:
-        return QueryResult(evaluate(snapshot.graph, text, prefixes, file), catalogue.prefixes)
+        return QueryResult(evaluate(snapshot.graph, text, prefixes, file, **dataset), catalogue.prefixes)
     except RuntimeError as error:
         raise InputError(f"the query cannot be evaluated: {error}", file or "query") from None
     except OSError as error:
         raise StoreError(f"the store cannot be read: {error}", shown(snapshot.store)) from error
+
+
+def _graphs(iris: Iterable[str]) -> list[NamedNode]:
+    try:
+        return [NamedNode(each) for each in dict.fromkeys([iris] if isinstance(iris, str) else iris) if each]
+    except ValueError as error:
+        raise InputError(f"A graph is named by an absolute IRI: {error}.") from None
 
 
 def export(store: Store, *, format: str = "turtle", standard: bool = False, inferred: bool = False) -> str:

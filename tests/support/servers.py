@@ -1,9 +1,11 @@
 """Servers that the tests start on this machine, and stop again."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -111,3 +113,20 @@ def spark_cluster(folder):
         for process in reversed(started):
             process.terminate()
             process.wait()
+
+
+@contextmanager
+def kb_server(*flags, folder):
+    """Its URL and its process."""
+    command = [Path(sys.executable).with_name("kb"), "serve", "--port", "0", *map(str, flags)]
+    environment = {name: value for name, value in os.environ.items() if name != "KB_STORE"}
+    with (
+        tempfile.NamedTemporaryFile("a+") as log,
+        subprocess.Popen(command, cwd=folder, stderr=log, env=environment) as process,
+    ):
+        try:
+            wait_until(lambda: "Serving" in Path(log.name).read_text() or process.poll() is not None)
+            assert process.poll() is None, Path(log.name).read_text()
+            yield re.search(r"http://\S+", Path(log.name).read_text())[0], process
+        finally:
+            process.terminate()

@@ -1,0 +1,41 @@
+import gc
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+import flowkb
+from flowkb.cli import printing
+from flowkb.cli.options import StoreFolder, opened
+
+
+def serve(
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any that is free.")] = 8765,
+    allow_preview: Annotated[
+        bool,
+        typer.Option("--allow-preview", help="Let the page run flows, and so PEs' code, to show their first rows."),
+    ] = False,
+    timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0.1, max=86400, help="The most that a request may take.")
+    ] = 10,
+    store: StoreFolder = None,
+) -> None:
+    """Serve the page, the JSON API and a SPARQL endpoint.
+
+    It listens on 127.0.0.1 only, and never changes the store.
+    """
+    try:
+        from flowkb.web import limits, server
+    except ModuleNotFoundError as error:
+        if error.name not in ("fastapi", "uvicorn", "starlette", "pydantic"):
+            raise
+        raise flowkb.InputError("kb serve needs the web extra. In flowkb's folder: pip install '.[web]'") from None
+    gc.enable()
+    opened_store = opened(store)
+    flowkb.list_entries(opened_store, "sources")
+
+    def started(url: str) -> None:
+        printing.message(f"Serving {opened_store.path or 'the standard catalogue'} at {url}")
+
+    with suppress(KeyboardInterrupt):
+        server.serve(opened_store.path, port, limits.Limits(seconds=timeout), allow_preview, started)

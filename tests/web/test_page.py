@@ -1,0 +1,135 @@
+"""The page, in headless Chromium."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+import flowkb
+
+pytestmark = [
+    pytest.mark.xdist_group("web"),
+    pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is missing, so the page was not tested."),
+]
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def page(browser, served):
+    """It fails the test if a script throws, or anything is asked of another server."""
+    faults = []
+    with browser.new_context(base_url=served[2]) as context:
+        opened = context.new_page()
+        opened.on("pageerror", faults.append)
+        opened.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
+        opened.on(
+            "request",
+            lambda request: request.url.startswith((served[2], "data:", "blob:")) or faults.append(request.url),
+        )
+        yield opened
+    assert faults == []
+
+
+def enter(page, label, text):
+    page.get_by_label(label, exact=True).focus()
+    page.keyboard.type(text)
+    page.keyboard.press("Enter")
+
+
+def test_the_calls_case_study_from_goal_to_map_by_keyboard(page, served):
+    folder, store, _ = served
+    page.goto("/")
+    for number, words in enumerate(("msisdn", "tower latitude"), 1):
+        enter(page, "What do you want to know?", words)
+        expect(page.locator(".item")).to_have_count(number)
+    page.get_by_role("button", name="Add tower_longitude, at a cost of 0").press("Enter")
+    enter(page, "Only where", "duration > :least")
+    enter(page, "Into", "map")
+    expect(page.locator(".plan").first).to_contain_text("draw_map")
+    expect(page.locator(".plan").first.locator(".wanted")).to_contain_text(
+        ["msisdn", "tower_latitude", "tower_longitude"]
+    )
+    page.get_by_role("button", name="Choose plan 1").press("Enter")
+    page.get_by_role("button", name="Validate").press("Enter")
+    expect(page.locator(".outcome")).to_contain_text("leaves the required option 'path' unset")
+    page.get_by_label("draw_map.path").fill("map.html")
+    page.get_by_label("least").fill("890")
+
+    # All of that is in the address.
+    page.goto(page.url)
+    page.get_by_role("button", name="Preview rows").press("Enter")
+    expect(page.locator("th")).to_have_text(["caller", "latitude", "longitude"])
+    calls = [line.split(",") for file in (folder / "calls").iterdir() for line in file.read_text().splitlines()[1:]]
+    long_calls = [each[0] for each in calls if int(each[4]) > 890 and each[2] < "T060"]
+    assert {*page.locator("td:first-child").all_inner_texts()} <= {*long_calls} and page.locator(
+        "tbody tr"
+    ).count() == min(len(long_calls), 20)
+    for name, file in (("Download xLM", "flow.xlm"), ("Download the program", "flow.py")):
+        with page.expect_download() as download:
+            page.get_by_role("button", name=name).press("Enter")
+        download.value.save_as(folder / file)
+    assert "flowkb.Program(" in (folder / "flow.py").read_text()
+    flowkb.run(store, folder / "flow.xlm", options={"least": 890})
+    assert f"{len(long_calls)} rows at" in Path(folder / "map.html").read_text()
+
+
+def test_totals_roles_choices_and_dead_ends(page):
+    page.goto("/?goal=station_name&goal=ride_time")
+    page.get_by_label("Total of ride_time").select_option("sum")
+    expect(page.locator(".plan")).to_contain_text("SUM(ride_time) over the rows of trips")
+    page.get_by_role("button", name="Choose plan 1").click()
+    page.get_by_role("button", name="Preview rows").click()
+    expect(page.get_by_role("alert")).to_contain_text("More than one field fits")
+    page.get_by_role("radio", name="finish").check()
+    page.get_by_role("button", name="Preview rows").click()
+    expect(page.get_by_role("row", name="Observatory")).to_contain_text("1260")
+    enter(page, "Role of station_name", "start")
+    expect(page.locator(".plan")).to_contain_text("@start")
+    enter(page, "Never using", "stations")
+    expect(page.locator(".dead-end")).to_contain_text("--avoid stations rules it out")
+    page.go_back()
+    expect(page.locator(".plan")).to_have_count(1)
+
+
+def test_the_other_views_and_text_that_stays_text(page, markup):
+    page.goto("/?goal=odd")
+    expect(page.locator(".plan")).to_contain_text(markup)
+    page.get_by_role("link", name="Catalogue").click()
+    page.get_by_role("link", name="network_calls").click()
+    expect(page.locator("article")).to_contain_text(markup)
+    page.locator("dd").get_by_role("link", name="price").click()
+    expect(page.locator("article")).to_contain_text("per_minute")
+    page.get_by_role("button", name="Types").click()
+    page.locator("summary", has_text="duration").press("Enter")
+    expect(page.locator(".tree .tree")).to_contain_text("ride_time")
+    page.get_by_role("link", name="Flows").click()
+    page.get_by_role("link", name="odd").click()
+    expect(page.locator(".prose")).to_contain_text(markup)
+    assert page.get_by_role("img", name="A drawing").evaluate("image => image.decode().then(() => image.naturalWidth)")
+    page.get_by_role("link", name="SPARQL").click()
+    page.get_by_role("button", name="Every field that holds").click()
+    expect(page.locator("tbody")).to_contain_text("finish")
+    assert page.title() == "SPARQL · flowkb" and not page.locator("img[src=x]").count()
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "?goal=rider&goal=terrain&where=rider<>'R1'",
+        "?view=catalogue&name=photo_feed",
+        "?view=sparql&query=SELECT*{?s ?p ?o}LIMIT 3",
+    ],
+)
+def test_nothing_is_wider_than_a_narrow_screen(page, address):
+    page.set_viewport_size({"width": 340, "height": 700})
+    page.goto(f"/{address}")
+    expect(page.locator("article, table").first).to_be_visible()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 340

@@ -1,0 +1,107 @@
+"""The JSON that the API takes and gives. Each field means what the flag or the key of its name does."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+import flowkb
+
+Setting = str | bool | int | float
+
+
+class Constraints(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    goal: list[str] | str = []
+    source: str | None = None
+    sink: str | None = None
+    have: list[str] | str = []
+    via: list[str] | str = []
+    avoid: list[str] | str = []
+    engine: str | None = None
+    timeout: float | None = Field(None, gt=0, description="Seconds. The server's limit applies if it is lower.")
+
+    def arguments(self, most_seconds: float, *without: str) -> dict[str, Any]:
+        return self.model_dump(exclude={*without}) | {"timeout": min(self.timeout or most_seconds, most_seconds)}
+
+
+class Question(Constraints):
+    where: list[str] | str = []
+    pick: int | str | None = None
+    bind: dict[str, str] = {}
+    options: dict[str, Setting] = Field(
+        {}, description="By `step.option`; and for a program or a preview, each `:name`."
+    )
+    auto_bind: bool = False
+
+
+class Planning(Question):
+    top: int = Field(5, ge=1, le=100)
+
+
+class Assembly(Question):
+    format: Literal["xlm", "json", "turtle", "duckdb", "spark", "spark-streaming"] = "xlm"
+
+
+class Previewing(Question):
+    rows: int = Field(20, ge=1)
+
+
+class Document(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    content: str = Field(description="A flow, or a catalogue file.")
+    format: Literal["xlm", "json", "turtle"] = "xlm"
+    strict: bool = False
+
+
+class Plan(BaseModel):
+    rank: int
+    id: str
+    cost: int
+    proven: bool
+    steps: list[flowkb.Step]
+    have: list[flowkb.Step]
+    goal: dict[str, str | None]
+    choices: list[flowkb.Choice]
+    filters: list[str]
+    totals: list[str]
+    warnings: list[str]
+
+
+class Answer(BaseModel):
+    search_seconds: float
+    exhausted: bool
+    timed_out: bool
+    plans: list[Plan]
+    reasons: list[flowkb.Reason]
+
+
+class Report(BaseModel):
+    conforms: bool
+    findings: list[flowkb.Finding]
+
+
+class Rows(BaseModel):
+    columns: list[str]
+    rows: list[list[str | None]] = Field(description="Each value as text, so that no number loses a digit.")
+
+
+class Feeding(BaseModel):
+    fed_by: list[str]
+    feeds: list[str]
+
+
+class StoredFlow(BaseModel):
+    description: str
+    svg: str
+    xlm: str
+
+
+class Server(BaseModel):
+    version: str
+    previews: bool
+
+
+class Refusal(BaseModel):
+    message: str

@@ -1,0 +1,88 @@
+"""The JSON API."""
+
+from collections.abc import Callable
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Response
+
+import flowkb
+from flowkb.web import jobs, messages
+from flowkb.web.limits import Limits
+from flowkb.web.workers import Job, RefusalError, Workers
+
+
+def router(workers: Workers, limits: Limits, previews: bool) -> APIRouter:
+    routes = APIRouter(prefix="/api", responses={"default": {"model": messages.Refusal}})
+
+    def done(job: Job, *arguments: object) -> Response:
+        reply = workers.do(job, *arguments, runs_code=job is jobs.preview)
+        return Response(reply.content, reply.status, media_type=reply.media_type)
+
+    @routes.post("/plan", response_model=messages.Answer)
+    def plan(asked: messages.Planning) -> Response:
+        """As `kb plan --format json`. No plan is an answer too, with its reasons."""
+        return done(jobs.plan, asked.arguments(limits.seconds))
+
+    @routes.post("/explore", response_model=flowkb.Exploration)
+    def explore(asked: messages.Constraints) -> Response:
+        """As `kb plan --explore --format json`."""
+        return done(jobs.explore, asked.arguments(limits.seconds))
+
+    @routes.post("/assemble", response_class=Response)
+    def assemble(asked: messages.Assembly) -> Response:
+        """One plan as xLM, or as the program for an engine. An open choice is a 409, and no plan a 422."""
+        return done(jobs.assemble, asked.arguments(limits.seconds, "format"), asked.format)
+
+    @routes.post("/validate", response_model=messages.Report)
+    def validate(document: messages.Document) -> Response:
+        """As `kb validate --format json`."""
+        return done(jobs.validate, document.content, document.format, document.strict)
+
+    @routes.post("/preview", response_model=messages.Rows)
+    def preview(asked: messages.Previewing) -> Response:
+        """The first rows of one plan, on DuckDB."""
+        if not previews:
+            raise RefusalError(403, "A preview runs code and reads files, so it needs `kb serve --allow-preview`.")
+        return done(jobs.preview, asked.arguments(limits.seconds, "rows"), min(asked.rows, limits.preview_rows))
+
+    routes.include_router(_catalogue(done))
+
+    @routes.get("/server")
+    def server() -> messages.Server:
+        """What this server is, and allows."""
+        return messages.Server(version=flowkb.__version__, previews=previews)
+
+    return routes
+
+
+def _catalogue(done: Callable[..., Response]) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.get("/list/{kind}", response_model=list[flowkb.Entry])
+    def entries(kind: Literal["pes", "types", "flows", "sources"]) -> Response:
+        """As `kb list`."""
+        return done(jobs.entries, kind)
+
+    @routes.get("/search", response_model=list[flowkb.Entry])
+    def search(
+        text: str, kind: Literal["pe", "type", "flow"] | None = None, top: Annotated[int, Query(ge=1)] = 50
+    ) -> Response:
+        """As `kb search`."""
+        return done(jobs.search, text, kind, top)
+
+    @routes.get("/show", response_model=list[flowkb.Description])
+    def show(name: str) -> Response:
+        """As `kb show`."""
+        return done(jobs.show, name)
+
+    @routes.get("/feeding", response_model=messages.Feeding)
+    def feeding(name: str) -> Response:
+        """The PEs that can feed this one, and those that it can feed."""
+        return done(jobs.feeding, name)
+
+    @routes.get("/flow", response_model=messages.StoredFlow)
+    def flow(name: str) -> Response:
+        """A stored flow in words, as a picture and as xLM."""
+        return done(jobs.stored_flow, name)
+
+    return routes

@@ -1,0 +1,71 @@
+// The PEs and the tree of types, and all that is known of one.
+
+import { link, one } from "./address.js";
+import { get } from "./api.js";
+import { button, counted, h, latest } from "./dom.js";
+
+const MOST_LISTED = 300;
+//: The headings of a description whose lines are names.
+const NAMING = ["is a", "subtypes", "equivalent to", "given by", "taken by", "does", "can be fed by", "can feed"];
+
+const named = (name, text) => h("a", link({ name }), text || name);
+
+function listed(entries) {
+  const rest = entries.length - MOST_LISTED;
+  const item = (entry) => h("li", named(entry.name, entry.label), h("span.faint", entry.description || entry.summary));
+  return h("ul.entries", entries.slice(0, MOST_LISTED).map(item), rest > 0 && h("li.faint", `and ${rest} more: search for them`), !entries.length && h("li.faint", "Nothing matches."));
+}
+
+/** A branch is drawn when it is opened, since an ontology has thousands. */
+function tree(types) {
+  const children = new Map();
+  for (const entry of types) {
+    for (const parent of entry.parents.length ? entry.parents : [null]) children.set(parent, [...(children.get(parent) ?? []), entry]);
+  }
+  const branch = (parent) => h("ul.tree", children.get(parent)?.map(node));
+  const node = (entry) => {
+    if (!children.has(entry.name)) return h("li.leaf", named(entry.name, entry.label));
+    const ontoggle = ({ target }) => target.children.length === 1 && target.append(branch(entry.name));
+    return h("li", h("details", { ontoggle }, h("summary", named(entry.name, entry.label), " ", h("span.faint", String(children.get(entry.name).length)))));
+  };
+  return branch(null);
+}
+
+async function described({ entry, details }, signal) {
+  const { fed_by = [], feeds = [] } = entry.kind === "pe" ? await get("feeding", { name: entry.iri }, signal) : {};
+  const rows = Object.entries({ ...details, "can be fed by": fed_by, "can feed": feeds }).filter(([, lines]) => lines.length);
+  const names = (lines) => h(".chips", lines.slice(0, MOST_LISTED).map((name) => h("span.chip", name.includes("<") ? name : named(name))), lines.length > MOST_LISTED && `and ${lines.length - MOST_LISTED} more`);
+  return h("article.panel",
+    h("h2", entry.label || entry.name, h("span.faint", `${entry.kind === "pe" ? "PE" : entry.kind} from ${entry.source ?? "the standard catalogue"}`)),
+    h("p", entry.description), h("p", h("code.faint", entry.iri)),
+    h("dl", rows.map(([heading, lines]) => [h("dt", heading), h("dd", NAMING.includes(heading) ? names(lines) : lines.map((line) => h("div", line)))])),
+    entry.kind === "type" && h("a.button", link({ view: null, name: null, goal: entry.name, pick: null }), "Plan for this type"));
+}
+
+export function catalogue() {
+  const [listPlace, entryPlace] = [h(".listing"), h(".results")];
+  const [showList, showEntry] = [latest(listPlace), latest(entryPlace)];
+  const search = h("input", { type: "search", "aria-label": "Search the catalogue", placeholder: "Search names and descriptions", oninput: () => list() });
+  const tabs = Object.entries({ pes: "PEs", types: "Types" }).map(([value, text]) => button(text, () => list(value), { value }));
+  let kind = "pes";
+
+  function list(chosen = kind) {
+    kind = chosen;
+    for (const tab of tabs) tab.setAttribute("aria-pressed", String(tab.value === kind));
+    const text = search.value.trim();
+    showList(async (signal) => {
+      const entries = await (text ? get("search", { text, kind: kind.slice(0, -1), top: MOST_LISTED }, signal) : get(`list/${kind}`, {}, signal));
+      return [h("p.faint", counted(entries.length, kind === "pes" ? "PE" : "type")), kind === "types" && !text ? tree(entries) : listed(entries)];
+    });
+  }
+
+  function update() {
+    showEntry(async (signal) => {
+      if (!one("name")) return h(".welcome", h("h1", "The catalogue"), h("p", "Choose a PE to see what it takes, gives and can feed, or a type to see where it comes from."));
+      return Promise.all((await get("show", { name: one("name") }, signal)).map((each) => described(each, signal)));
+    }).then(() => one("name") && entryPlace.scrollIntoView({ block: "nearest" }));
+  }
+
+  list();
+  return { element: h(".split", h("section.panel", { "aria-label": "Entries" }, h(".joined", tabs), search, listPlace), entryPlace), update };
+}

@@ -1,0 +1,57 @@
+// Building elements. A string becomes a text node and is never parsed, so the catalogue's text stays text.
+
+/** `h("a.brand", {href}, "text", child)`. A property that starts with `on` is a listener. */
+export function h(selector, ...parts) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag || "div");
+  element.classList.add(...classes);
+  const properties = parts[0]?.constructor === Object ? parts.shift() : {};
+  for (const [name, value] of Object.entries(properties)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
+  }
+  return fill(element, ...parts);
+}
+
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter((child) => child));
+  return element;
+}
+
+export function button(text, onclick, properties = {}) {
+  return h("button", { type: "button", onclick, ...properties }, text);
+}
+
+export function problem(error) {
+  return h("p.problem", { role: "alert" }, error.message);
+}
+
+export function table(columns, rows) {
+  const isNumber = columns.map((_, at) => rows.every((row) => row[at] === null || /^-?(0|[1-9]\d*)(\.\d+)?$/.test(row[at])));
+  const cell = (tag, value, at) => h(tag + (isNumber[at] ? ".number" : ""), value ?? h("span.faint", "null"));
+  const line = (tag, row) => h("tr", row.map((value, at) => cell(tag, value, at)));
+  return h(".scroller", { tabindex: 0 }, h("table", h("thead", line("th", columns)), h("tbody", rows.map((row) => line("td", row)))));
+}
+
+export function counted(count, noun) {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function download(name, text) {
+  const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
+  h("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 10000);
+}
+
+/** A function that shows in `place` what its work gives, or its error, unless a later call has begun. */
+export function latest(place) {
+  let current;
+  return async (work) => {
+    current?.abort();
+    const { signal } = (current = new AbortController());
+    place.setAttribute("aria-busy", "true");
+    const shown = await Promise.resolve(signal).then(work).catch(problem);
+    if (signal.aborted) return;
+    fill(place, shown).removeAttribute("aria-busy");
+  };
+}
