@@ -57,7 +57,8 @@ def search(store: Store, text: str) -> list[Entry]:
         names = [fold(name) for name in (local_name(iri), term.label, *term.synonyms, *term.related) if name]
         named = " ".join(names)
         if all(word in named or word in term.description.casefold() for word in words):
-            closeness = ("".join(words) not in names, -sum(word in named for word in words))
+            own = " ".join(map(fold, (local_name(iri), term.label)))
+            closeness = ("".join(words) not in names, *(-sum(word in each for word in words) for each in (own, named)))
             ranked.append((closeness, term.source.startswith(BUILT_IN), min(map(len, names), default=0), iri))
     return [entry_of(snapshot, iri) for *_, iri in sorted(ranked)]
 

@@ -4,23 +4,22 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from flowkb.api.plans import Choice, Field, Plan, Step
 from flowkb.kb.catalogue.model import Catalogue
 from flowkb.kb.catalogue.names import Names
 from flowkb.kb.catalogue.types import Type, type_text
 from flowkb.kb.errors import listing
+from flowkb.kb.expressions.printing import to_text
 from flowkb.kb.vocabulary import JOIN
 from flowkb.planner.assembly import outline
 from flowkb.planner.assembly.draft import Draft, draft
 from flowkb.planner.assembly.settings import NoSuchStepError, field_name, options_of
 from flowkb.planner.planning import Checked
+from flowkb.planner.questions.model import Question
 from flowkb.planner.request import END, HAVE, ROLE, Request
 from flowkb.reasoner.subsumption import Subsumption
-
-if TYPE_CHECKING:
-    from flowkb.planner.questions.model import Question
 
 
 class Setting(NamedTuple):
@@ -35,7 +34,7 @@ class Setting(NamedTuple):
     bind: dict[str, str]
     options: dict[str, str]
     auto_bind: bool
-    question: "Question | None"
+    question: Question | None
 
     def draft(self, checked: Checked) -> Draft:
         return draft(
@@ -98,8 +97,6 @@ def _in_running_order(steps: list[Step], drafted: Draft) -> tuple[Step, ...]:
 def _question_lines(drafted: Draft) -> tuple[tuple[str, ...], tuple[str, ...]]:
     if (question := drafted.question) is None:
         return (), ()
-    from flowkb.kb.expressions.printing import to_text
-
     groups = listing(to_text(each.term) for each in question.keys)
     totals = (
         listing(map(to_text, part))

@@ -6,6 +6,8 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -60,3 +62,16 @@ def plan(store: Path, flags: str, top: int, times: int = 1) -> Run:
 
 def import_typer() -> Run:
     return median_run(sys.executable, "-c", "import typer", times=9)
+
+
+def medians(jobs: list[Callable[[], object]], times: int = 9) -> list[float]:
+    """They take turns, so a change in the machine's load falls on all."""
+
+    def seconds(job: Callable[[], object]) -> float:
+        started = time.perf_counter()
+        job()
+        return time.perf_counter() - started
+
+    return [
+        statistics.median(each) for each in zip(*([seconds(job) for job in jobs] for _ in range(times)), strict=True)
+    ]

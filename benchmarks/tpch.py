@@ -2,20 +2,19 @@
 
 import shlex
 import shutil
-import statistics
 import subprocess
 import sys
-import time
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
 import flowkb
-from benchmarks.measuring import KB, median_run
+from benchmarks.measuring import KB, median_run, medians
 from benchmarks.tables import Row, table
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "tpch"
@@ -45,7 +44,7 @@ def sql_rows(folder: Path, sql: str) -> Any:
 
 def program_of(store: "flowkb.Store", folder: Path, arguments: list[str]) -> "flowkb.Program":
     def given(flag: str) -> list[str]:
-        return [value for before, value in zip(arguments, arguments[1:], strict=False) if before == flag]  # noqa: RUF007
+        return [value for before, value in pairwise(arguments) if before == flag]
 
     settings = dict(each.split("=") for each in given("--set"))
     options = {key: settings.pop(key) for key in list(settings) if "." in key}
@@ -53,19 +52,6 @@ def program_of(store: "flowkb.Store", folder: Path, arguments: list[str]) -> "fl
     names: dict[str, Any] = {"__name__": "flow", "__file__": folder / "flow.py"}
     exec(flowkb.generate(store, flowkb.assemble(plan), folder=folder, options=settings), names)
     return names["program"]
-
-
-def medians(jobs: list[Callable[[], object]], times: int = 9) -> list[float]:
-    """They take turns, so a change in the machine's load falls on all."""
-
-    def seconds(job: Callable[[], object]) -> float:
-        started = time.perf_counter()
-        job()
-        return time.perf_counter() - started
-
-    return [
-        statistics.median(each) for each in zip(*([seconds(job) for job in jobs] for _ in range(times)), strict=True)
-    ]
 
 
 def measure(scratch: Path) -> Iterator[tuple[str, str]]:

@@ -51,6 +51,8 @@ class Use(NamedTuple):
     outputs: tuple[Type, ...] = ()
     #: In a role, it sees only the fields of that role.
     role: Role | None = None
+    #: For the step of a goal: the labels that only a condition needs.
+    passed: frozenset[str] = frozenset()
 
 
 #: A plan's steps in postfix order. A source starts a branch, a join unites the last two branches,

@@ -35,7 +35,7 @@ CONSTRUCT {
         sd:resultFormat formats:SPARQL_Results_JSON , formats:SPARQL_Results_XML , formats:SPARQL_Results_CSV ,
             formats:SPARQL_Results_TSV , formats:Turtle , formats:N-Triples , formats:RDF_XML , formats:JSON-LD .
     ?dataset a sd:Dataset ; sd:namedGraph [ sd:name ?graph ] .
-} WHERE { VALUES (?here ?dataset) { (<HERE> <HERE#dataset>) } GRAPH ?graph {} }
+} WHERE { VALUES (?here ?dataset) { (<ENDPOINT> <ENDPOINT#dataset>) } GRAPH ?graph {} }
 """
 
 
@@ -47,7 +47,7 @@ def router(workers: Workers) -> APIRouter:
         try:
             given = _parameters(request, await request.body())
             if request.method != "POST" and not given:
-                given["query"] = [_DESCRIPTION.replace("HERE", f"http://{request.headers['host']}/sparql")]
+                given["query"] = [_DESCRIPTION.replace("ENDPOINT", f"http://{request.headers['host']}/sparql")]
             if len(given.get("query", ())) != 1:
                 raise RefusalError(400, "Give exactly one query.")
             dataset = [given.get(name, []) for name in ("default-graph-uri", "named-graph-uri")]

@@ -81,7 +81,7 @@ def run(
     if not (flow or goal):
         raise flowkb.InputError("Name a flow to run, or give a --goal.")
     planned = flow or _planned(
-        opened_store, asked, engine or "duckdb", {key: options.pop(key) for key in list(options) if "." in key}
+        opened_store, asked, engine or "duckdb", {key: options.pop(key) for key in list(options) if "." in key}, quiet
     )
     # Other commands are too short to need it, but a run may be long and its PEs may make cycles.
     gc.enable()
@@ -103,7 +103,9 @@ def run(
         printing.message(report)
 
 
-def _planned(store: "flowkb.Store", asked: dict[str, Any], engine: str, options: dict[str, str]) -> "flowkb.Flow":
+def _planned(
+    store: "flowkb.Store", asked: dict[str, Any], engine: str, options: dict[str, str], is_quiet: bool
+) -> "flowkb.Flow":
     """Plans of one cost have different steps, and so may give different rows. The user chooses."""
     answer = flowkb.plan(store, **asked, engine=engine, options=options, top=_MOST_TIES)
     if not answer.plans:
@@ -124,5 +126,7 @@ def _planned(store: "flowkb.Store", asked: dict[str, Any], engine: str, options:
             )
         chosen = tied[name]
     flow = choosing.assembled(chosen)
+    for line in () if is_quiet else chosen.totals:
+        printing.message(f"{line}.")
     choosing.warn(chosen)
     return flow

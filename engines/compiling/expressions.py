@@ -165,9 +165,10 @@ class Writer:
     def _fitted(self, entry: Entry, given: Sequence[Value]) -> tuple[list[Value], str]:
         """The arguments as the function takes them, and the one type of those that must agree."""
         kinds = argument_kinds(entry, len(given))
-        if any(value.family == "decimal" for value, kind in zip(given, kinds, strict=True) if kind in UNIFIED):
+        if families := {value.family for value, kind in zip(given, kinds, strict=True) if kind in UNIFIED} & {*NUMBERS}:
             given = [
-                self._as_number(value) if kind in UNIFIED else value for value, kind in zip(given, kinds, strict=True)
+                self._as_number(value, families) if kind in UNIFIED else value
+                for value, kind in zip(given, kinds, strict=True)
             ]
         for pattern in (value.constant or "" for value, kind in zip(given, kinds, strict=True) if kind == "regex"):
             if unshared := _UNSHARED.search(re.sub(r"\\\D", "_", pattern)):
@@ -188,12 +189,13 @@ class Writer:
             arguments.append(self._at_least(argument, _LEAST[kind]) if kind in _LEAST else argument)
         return arguments, same
 
-    def _as_number(self, value: Value) -> Value:
-        """A parameter beside a decimal keeps all its own places."""
+    def _as_number(self, value: Value, beside: set[str]) -> Value:
+        """A parameter beside a number is the number that it would be if it were written there."""
         is_number = value.family == "string" and re.fullmatch(
             r"[+-]?\d{1,19}(\.\d{1,19})?", value.constant or "", re.ASCII
         )
-        return self.constant(value.constant, "decimal") if is_number else value
+        is_exact = "decimal" in beside or "." in (value.constant or "")
+        return self.constant(value.constant, "decimal") if is_number and is_exact else value
 
     def _at_least(self, value: Value, least: int) -> Value:
         bound = self.constant(str(least), "integer")

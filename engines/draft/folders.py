@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from flowkb.engines.draft.data import columns_of
 from flowkb.engines.draft.tables import Table, singular
-from flowkb.engines.draft.turtle import is_identifier_name
+from flowkb.engines.draft.turtle import Column, is_identifier_name
 from flowkb.engines.formats import reading
 from flowkb.engines.formats.files import extension, files_at
 from flowkb.engines.formats.names import folded
@@ -32,6 +32,7 @@ def tables_at(path: str, home: Path) -> list[Table]:
         table.name += f"_{extension(table.facts['fk:file'])[1:]}" * (stems.count(table.name) > 1)
     rows = {table.name: _rows(table, home) for table in tables}
     for table in tables:
+        table.columns = [_settled(each, rows[table.name]) for each in table.columns]
         table.key = next(_keys(table, rows[table.name]), ())
     for table in tables:
         table.references = dict(_references(table, tables, rows))
@@ -83,6 +84,15 @@ def _rows(table: Table, home: Path) -> Any:
     except RunError:
         batches = []
     return pa.Table.from_batches(batches, schema_of(columns))
+
+
+def _settled(column: Column, rows: Any) -> Column:
+    """A column of whole numbers is text if any has a leading zero. Over all rows, that is no guess."""
+    if column.data_type != "integer" or column.is_stored or not rows.num_rows:
+        return column
+    if pc.any(pc.match_substring_regex(rows[column.label], r"^\s*0\d|[^-+\d\s.,']")).as_py():
+        return column._replace(data_type="string")
+    return column._replace(is_stored=rows.num_rows < MOST_ROWS)
 
 
 def _keys(table: Table, rows: Any) -> Iterator[tuple[str, ...]]:

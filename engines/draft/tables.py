@@ -53,6 +53,7 @@ def typed(tables: list[Table]) -> dict[str, list[Column]]:
     identifiers = {
         place for place in referred if by_name[place[0]].key[:1] == (place[1],) or place[1] not in by_name[place[0]].key
     }
+    textual = {target(place) for place, each in columns.items() if each.data_type == "string"}
     keys = Counter(name.lower() for (table, label), name in names.items() if by_name[table].key == (label,))
     counts = Counter(name.lower() for name in names.values())
     for place, name in names.items():
@@ -62,7 +63,8 @@ def typed(tables: list[Table]) -> dict[str, list[Column]]:
         table.name: [
             each._replace(
                 like=names[(own := target((table.name, each.label)))],
-                data_type=columns[own].data_type,
+                data_type="string" if own in textual else columns[own].data_type,
+                is_stored=columns[own].is_stored,
                 is_identifier=own in identifiers,
             )
             for each in table.columns

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import count, islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from flowkb.kb.catalogue.model import Catalogue
 from flowkb.kb.catalogue.names import Names
@@ -12,11 +12,9 @@ from flowkb.planner.assembly.outline import Field, Socket, Stage, outline
 from flowkb.planner.assembly.settings import JOIN_KIND, read_binding, read_options
 from flowkb.planner.assembly.verdict import Judge, Verdict
 from flowkb.planner.assembly.wiring import Wirer, Wiring
+from flowkb.planner.questions.model import Question
 from flowkb.planner.request import ROLE, Recipe, Request
 from flowkb.reasoner.subsumption import Subsumption
-
-if TYPE_CHECKING:
-    from flowkb.planner.questions.model import Question
 
 
 class Draft(NamedTuple):
@@ -25,7 +23,7 @@ class Draft(NamedTuple):
     options: dict[Socket, str]
     #: The settings that do not apply to this plan, by flag and key, each with the cause.
     refused: dict[tuple[str, str], InputError]
-    question: "Question | None"
+    question: Question | None
     verdict: Verdict
 
     def is_left_join(self, stage: Stage) -> bool:
@@ -47,11 +45,11 @@ def draft(
     names: Names,
     bind: Mapping[str, str],
     options: Mapping[str, str],
-    question: "Question | None" = None,
+    question: Question | None = None,
 ) -> Draft:
     stages = outline(recipe, request, subsumption)
     widen_joins(stages, subsumption)
-    judge = Judge(stages, question, catalogue, subsumption)
+    judge = Judge(stages, question, subsumption)
     shown = question and {*(getattr(each.term, "name", "") for each in question.keys), *question.for_the_sink}
     wirer = Wirer(stages, catalogue, subsumption, request.via, judge, shown)
     values: dict[Socket, str] = {}

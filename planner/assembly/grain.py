@@ -4,7 +4,7 @@ Each source has rows of its own, and so has a clearing or a one-to-many step. A 
 once at most if it determines the rows of all the others: through equal join keys, functions, and declared keys.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from flowkb.planner.assembly.outline import Field, Socket, Stage
@@ -41,8 +41,15 @@ class Grain:
     def origins(self, field: Field, bound: Bound) -> set[Stage]:
         return {stage for stage in self.derivation(field, bound) if stage.has_own_rows}
 
-    def spread(self, start: set[Stage], bound: Bound) -> Spread:
-        rows, fields, found = set(start), set[Field](), Spread([], {}, {})
+    def passes(self, field: Field, bound: Bound) -> set[Stage]:
+        """The stages that every path from the field to its origins goes through."""
+        stage = self._by_id[field.step]
+        inputs = [] if stage.has_own_rows else [self.passes(bound[socket], bound) for socket in stage.sockets]
+        return {stage} | (set.intersection(*inputs) if inputs else set())
+
+    def spread(self, start: set[Stage], bound: Bound, fixed: Iterable[Field] = ()) -> Spread:
+        """`fixed` fields have one value in all rows."""
+        rows, fields, found = set(start), set(fixed), Spread([], {}, {})
         equal = list(self._equalities(bound))
         while True:
             self._close(rows, fields, equal, bound)
@@ -51,7 +58,7 @@ class Grain:
             if keyed := [(stage, key) for stage in open_rows for key in stage.keys if known[stage].issuperset(key)]:
                 found.keys.update(keyed[:1])
                 rows.add(keyed[0][0])
-            elif doubtful := list(self._doubtful(open_rows, fields, bound)):
+            elif doubtful := list(self._doubtful(open_rows, fields.difference(fixed), bound)):
                 found.assumed.update(doubtful[:1])
                 rows.add(doubtful[0][0])
             else:

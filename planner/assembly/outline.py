@@ -157,9 +157,13 @@ def _in_role(
         outputs = use.role.outputs
         return [f for f in fitting if not f.role and (not outputs or (stages[f.place].use.pe.iri, f.label) in outputs)]
     role = parameter.label.partition("@")[2] if use.pe.iri == END else use.role.name if use.role else ""
-    earlier = takewhile(lambda stage: not stage.is_goal, reversed(stages))
-    dropped = (field for stage in earlier for field in _fitting(stage.adds, parameter, {}, subsumption))
-    return [field for field in fitting if field.role == role] or [field for field in dropped if field.role == role]
+    fields = [field for field in fitting if field.role == role]
+    for stage in takewhile(lambda stage: not stage.is_goal, reversed(stages)) if parameter.label in use.passed else ():
+        # A condition is tested wherever its field is, so another use of the same output is no other choice.
+        known = {(stages[each.place].use.pe.iri, each.label) for each in fields}
+        dropped = _fitting(stage.adds, parameter, {}, subsumption)
+        fields += (each for each in dropped if not each.role and (stage.use.pe.iri, each.label) not in known)
+    return fields
 
 
 def _names(uses: list[Use]) -> Iterator[str]:

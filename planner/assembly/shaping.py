@@ -87,5 +87,5 @@ def _placed(plan: Draft) -> dict[Stage, list[tuple[Term, dict[str, Field]]]]:
                 tests.setdefault(place, []).append((condition, {label: has[each] for label, each in wanted.items()}))
                 is_placed = True
         if not is_placed:
-            raise InputError(f"The fields of --where {to_text(condition)!r} are never in one tuple of this plan.")
+            raise InputError(f"The fields of --where {to_text(condition)!r} are never in one tuple.")
     return tests

@@ -48,6 +48,8 @@ class Question(NamedTuple):
     #: The subjects that only the sink takes.
     for_the_sink: tuple[str, ...]
     typing: Typing
+    #: What holds for all its plans.
+    warnings: tuple[str, ...] = ()
 
     @property
     def has_totals(self) -> bool:

@@ -75,8 +75,8 @@ class QuestionReader:
             if not labels_in(term) and not self._totals(term):
                 raise InputError("it names no type.")
             self._data_type(term)
-        words = re.findall(r"[^\W_]+", to_text(term).replace("(*)", ""))
-        made = "_".join([words[0].lower(), *("distinct" if each == "DISTINCT" else each for each in words[1:])])
+        lowered = re.sub(r"\w+\(|DISTINCT ", lambda word: word[0].lower(), to_text(term))
+        made = "_".join(re.findall(r"[^\W_]+", lowered))
         return Output(term, unquote(alias[2]) if alias else "" if isinstance(term, Name) else made)
 
     def _conditions(self, text: str) -> Iterator[Term]:
@@ -115,8 +115,10 @@ class QuestionReader:
                 return Call(entry.name, tuple(rewrite(each, resolved) for each in term.arguments))
             if not isinstance(term, Name):
                 return None
-            if term.name.casefold() in self._aliases and not self._is_subject(term.name):
-                return self._aliases[term.name.casefold()]
+            if named := self._aliases.get(term.name.casefold()):
+                if self._is_subject(term.name) and self._subject(term.name) != named:
+                    raise InputError(f"{term.name} is both a type and the name of a goal. Give the goal another.")
+                return named
             try:
                 return self._subject(f"{term.origin}.{term.name}" if term.origin else term.name)
             except InputError as error:
@@ -135,6 +137,8 @@ class QuestionReader:
 
     def _subject(self, text: str) -> Name:
         name, at, role = text.rpartition("@")
+        if "@" in name and not self._names.candidates(name, "type"):
+            raise InputError("a type has one role at most: roles do not nest.")
         if not at or self._names.candidates(text, "type"):
             return Name(self._labelled(self._names.resolve_type(text), None))
         return Name(self._labelled(self._names.resolve_type(name.strip()), self._role(role.strip())))

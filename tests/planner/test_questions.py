@@ -103,7 +103,7 @@ def answer(kb, flags, *more):
             "--goal 'town_name,sum(order_total),avg(order_total),min(order_day),count(*)'",
             "name,sum_order_total,avg_order_total,min_order_day,count Cork,5.00,5.0,2024-02-01,1 Oslo,30.00,15.0,2024-01-31,2",
         ),
-        ("--goal 'SUM(Order Total),count(distinct order_day)'", "sum_order_total,count_distinct_order_day 42.00,3"),
+        ("--goal 'SUM(Order Total),count(distinct order_total)'", "sum_order_total,count_distinct_order_total 42.00,4"),
         ("--goal 'count(*)' --source lines", "count 4"),
         ("--goal 'sum(amount)' --where 'amount > 100'", 'sum_amount ""'),
         (
@@ -123,7 +123,18 @@ def answer(kb, flags, *more):
         ),
         # A key of two fields, one of which is no identifier
         ("--goal 'sum(list_price * amount)'", "sum_list_price_amount 124.0000"),
+        ("--goal 'sum(order_total)' --where 'line = 1'", "sum_order_total 37.00"),
+        ("--goal 'sum(km * :factor)' --set factor=0.5", "sum_km_factor 926.5"),
+        (
+            "--goal 'sum(order_total),town_name' --set join.kind=left --set join_2.kind=left",
+            "sum_order_total,name 30.00,Oslo 5.00,Cork 7.00,",
+        ),
+        (
+            "--goal 'person_name,sum(amount),max(order_total)'",
+            "name,sum_amount,max_order_total Li,7.00,7.00 O'Neil,,5.00 Åsa,30.00,20.00",
+        ),
         # Roles
+        ("--goal 'town_name,sum(km@towns.id)' --bind join.right=from", "name,sum_km_towns_id Cork,3 Oslo,1850"),
         ("--goal town_name@from,town_name@to,km", "from_name,to_name,km Cork,Cork,3 Oslo,Cork,900 Oslo,Cork,950"),
         (
             "--goal 'town_name@trips.from,sum(km)' --where \"town_name@to = 'Cork' AND km > 5\"",
@@ -211,8 +222,10 @@ def test_a_function_that_multiplies_rows_never_inflates_a_total(kb, registered):
 
 def test_what_could_give_different_answers_is_left_to_the_user(kb):
     assert "--bind join.right=from  or  --bind join.right=to" in kb("run --goal 'town_name,sum(km)'").refused()
+    Path("lines.csv").write_text("order\no1\n")
     picks = re.findall(r"--pick \w+", kb("run --goal 'count(order_id)'").refused())
-    assert [answer(kb, f"--goal 'count(order_id)' {pick}")[1] for pick in picks] == ["4", "4"]
+    assert sorted(answer(kb, f"--goal 'count(order_id)' {pick}")[1] for pick in picks) == ["1", "4"]
+    assert "--pick" in kb("run --goal 'count(distinct order_id),sum(order_total),sum(amount)'").refused()
 
 
 def test_a_list_of_rows_joins_on_all_of_a_key_and_warns_of_many_with_many(kb):
@@ -314,3 +327,47 @@ ARITIES = {
 )
 def test_an_expression_reads_back_as_it_was_written(term):
     assert parse_expression(to_text(term)) == term
+
+
+MORE = """
+ex:turnover a mlv:type ; fk:dataType "decimal(8,2)" . ex:longest a mlv:type ; mlv:parent ex:km . ex:legs a mlv:type ; fk:dataType "integer" .
+ex:copy a mlv:type ; fk:dataType "integer" . ex:place a mlv:type ; fk:dataType "integer" .
+ex:add_up a mlv:pe ; fk:clears true ; mlv:input [ mlv:parameter [ rdfs:label "t" ; a ex:order_total ] ] ;
+    mlv:output [ mlv:parameter [ rdfs:label "turnover" ; a ex:turnover ; fk:expression "SUM(t)" ] ] .
+ex:summary a mlv:pe ; fk:clears true ; mlv:input [ mlv:parameter [ rdfs:label "km" ; a ex:km ] ] ;
+    mlv:output [ mlv:parameter [ rdfs:label "legs" ; a ex:legs ; fk:expression "COUNT(*)" ] , [ rdfs:label "longest" ; a ex:longest ; fk:expression "MAX(km)" ] ] .
+ex:twice a mlv:pe ; mlv:nativeCode "steps:twice" ; mlv:input [ mlv:parameter [ rdfs:label "day" ; a ex:order_day ] ] ;
+    mlv:output [ mlv:parameter [ rdfs:label "copy" ; a ex:copy ] ] .
+ex:rank a mlv:pe ; fk:holistic true ; mlv:input [ mlv:parameter [ rdfs:label "t" ; a ex:order_total ] ] ;
+    mlv:output [ mlv:parameter [ rdfs:label "place" ; a ex:place ] ] .
+"""
+
+
+def test_conditions_and_totals_around_pes_that_aggregate_rank_or_multiply(kb, registered, write):
+    registered(catalogue() + MORE)
+    write("steps.py", "def twice(day):\n    return [{'copy': 1}] * 2")
+    assert "add_up would count a row of orders more than once" in kb("plan --goal turnover --where 'amount > 0'").no()
+    assert answer(kb, "--goal legs --where 'km > 5'") == ["legs", "2"]
+    assert "rank sees all rows" in kb("plan --goal place --where \"person_name = 'Li'\"").ok()
+    assert "twice gave several rows" in kb("run --goal 'sum(order_total * copy)'").err
+    assert "never in one tuple" in kb("plan --goal turnover --where 'order_total < turnover'").no()
+
+
+@pytest.mark.parametrize("quiet", ["", "--quiet"])
+@pytest.mark.parametrize(
+    ("goal", "table", "value"),
+    [
+        ("person_name,count(*) --source orders", "people", "id='p1'"),
+        ("sum(list_price*amount)", "prices", "prices_item='i1', prices_day=2024-01-31"),
+    ],
+)
+def test_keys_in_parquet_are_checked_too(kb, goal, table, value, quiet):
+    import pyarrow.csv
+    import pyarrow.parquet
+
+    whole = pyarrow.csv.read_csv(f"{table}.csv")
+    pyarrow.parquet.write_table(pyarrow.concat_tables([whole[:1], whole]), "twice.parquet")
+    assert (
+        f"several of its rows have {value}"
+        in kb(f"run --set {table}.path=twice.parquet {quiet} --goal", *goal.split()).err
+    )

@@ -92,10 +92,11 @@ def test_the_groups_of_every_plan_that_is_offered_add_up_to_the_whole(tpch):
     assert offered > 15
 
 
-def test_totals_side_by_side_mean_the_same_by_a_group(tpch):
+@pytest.mark.parametrize(("group", "column"), [("nation_name", "n_name"), ("nation_key", "n_nationkey")])
+def test_totals_side_by_side_mean_the_same_by_a_group(tpch, group, column):
     folder, store = tpch
-    (plan,) = flowkb.plan(store, "nation_name,sum(order_total),sum(line_price)", top=1).plans
-    sql = "SELECT n_name, sum(l_extendedprice) FROM lineitem, orders, customer, nation WHERE l_orderkey = o_orderkey AND o_custkey = c_custkey AND c_nationkey = n_nationkey GROUP BY 1"
+    (plan,) = flowkb.plan(store, f"{group},sum(order_total),sum(line_price)", top=1).plans
+    sql = f"SELECT {column}, sum(l_extendedprice) FROM lineitem, orders, customer, nation WHERE l_orderkey = o_orderkey AND o_custkey = c_custkey AND c_nationkey = n_nationkey GROUP BY 1"
     assert {name: lines for name, _, lines in flowkb.run(store, flowkb.assemble(plan))} == dict(
         each.values() for each in sql_rows(folder, sql).to_pylist()
     )

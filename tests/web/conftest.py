@@ -36,6 +36,7 @@ def served(tmp_path_factory):
     flowkb.register(store := flowkb.init_store(folder / ".kb"), [folder / "bikes.ttl", folder / "calls.ttl"])
     flowkb.write_flow(flowkb.assemble(flowkb.plan(store, "odd").plans[0]), folder / "odd.xlm")
     flowkb.register(store, folder / "odd.xlm")
+    shutil.copy(folder / "odd.xlm", folder / "unregistered.xlm")
     with kb_server("--allow-preview", folder=folder) as (url, _):
         yield folder, store, url
 

@@ -63,7 +63,7 @@ def test_the_catalogue(call):
     assert call("GET", "api/feeding?name=classify_terrain").json() == {"fed_by": ["stations"], "feeds": []}
     assert [
         call("GET", path).status
-        for path in ("api/show?name=nothing", "api/flow?name=odd.xlm", "api/flow?name=trips", "api/list/files")
+        for path in ("api/show?name=nothing", "api/flow?name=unregistered.xlm", "api/flow?name=trips", "api/list/files")
     ] == [404, 404, 404, 400]
 
 

@@ -13,7 +13,7 @@ pytestmark = [
     pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is missing, so the page was not tested."),
 ]
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +61,7 @@ def test_the_calls_case_study_from_goal_to_map_by_keyboard(page, served):
     page.get_by_role("button", name="Validate").press("Enter")
     expect(page.locator(".outcome")).to_contain_text("leaves the required option 'path' unset")
     page.get_by_label("draw_map.path").fill("map.html")
-    page.get_by_label("least").fill("890")
+    page.get_by_role("textbox", name="least").fill("890")
 
     # All of that is in the address.
     page.goto(page.url)
@@ -101,7 +101,7 @@ def test_totals_roles_choices_and_dead_ends(page):
 
 def test_the_other_views_and_text_that_stays_text(page, markup):
     page.goto("/?goal=odd")
-    expect(page.locator(".plan")).to_contain_text(markup)
+    expect(page.locator(".plan")).to_contain_text("<b>odd</b>")
     page.get_by_role("link", name="Catalogue").click()
     page.get_by_role("link", name="network_calls").click()
     expect(page.locator("article")).to_contain_text(markup)

@@ -26,7 +26,10 @@ function optionField(key, type, preset, changed) {
 
 /** The same, for a shell. */
 function command(request) {
-  const quote = (text) => (/^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
+  const quote = (text) => {
+    if (/^[\w@%+=:,./-]+$/.test(text)) return text;
+    return text.includes("'") && !/["$`\\!]/.test(text) ? `"${text}"` : `'${text.replaceAll("'", "'\\''")}'`;
+  };
   const joined = (object) => Object.entries(object).map((pair) => pair.join("="));
   const { bind, options, ...rest } = request;
   const flags = Object.entries({ ...rest, bind: joined(bind), set: joined(options) });
