@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext, redirect_stdout
 from dataclasses import dataclass, field
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -165,6 +166,8 @@ class Program:
         parser.add_argument("--checkpoint", metavar="DIR", help="go on from where the last streaming run stopped")
         parser.add_argument("--follow", action="store_true", help="stream until stopped")
         parser.add_argument("--quiet", "-q", dest="counts", action="store_false", help="count no node's rows")
+        if isinstance(sys.stdout, TextIOWrapper) and not sys.stdout.isatty():
+            sys.stdout.reconfigure(encoding="utf-8")
         try:
             if report := self.run(**vars(parser.parse_args()), output=sys.stdout).report():
                 print(report, file=sys.stderr)

@@ -1,10 +1,14 @@
 """Turning away what another site sent through the user's browser, and what is too large."""
 
+import asyncio
 import re
+import threading
 
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import PlainTextResponse
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from flowkb.web.workers import HUNG_UP
 
 #: Any port, since a tunnel may change it.
 _THIS_MACHINE = re.compile(r"(?i)(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
@@ -31,18 +35,30 @@ class Guard:
             await send(message)
 
         if cause := _foreign(Headers(scope=scope), scope["path"]):
-            return await PlainTextResponse(cause, 403)(scope, receive, send_marked)
+            return await _refusal(scope["path"], 403, cause)(scope, receive, send_marked)
         messages, size = [await receive()], 0
         while (size := size + len(messages[-1].get("body", b""))) <= self._most_bytes and messages[-1].get("more_body"):
             messages.append(await receive())
         if size > self._most_bytes:
             cause = f"A request has {self._most_bytes:,} bytes at most."
-            return await PlainTextResponse(cause, 413)(scope, receive, send_marked)
+            return await _refusal(scope["path"], 413, cause)(scope, receive, send_marked)
+
+        HUNG_UP.set(hung_up := threading.Event())
+        # All that can follow the body is the news that the client has gone.
+        watching = asyncio.ensure_future(receive())
+        watching.add_done_callback(lambda _task: hung_up.set())
 
         async def replay() -> Message:
-            return messages.pop(0) if messages else await receive()
+            return messages.pop(0) if messages else await asyncio.shield(watching)
 
-        return await self._app(scope, replay, send_marked)
+        try:
+            return await self._app(scope, replay, send_marked)
+        finally:
+            watching.cancel()
+
+
+def _refusal(path: str, status: int, cause: str) -> Response:
+    return JSONResponse({"message": cause}, status) if path.startswith("/api/") else PlainTextResponse(cause, status)
 
 
 def _foreign(headers: Headers, path: str) -> str | None:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Arguments = dict[str, Any]
 
 _JSON = "application/json"
-_MEDIA_TYPES = {"xlm": "application/xml", "json": _JSON, "turtle": "text/turtle"}
+MEDIA_TYPES = {"program": "text/x-python", "xlm": "application/xml", "json": _JSON, "turtle": "text/turtle"}
 _EXTENSIONS = {"xlm": ".xlm", "json": ".json", "turtle": ".ttl"}
 _JOIN = "urn:flowkb:ns#join"
 _NEIGHBOURS = "SELECT DISTINCT ?other {{ <{}> <urn:flowkb:ns#{}> ?type . ?other <urn:flowkb:ns#{}> ?type }}"
@@ -32,10 +32,12 @@ def explore(store: "Store", asked: Arguments) -> Reply:
 
 def assemble(store: "Store", asked: Arguments, format: str) -> Reply:
     flow = flowkb.assemble(_picked(store, asked), options=_of_steps(asked["options"]))
-    if format in _MEDIA_TYPES:
-        return Reply(200, _MEDIA_TYPES[format], flowkb.to_xlm(flow, format=format))
+    if format in _EXTENSIONS:
+        for name in _parameters(asked["options"]):
+            raise RefusalError(400, f"A flow leaves :{name} open. Only a program or a preview takes its value.")
+        return Reply(200, MEDIA_TYPES[format], flowkb.to_xlm(flow, format=format))
     return Reply(
-        200, "text/x-python", flowkb.generate(store, flow, engine=format, options=_parameters(asked["options"]))
+        200, MEDIA_TYPES["program"], flowkb.generate(store, flow, engine=format, options=_parameters(asked["options"]))
     )
 
 
@@ -114,7 +116,7 @@ def _entry(store: "Store", name: str, kind: str) -> "flowkb.Entry":
 
 
 def _picked(store: "Store", asked: Arguments) -> "flowkb.Plan":
-    bare: Arguments = {**asked, "pick": asked["pick"] or 1, "options": None}
+    bare: Arguments = {**asked, "pick": 1 if asked["pick"] is None else asked["pick"], "options": None}
     answer = flowkb.plan(store, **bare)
     if not answer.plans:
         said = "Time ran out before a plan was found." if answer.timed_out else "There is no plan."

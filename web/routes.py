@@ -28,7 +28,11 @@ def router(workers: Workers, limits: Limits, previews: bool) -> APIRouter:
         """As `kb plan --explore --format json`."""
         return done(jobs.explore, asked.arguments(limits.seconds))
 
-    @routes.post("/assemble", response_class=Response)
+    @routes.post(
+        "/assemble",
+        response_class=Response,
+        responses={200: {"content": {each: {} for each in jobs.MEDIA_TYPES.values()}}},
+    )
     def assemble(asked: messages.Assembly) -> Response:
         """One plan as xLM, or as the program for an engine. An open choice is a 409, and no plan a 422."""
         return done(jobs.assemble, asked.arguments(limits.seconds, "format"), asked.format)

@@ -1,8 +1,7 @@
 """The application, and serving it on this machine."""
 
 import socket
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 import uvicorn
@@ -10,6 +9,7 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
 
 import flowkb
 from flowkb.web import routes, sparql
@@ -20,26 +20,36 @@ from flowkb.web.workers import RefusalError, Workers
 _STATIC = Path(__file__).with_name("static")
 
 
-def application(workers: Workers, limits: Limits, previews: bool) -> FastAPI:
-    @asynccontextmanager
-    async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
-        yield
-        workers.close()
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, workers: Workers) -> None:
+        super().__init__(config)
+        self._workers = workers
 
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """The workers end first, so that each request that is under way gets an answer."""
+        self._workers.close()
+        await super().shutdown(sockets)
+
+
+def application(workers: Workers, limits: Limits, previews: bool) -> FastAPI:
     # FastAPI's own pages of documentation would load scripts from elsewhere.
-    app = FastAPI(title="flowkb", version=flowkb.__version__, docs_url=None, redoc_url=None, lifespan=lifespan)
+    app = FastAPI(title="flowkb", version=flowkb.__version__, docs_url=None, redoc_url=None)
     app.include_router(routes.router(workers, limits, previews))
     app.include_router(sparql.router(workers))
     app.mount("/static", StaticFiles(directory=_STATIC))
     app.add_middleware(Guard, most_bytes=limits.request_bytes)
 
-    @app.get("/", include_in_schema=False)
+    @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
     def page() -> FileResponse:
         return FileResponse(_STATIC / "index.html")
 
     @app.exception_handler(RefusalError)
     def refused(_request: Request, refusal: RefusalError) -> JSONResponse:
         return JSONResponse({"message": refusal.message.encode(errors="replace").decode()}, refusal.status)
+
+    @app.exception_handler(HTTPException)
+    def unrouted(_request: Request, error: HTTPException) -> JSONResponse:
+        return JSONResponse({"message": f"{error.detail}."}, error.status_code, error.headers)
 
     @app.exception_handler(RequestValidationError)
     def malformed(request: Request, error: RequestValidationError) -> JSONResponse:
@@ -64,8 +74,8 @@ def serve(store: Path | None, port: int, limits: Limits, previews: bool, started
         workers = Workers(store, limits)
         try:
             app = application(workers, limits, previews)
-            config = uvicorn.Config(app, log_level="warning", proxy_headers=False, timeout_graceful_shutdown=1)
+            config = uvicorn.Config(app, log_level="warning", proxy_headers=False, timeout_graceful_shutdown=5)
             started(f"http://127.0.0.1:{listener.getsockname()[1]}/")
-            uvicorn.Server(config).run([listener])
+            _Server(config, workers).run([listener])
         finally:
             workers.close()

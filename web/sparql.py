@@ -1,7 +1,9 @@
 """The query operation of the SPARQL 1.1 Protocol, and its service description."""
 
 import re
+from typing import Any
 from urllib.parse import parse_qs
+from xml.parsers import expat
 
 from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
@@ -10,6 +12,7 @@ import flowkb
 from flowkb.web.workers import RefusalError, Reply, Workers
 
 _FORM, _QUERY, _UPDATE = "application/x-www-form-urlencoded", "application/sparql-query", "application/sparql-update"
+_DATASET = ("default-graph-uri", "named-graph-uri")
 #: Each media type with its format. Among those that a client likes equally, the first is taken.
 _RESULTS = {
     "application/sparql-results+json": "json",
@@ -50,15 +53,35 @@ def router(workers: Workers) -> APIRouter:
                 given["query"] = [_DESCRIPTION.replace("ENDPOINT", f"http://{request.headers['host']}/sparql")]
             if len(given.get("query", ())) != 1:
                 raise RefusalError(400, "Give exactly one query.")
-            dataset = [given.get(name, []) for name in ("default-graph-uri", "named-graph-uri")]
+            dataset = [given.get(name, []) for name in _DATASET]
             accept = ",".join(request.headers.getlist("accept"))
             reply = await run_in_threadpool(workers.do, answer, given["query"][0], *dataset, accept)
         except RefusalError as refusal:
             reply = Reply(refusal.status, "text/plain", refusal.message)
         return Response(reply.content, reply.status, {"Vary": "Accept"}, reply.media_type)
 
-    for method in ("GET", "POST", "HEAD"):
-        routes.add_api_route("/sparql", sparql, methods=[method], include_in_schema=method != "HEAD")
+    text = {"schema": {"type": "string"}}
+    replies: dict[int | str, dict[str, Any]] = {
+        200: {"content": dict.fromkeys(_RESULTS | _GRAPHS, text)},
+        "default": {"description": "The cause of a refusal", "content": {"text/plain": text}},
+    }
+    graphs = [{"name": name, "in": "query", "schema": {"type": "array", "items": text["schema"]}} for name in _DATASET]
+    form = {"schema": {"type": "object", "properties": {"query": text["schema"]}}}
+    takes: dict[str, dict[str, Any]] = {
+        "GET": {"parameters": [{"name": "query", "in": "query", **text}, *graphs]},
+        "POST": {"parameters": graphs, "requestBody": {"content": {_QUERY: text, _FORM: form}}},
+        "HEAD": {},
+    }
+    for method, extra in takes.items():
+        routes.add_api_route(
+            "/sparql",
+            sparql,
+            methods=[method],
+            response_class=Response,
+            responses=replies,
+            openapi_extra=extra,
+            include_in_schema=bool(extra),
+        )
     return routes
 
 
@@ -67,7 +90,13 @@ def answer(store: "flowkb.Store", query: str, default_graphs: list[str], named_g
     offered = _GRAPHS if result.kind == "triples" else _RESULTS
     if (media_type := negotiated(accept, list(offered))) is None:
         raise RefusalError(406, f"This result can be had as {', '.join(offered)}.")
-    return Reply(200, media_type, result.serialize(offered[media_type]))
+    content = result.serialize(offered[media_type])
+    try:
+        if offered[media_type] == "xml":
+            expat.ParserCreate(namespace_separator=" ").Parse(content, True)
+    except expat.ExpatError:
+        raise RefusalError(406, f"XML cannot hold this result. Ask for {next(iter(offered))}.") from None
+    return Reply(200, media_type, content)
 
 
 def negotiated(accept: str, offered: list[str]) -> str | None:

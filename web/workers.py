@@ -2,13 +2,14 @@
 
 import multiprocessing
 import os
-import queue
 import signal
+import sys
 import threading
 import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +20,10 @@ from flowkb.web.limits import Limits
 #: A search that is given the time limit needs a moment more to hand over the plans that it has.
 _GRACE_SECONDS = 2
 _START_SECONDS = 120
+_BUSY = "The server is busy. Try again in a moment."
+
+#: For the request at hand: it is set when its client has gone.
+HUNG_UP: ContextVar[threading.Event] = ContextVar("hung_up")
 
 
 class Reply(NamedTuple):
@@ -43,31 +48,26 @@ class Workers:
         self._store = store
         self._limits = limits
         self._places = threading.BoundedSemaphore(limits.requests)
-        #: The one that worked last is the warmest.
-        self._idle: queue.LifoQueue[_Worker] = queue.LifoQueue()
+        self._free = threading.Condition()
+        self._is_closed = False
         self._all: set[_Worker] = set()
-        for _ in range(limits.workers):
-            self._idle.put(self._new())
+        #: The last is the warmest, and is taken first.
+        self._idle = [self._new() for _ in range(limits.workers)]
 
     def do(self, job: Job, *arguments: object, runs_code: bool = False) -> Reply:
         """The job's reply, given the store and these arguments. A worker that has run a PE's code is not used again."""
         if not self._places.acquire(blocking=False):
-            raise RefusalError(503, "The server is busy. Try again in a moment.")
+            raise RefusalError(503, _BUSY)
         try:
-            worker, is_sound = self._idle.get(), False
+            worker, is_sound = self._taken(), True
             try:
+                if HUNG_UP.get(threading.Event()).is_set():
+                    raise RefusalError(503, "Nobody waits for this any more.")
+                is_sound = False
                 outcome = worker.do(job, arguments, self._limits)
                 is_sound = not runs_code
             finally:
-                if not is_sound:
-                    self._all.discard(worker)
-                    worker.end()
-                    # It is still starting, so those that are ready go first.
-                    with self._idle.mutex:
-                        self._idle.queue.insert(0, self._new())
-                        self._idle.not_empty.notify()
-                else:
-                    self._idle.put(worker)
+                self._give_back(worker if is_sound else self._in_place_of(worker), is_warm=is_sound)
         finally:
             self._places.release()
         if isinstance(outcome, RefusalError):
@@ -75,8 +75,26 @@ class Workers:
         return outcome
 
     def close(self) -> None:
+        self._is_closed = True
         for worker in list(self._all):
             worker.end()
+
+    def _taken(self) -> "_Worker":
+        with self._free:
+            if not self._free.wait_for(lambda: self._idle, self._limits.seconds + 2 * _GRACE_SECONDS):
+                raise RefusalError(503, _BUSY)
+            worker = self._idle.pop()
+        return worker if worker.is_alive() else self._in_place_of(worker)
+
+    def _give_back(self, worker: "_Worker", is_warm: bool) -> None:
+        with self._free:
+            self._idle.insert(len(self._idle) * is_warm, worker)
+            self._free.notify()
+
+    def _in_place_of(self, worker: "_Worker") -> "_Worker":
+        self._all.discard(worker)
+        worker.end()
+        return worker if self._is_closed else self._new()
 
     def _new(self) -> "_Worker":
         self._all.add(worker := _Worker(self._store, self._limits))
@@ -89,6 +107,7 @@ class _Worker:
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(target=_serve, args=(theirs, store, limits))
         self._process.start()
+        self._ending = threading.Lock()
         theirs.close()
 
     def do(self, job: Job, arguments: tuple[object, ...], limits: Limits) -> Reply | RefusalError:
@@ -99,6 +118,11 @@ class _Worker:
             self._received(_START_SECONDS, limits)
             outcome: Reply | RefusalError = self._received(limits.seconds + _GRACE_SECONDS, limits)
         except (EOFError, OSError):
+            with self._ending:
+                if self._pipe.closed:
+                    raise RefusalError(503, "The server is stopping.") from None
+            self._process.join(1)
+            print(f"A worker ended with the status {self._process.exitcode} in {job.__name__}.", file=sys.stderr)
             raise RefusalError(500, "The worker ended before it had an answer.") from None
         return outcome
 
@@ -117,13 +141,17 @@ class _Worker:
             return int(Path(f"/proc/{self._process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
         return 0
 
+    def is_alive(self) -> bool:
+        return self._process.is_alive()
+
     def end(self) -> None:
-        if self._process.pid and self._process.is_alive():
-            with suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.kill()
-        self._process.join()
-        self._pipe.close()
+        with self._ending:
+            if self._process.pid and not self._pipe.closed:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(self._process.pid, signal.SIGKILL)
+                self._process.kill()
+                self._process.join()
+                self._pipe.close()
 
 
 def _serve(pipe: Connection, folder: Path | None, limits: Limits) -> None:

@@ -16,7 +16,7 @@ def serve(
         typer.Option("--allow-preview", help="Let the page run flows, and so PEs' code, to show their first rows."),
     ] = False,
     timeout: Annotated[
-        float, typer.Option(metavar="SECONDS", min=0.1, max=86400, help="The most that a request may take.")
+        float, typer.Option(metavar="SECONDS", min=0.1, max=86400, help="The most that a request's work may take.")
     ] = 10,
     store: StoreFolder = None,
 ) -> None:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from flowkb.engines.runtime.code import Code, cause_of
 from flowkb.engines.runtime.columns import conform, schema_of
+from flowkb.engines.runtime.returned import MOST_ROWS, ResultError, exhausted, parts
 from flowkb.engines.runtime.steps import Call
 from flowkb.engines.runtime.stopping import STOPPING
 from flowkb.engines.runtime.text_values import MisfitError, brief, row_text
@@ -18,15 +19,11 @@ from flowkb.kb.errors import FlowkbError, InputError, RunError, listing
 #: The column in which a batch function says which input row each of its rows is for.
 ROW = "_row"
 
-# A row function's results are passed on when there are this many rows, or bytes.
-_MOST_ROWS, _MOST_BYTES = 32_768, 32_000_000
+#: A row function's results are passed on early if they have this many bytes.
+_MOST_BYTES = 32_000_000
 
 #: Takes the node, the cause and the row.
 SetAside = Callable[[str, str, dict[str, Any]], None]
-
-
-class _ResultError(Exception):
-    """What a function returned is not what its PE describes."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +102,7 @@ class _Work:
                 raise KeyboardInterrupt
             try:
                 returned = function(**dict(zip(keywords, given, strict=True)), **options)
-                made = self._rows(returned) if self._step.columns else _exhausted(returned)
+                made = self._rows(returned) if self._step.columns else exhausted(returned)
             except (Exception, SystemExit) as error:
                 self._fail(error, batch, place)
                 continue
@@ -114,7 +111,7 @@ class _Work:
             rows += made
             places += [place] * len(made)
             size += sum(len(each) for row in made for each in row if isinstance(each, bytes)) if is_heavy else 0
-            if len(rows) >= _MOST_ROWS or size > _MOST_BYTES:
+            if len(rows) >= MOST_ROWS or size > _MOST_BYTES:
                 yield self._from_rows(batch, places, rows)
                 places, rows, size = [], [], 0
         if rows:
@@ -124,12 +121,12 @@ class _Work:
         """A batch that fails is halved until the rows at fault are found."""
         started = False
         try:
-            for part in _parts(self._on_columns(batch)):
+            for part in parts(self._on_columns(batch)):
                 result = self._joined(batch, part)
                 started = True
                 yield result
         except (Exception, SystemExit) as error:
-            if started or isinstance(error, FlowkbError | _ResultError) or batch.num_rows == 1:
+            if started or isinstance(error, FlowkbError | ResultError) or batch.num_rows == 1:
                 self._fail(error, batch, 0 if batch.num_rows == 1 else None)
                 return
             half = batch.num_rows // 2
@@ -145,13 +142,13 @@ class _Work:
         table = table.sort_by([(name, "ascending") for name in keys]).combine_chunks()
         rows = table if clears else table.to_batches()[0]
         try:
-            yield from (self._joined(None if clears else rows, part) for part in _parts(self._on_columns(rows)))
+            yield from (self._joined(None if clears else rows, part) for part in parts(self._on_columns(rows)))
         except (Exception, SystemExit) as error:
             self._fail(error, None, None)
 
     def source(self) -> Iterator[Any]:
         try:
-            yield from (self._joined(None, part) for part in _parts(self._function(**self._options)))
+            yield from (self._joined(None, part) for part in parts(self._function(**self._options)))
         except (Exception, SystemExit) as error:
             self._fail(error, None, None)
 
@@ -183,11 +180,11 @@ class _Work:
         except KeyError:
             pass
         if isinstance(returned, str | bytes) or not isinstance(returned, Iterable | None):
-            raise _ResultError(f"it returned {brief(returned)}, not a dict, several dicts or None")
+            raise ResultError(f"it returned {brief(returned)}, not a dict, several dicts or None")
         rows = []
         for row in [returned] if isinstance(returned, Mapping) else () if returned is None else returned:
             if not isinstance(row, Mapping):
-                raise _ResultError(f"it gave {brief(row)} as a row, not a dict")
+                raise ResultError(f"it gave {brief(row)} as a row, not a dict")
             self._check_labels(list(row))
             # Its values are taken now, since a generator may fill one dict again and again.
             rows.append([row[label] for label in labels])
@@ -196,7 +193,7 @@ class _Work:
     def _check_labels(self, given: list[str]) -> None:
         if missing := [label for label in self._labels if label not in given]:
             has = listing(map(repr, given)) or "nothing"
-            raise _ResultError(f"its result lacks the output {missing[0]!r}, and has {has}")
+            raise ResultError(f"its result lacks the output {missing[0]!r}, and has {has}")
 
     def _from_rows(self, batch: Any, places: list[int], rows: list[list[Any]]) -> Any:
         while True:
@@ -217,13 +214,13 @@ class _Work:
             try:
                 given, batch = batch, batch.take(places := conform(columns[ROW], pa.int64()))
             except (MisfitError, pa.ArrowException):
-                raise _ResultError(f"its {ROW} must be from 0 to {batch.num_rows - 1}") from None
+                raise ResultError(f"its {ROW} must be from 0 to {batch.num_rows - 1}") from None
             if self._step.one_row_at_most and len(places.unique()) < len(places):
                 raise self._multiplied(given, Counter(places.to_pylist()).most_common(1)[0][0])
         if len(lengths) > 1:
-            raise _ResultError("the columns of its result differ in length")
+            raise ResultError("the columns of its result differ in length")
         if batch is not None and lengths - {batch.num_rows}:
-            raise _ResultError(f"it gave {min(lengths):,} rows for {batch.num_rows:,}, with no {ROW} to say for which")
+            raise ResultError(f"it gave {min(lengths):,} rows for {batch.num_rows:,}, with no {ROW} to say for which")
         return self._assembled(batch, columns)
 
     def _assembled(self, batch: Any, columns: dict[str, Any]) -> Any:
@@ -249,7 +246,7 @@ class _Work:
         if isinstance(error, MisfitError):
             cause = f"its output {error.__notes__[0]!r} is wrong: {error.cause}"
         else:
-            cause = str(error) if isinstance(error, _ResultError) else cause_of(error)
+            cause = str(error) if isinstance(error, ResultError) else cause_of(error)
         if place is None:
             raise RunError(f"{self._step.title} failed: {cause}") from error
         (row,) = batch.slice(place, 1).to_pylist()
@@ -257,40 +254,3 @@ class _Work:
             advice = "With --rejects FILE, such rows are set aside."
             raise RunError(f"{self._step.title} failed on the row {row_text(row)}: {cause}\n{advice}") from error
         self._set_aside(self._step.title, cause, row)
-
-
-def _exhausted(returned: Any) -> list[list[Any]]:
-    """A sink gives no rows, but one that is a generator does its work only when it is read."""
-    for _ in returned if inspect.isgenerator(returned) else ():
-        pass
-    return []
-
-
-def _parts(returned: Any) -> Iterator[dict[str, Any]]:
-    """Whatever holds rows, as columns by name: a batch, a table, a data frame, dicts, or several of these."""
-    if isinstance(returned, pa.RecordBatch | pa.Table):
-        yield dict(zip(returned.schema.names, returned.columns, strict=True))
-    elif hasattr(returned, "iloc"):
-        yield from _parts(pa.Table.from_pandas(returned, preserve_index=False))
-    elif isinstance(returned, Mapping):
-        is_row = any(isinstance(each, str | bytes) or not hasattr(each, "__len__") for each in returned.values())
-        yield {name: [each] if is_row else each for name, each in returned.items()}
-    elif isinstance(returned, str | bytes) or not isinstance(returned, Iterable | None):
-        raise _ResultError(f"it returned {brief(returned)}, not rows")
-    else:
-        yield from _gathered(returned or ())
-
-
-def _gathered(items: Iterable[Any]) -> Iterator[dict[str, Any]]:
-    rows: list[Mapping[str, Any]] = []
-    for item in items:
-        is_row = isinstance(item, Mapping) and not any(isinstance(each, list | pa.Array) for each in item.values())
-        if rows and (not is_row or len(rows) >= _MOST_ROWS or item.keys() != rows[0].keys()):
-            yield {name: [row[name] for row in rows] for name in rows[0]}
-            rows = []
-        if is_row:
-            rows.append(dict(item))
-        else:
-            yield from _parts(item)
-    if rows:
-        yield {name: [row[name] for row in rows] for name in rows[0]}

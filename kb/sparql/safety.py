@@ -7,7 +7,8 @@ from pyoxigraph import Store
 
 from flowkb.kb.errors import InputError
 
-_ESCAPED_LETTER = re.compile(r"\\u00([4-7][0-9A-Fa-f])|\\U000000([4-7][0-9A-Fa-f])")
+#: Only letters. A backslash or a quote that was decoded here would move the end of a string.
+_ESCAPED_LETTER = re.compile(r"\\(?:u00|U000000)([46][1-9A-Fa-f]|[57][0-9Aa])")
 _SERVICE = re.compile(r"(serv)i(ce)", re.IGNORECASE)
 
 
@@ -18,7 +19,7 @@ def refuse_service(query: str, prefixes: Mapping[str, str], file: str | None = N
     string or a comment, so the query then fails to parse only if the word was the keyword, or
     if it was wrong anyway, in which case the SyntaxError is passed on.
     """
-    plain = _ESCAPED_LETTER.sub(lambda match: chr(int(match[1] or match[2], 16)), query)
+    plain = _ESCAPED_LETTER.sub(lambda match: chr(int(match[1], 16)), query)
     if not _SERVICE.search(plain):
         return
 

@@ -14,6 +14,7 @@ _NOT_CODE = re.compile(
     r'''"""[\s\S]*?"""|\'\'\'[\s\S]*?\'\'\'|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|<[^<>\s"{}]*>|#[^\n]*'''
 )
 _CURIE = re.compile(r"(?<![\w?$:.-])([^\W\d_][\w-]*|):((?:[\w.-]*\w)?)")
+_RELATIVE = re.compile(r"<[\w#/.-]*>")
 _DECLARED = re.compile(r"PREFIX\s*([\w.-]*):", re.IGNORECASE)
 _UPDATE = re.compile(r"(?<![\w?$:])(INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|COPY|MOVE|ADD)\b(?!:)", re.IGNORECASE)
 
@@ -84,6 +85,10 @@ def _explain(error: SyntaxError, query: str, file: str) -> InputError:
     for opening, closing in ("{}", "()"):
         if code.count(opening) != code.count(closing):
             cause = f"it has {code.count(opening)} {opening} and {code.count(closing)} {closing}"
+    if not re.search(r"(?i)\bBASE\b", code) and (
+        relative := next(filter(_RELATIVE.fullmatch, _NOT_CODE.findall(query)), None)
+    ):
+        cause = f"{relative} is a relative IRI, which needs a BASE"
     if len(cause) > 160:
         cause = "something at or just before this place does not belong there"
     return InputError(f"this is not valid SPARQL: {cause}.", file, int(found[1]), int(found[2]))

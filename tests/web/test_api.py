@@ -2,10 +2,11 @@
 
 import json
 import os
+import signal
 import socket
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,7 @@ import urllib3
 import flowkb
 from flowkb.web import jobs, messages, sparql
 from flowkb.web.limits import Limits
-from flowkb.web.workers import RefusalError, Workers
+from flowkb.web.workers import HUNG_UP, RefusalError, Workers
 from tests.support.servers import kb_server, wait_until
 from tests.support.turtle import pe, types
 
@@ -181,7 +182,7 @@ def test_what_overruns_is_really_stopped(served):
         (pid,) = (each._process.pid for each in workers._all)
         with ThreadPoolExecutor(1) as pool:
             endless = pool.submit(workers.do, sparql.answer, ENDLESS, [], [], "")
-            wait_until(workers._idle.empty)
+            wait_until(lambda: not workers._idle)
             with pytest.raises(RefusalError, match="busy"):
                 workers.do(jobs.entries, "sources")
             with pytest.raises(RefusalError, match=r"more than 0\.5 s"):
@@ -189,6 +190,9 @@ def test_what_overruns_is_really_stopped(served):
         with pytest.raises(ProcessLookupError):
             os.kill(pid, 0)
         assert workers.do(sparql.answer, "ASK {}", [], [], "").status == 200
+        (idle,) = workers._idle
+        idle._process.kill()
+        wait_until(lambda: not idle.is_alive())
         with pytest.raises(RefusalError, match="over 1,000 characters"):
             workers.do(jobs.entries, "types")
     finally:
@@ -211,3 +215,40 @@ def test_a_port_in_use_and_a_missing_extra_are_named(kb, monkeypatch):
     monkeypatch.delitem(sys.modules, "flowkb.web.server")
     monkeypatch.delattr("flowkb.web.server")
     assert "needs the web extra" in kb("serve").refused()
+
+
+def test_work_that_nobody_waits_for_is_not_begun(served):
+    workers, hung_up = Workers(served[0] / ".kb", Limits(workers=1)), threading.Event()
+    token = HUNG_UP.set(hung_up)
+    try:
+        assert workers.do(jobs.entries, "sources").status == 200
+        hung_up.set()
+        with pytest.raises(RefusalError, match="Nobody waits"):
+            workers.do(sparql.answer, ENDLESS, [], [], "")
+    finally:
+        HUNG_UP.reset(token)
+        workers.close()
+
+
+def test_every_error_of_the_api_has_a_message(call):
+    replies = [
+        call("GET", "api/nothing"),
+        call("GET", "api/plan"),
+        call("GET", "api/server", headers={"Host": "example.org"}),
+    ]
+    assert [(each.status, list(each.json())) for each in replies] == [
+        (404, ["message"]),
+        (405, ["message"]),
+        (403, ["message"]),
+    ]
+
+
+def test_stopping_the_server_answers_what_is_under_way(served):
+    with kb_server("--store", served[0] / ".kb", folder=served[0]) as (url, process), ThreadPoolExecutor(1) as pool:
+        assert urllib3.request("GET", f"{url}sparql?query=ASK%7B%7D", timeout=120).status == 200
+        endless = pool.submit(
+            urllib3.request, "GET", f"{url}sparql", fields={"query": ENDLESS}, retries=False, timeout=120
+        )
+        wait([endless], 1)
+        process.send_signal(signal.SIGINT)
+        assert (endless.result().data, process.wait(60)) == (b"The server is stopping.", 0)

@@ -64,7 +64,7 @@ def test_the_calls_case_study_from_goal_to_map_by_keyboard(page, served):
     page.get_by_role("textbox", name="least").fill("890")
 
     # All of that is in the address.
-    page.goto(page.url)
+    page.goto(page.evaluate("location.href"))
     page.get_by_role("button", name="Preview rows").press("Enter")
     expect(page.locator("th")).to_have_text(["caller", "latitude", "longitude"])
     calls = [line.split(",") for file in (folder / "calls").iterdir() for line in file.read_text().splitlines()[1:]]
@@ -87,14 +87,21 @@ def test_totals_roles_choices_and_dead_ends(page):
     expect(page.locator(".plan")).to_contain_text("SUM(ride_time) over the rows of trips")
     page.get_by_role("button", name="Choose plan 1").click()
     page.get_by_role("button", name="Preview rows").click()
-    expect(page.get_by_role("alert")).to_contain_text("More than one field fits")
+    expect(page.get_by_role("radio").first).to_be_focused()
     page.get_by_role("radio", name="finish").check()
     page.get_by_role("button", name="Preview rows").click()
     expect(page.get_by_role("row", name="Observatory")).to_contain_text("1260")
-    enter(page, "Role of station_name", "start")
+    enter(page, "Only where", "ride_time > 1300")
+    page.get_by_label("Edit where 1").fill("ride_time > 1000")
+    page.keyboard.press("Enter")
+    expect(page.locator(".plan")).to_contain_text("ride_time > 1000")
+    expect(page.get_by_role("radio", name="finish")).to_be_checked()
+    page.get_by_label("Role of station_name").fill("start")
+    page.keyboard.press("Tab")
+    expect(page.get_by_role("button", name="Remove station_name")).to_be_focused()
     expect(page.locator(".plan")).to_contain_text("@start")
     enter(page, "Never using", "stations")
-    expect(page.locator(".dead-end")).to_contain_text("--avoid stations rules it out")
+    expect(page.locator(".dead-end")).to_contain_text("“Never using” stations rules it out")
     page.go_back()
     expect(page.locator(".plan")).to_have_count(1)
 

@@ -94,6 +94,7 @@ def test_a_get_with_no_query_describes_the_service(call, served):
         ("GET", "?query=ASK%7B%7D&default-graph-uri=no%20iri", None, {}, 400),
         ("GET", "?query=%FF", None, {}, 400),
         ("GET", "?query=ASK%7B%7D", None, {"Accept": "image/png"}, 406),
+        ("POST", "", 'SELECT * { BIND("\\u0001" AS ?x) }', DIRECT | {"Accept": "application/xml"}, 406),
         ("POST", "", "", FORM, 400),
         ("POST", "", "ASK {}", {"Content-Type": "text/plain"}, 415),
         ("POST", "", "update=CLEAR+ALL", FORM, 403),
@@ -122,6 +123,11 @@ def test_service_and_load_reach_no_server(call):
             f"LOAD <{url}>",
         ):
             assert call("POST", "sparql", body=query, headers=DIRECT).status == 400
+        disguised = f'{{ BIND("\\u005C" AS ?x) SERVICE <{url}> {{ ?a ?b ?z }} #" AS ?x)\n}}'
+        assert call("POST", "sparql", body=f"SELECT * {disguised}", headers=DIRECT).status == 400
+        assert (
+            call("POST", "api/validate", json={"content": f"CONSTRUCT {{ ?a ?b ?z }} WHERE {disguised}"}).status == 400
+        )
     assert not reached
     assert call("POST", "sparql", body='ASK { FILTER ("SERVICE" != "LOAD") }', headers=DIRECT).json()["boolean"]
 

@@ -8,7 +8,7 @@ export function changed(changes) {
   const parameters = new URLSearchParams(location.search);
   for (const [name, values] of Object.entries(changes)) {
     parameters.delete(name);
-    for (const value of new Set([values ?? []].flat())) parameters.append(name, value);
+    for (const value of [values ?? []].flat()) parameters.append(name, value);
   }
   return `?${parameters}`;
 }

@@ -1,11 +1,11 @@
 // The PEs and the tree of types, and all that is known of one.
 
-import { link, one } from "./address.js";
+import { all, link, one } from "./address.js";
 import { get } from "./api.js";
 import { button, counted, h, latest } from "./dom.js";
 
 const MOST_LISTED = 300;
-//: The headings of a description whose lines are names.
+// The headings of a description whose lines are names.
 const NAMING = ["is a", "subtypes", "equivalent to", "given by", "taken by", "does", "can be fed by", "can feed"];
 
 const named = (name, text) => h("a", link({ name }), text || name);
@@ -36,10 +36,10 @@ async function described({ entry, details }, signal) {
   const rows = Object.entries({ ...details, "can be fed by": fed_by, "can feed": feeds }).filter(([, lines]) => lines.length);
   const names = (lines) => h(".chips", lines.slice(0, MOST_LISTED).map((name) => h("span.chip", name.includes("<") ? name : named(name))), lines.length > MOST_LISTED && `and ${lines.length - MOST_LISTED} more`);
   return h("article.panel",
-    h("h2", entry.label || entry.name, h("span.faint", `${entry.kind === "pe" ? "PE" : entry.kind} from ${entry.source ?? "the standard catalogue"}`)),
+    h("h2", { tabindex: -1 }, entry.label || entry.name, h("span.faint", `${entry.kind === "pe" ? "PE" : entry.kind} from ${entry.source ?? "the standard catalogue"}`)),
     h("p", entry.description), h("p", h("code.faint", entry.iri)),
     h("dl", rows.map(([heading, lines]) => [h("dt", heading), h("dd", NAMING.includes(heading) ? names(lines) : lines.map((line) => h("div", line)))])),
-    entry.kind === "type" && h("a.button", link({ view: null, name: null, goal: entry.name, pick: null }), "Plan for this type"));
+    entry.kind === "type" && h("a.button", link({ view: null, name: null, goal: [...new Set([...all("goal"), entry.name])] }), "Add it to the goal"));
 }
 
 export function catalogue() {
@@ -63,7 +63,7 @@ export function catalogue() {
     showEntry(async (signal) => {
       if (!one("name")) return h(".welcome", h("h1", "The catalogue"), h("p", "Choose a PE to see what it takes, gives and can feed, or a type to see where it comes from."));
       return Promise.all((await get("show", { name: one("name") }, signal)).map((each) => described(each, signal)));
-    }).then(() => one("name") && entryPlace.scrollIntoView({ block: "nearest" }));
+    }).then(() => entryPlace.querySelector("h2")?.focus());
   }
 
   list();

@@ -10,7 +10,7 @@ const ENGINES = { duckdb: "DuckDB", spark: "Spark", "spark-streaming": "Spark st
 function choiceField(choice, changed) {
   const key = `${choice.step}.${choice.input}`;
   const onchange = ({ target }) => changed("bind", key, target.value);
-  const radio = (name) => h("label.radio", h("input", { type: "radio", name: key, value: name, checked: pairs("bind")[key] === name, onchange }), name);
+  const radio = (name) => h("label.radio", h("input", { type: "radio", required: true, name: key, value: name, checked: pairs("bind")[key] === name, onchange }), name);
   return h("fieldset.field", h("legend", `Which field is ${key}?`), choice.names.map(radio));
 }
 
@@ -20,7 +20,7 @@ function optionField(key, type, preset, changed) {
   const values = type === "boolean" ? ["false", "true"] : /^join(_\d+)?\.kind$/.test(key) && ["inner", "left"];
   const control = values
     ? h("select", { oninput }, preset === null && h("option", ""), values.map((each) => h("option", { selected: each === (value || preset) }, each)))
-    : h("input", { value, oninput, placeholder: preset ?? "Required", spellcheck: "false" });
+    : h("input", { name: key, value, oninput, required: preset === null, placeholder: preset ?? "Required", spellcheck: "false" });
   return h("label.field", h("span", key, " ", h("span.faint", type)), control);
 }
 
@@ -41,8 +41,28 @@ function findings({ conforms, findings }) {
   return [verdict, findings.map((each) => h(each.severity === "violation" ? "p.problem" : "p.beware", each.message))];
 }
 
+function optionsOf(plan) {
+  const unquoted = [...asked().goal, ...asked().where].join(" ").replace(/'[^']*'|"[^"]*"/g, "");
+  const parameters = new Set([...unquoted.matchAll(/(?<![\w:]):(\w+)/g)].map((match) => match[1]));
+  return [
+    ...plan.steps.flatMap((step) => Object.entries(step.options).map(([label, preset]) => [`${step.id}.${label}`, step.option_types[label], preset])),
+    ...plan.have.map((step) => [`${step.id}.path`, "path", null]),
+    ...[...parameters].map((name) => [name, "parameter", null]),
+  ];
+}
+
+const only = (name, applies) => Object.fromEntries(Object.entries(pairs(name)).filter(applies));
+
 export function chosenPanel(plan) {
-  const request = () => ({ ...asked(), pick: plan.id, bind: pairs("bind"), options: pairs("set") });
+  const options = optionsOf(plan);
+  const parameters = options.filter(([, type]) => type === "parameter").map(([name]) => name);
+  // The address keeps what was set for other plans too, for when they come back.
+  const request = (without = []) => ({
+    ...asked(),
+    pick: plan.id,
+    bind: only("bind", ([key, field]) => plan.choices.some((each) => `${each.step}.${each.input}` === key && each.names.includes(field))),
+    options: only("set", ([key]) => options.some(([known]) => known === key) && !without.includes(key)),
+  });
   const shell = h("code.shell", command(request()));
   const outcome = h(".outcome", { "aria-live": "polite" });
   const show = latest(outcome);
@@ -51,20 +71,24 @@ export function chosenPanel(plan) {
     shell.textContent = command(request());
     show(() => []);
   };
-  const unquoted = [...asked().goal, ...asked().where].join(" ").replace(/'[^']*'|"[^"]*"/g, "");
-  const parameters = new Set([...unquoted.matchAll(/(?<![\w:]):(\w+)/g)].map((match) => match[1]));
-  const options = plan.steps.flatMap((step) => Object.entries(step.options).map(([label, preset]) => [`${step.id}.${label}`, step.option_types[label], preset]));
-  options.push(...plan.have.map((step) => [`${step.id}.path`, "path", null]), ...[...parameters].map((name) => [name, "parameter", null]));
   const fields = (isRequired) => options.filter(([, , preset]) => (preset === null) === isRequired).map((each) => optionField(...each, changed));
 
-  const assembled = async (format) => (await post("assemble", { ...request(), format })).text();
-  const saved = (name, format) => show(async () => (download(name, await assembled(format)), h("p.good", `Saved as ${name}.`)));
-  const validate = () => show(async () => findings(await (await post("validate", { content: await assembled("xlm") })).json()));
-  const preview = button("Preview rows", () =>
-    show(async (signal) => {
-      const { columns, rows } = await (await post("preview", request(), signal)).json();
-      return [table(columns, rows), h("p.faint", `${counted(rows.length, "row")}. A preview shows 20 at most, and writes nothing.`)];
-    }), { class: "primary" });
+  const required = h(".fields", plan.choices.map((each) => choiceField(each, changed)), fields(true));
+  /** The work is done once the controls that it needs are filled in. The browser points to the first that is not. */
+  const action = (text, needs, work, properties) =>
+    button(text, () => [...required.querySelectorAll("input")].filter(needs).every((each) => each.reportValidity()) && show(work), properties);
+  const isChoice = (input) => input.type === "radio";
+  const isOfTheSink = (input) => plan.steps.some((step) => step.after.length === 1 && !step.adds.length && input.name.startsWith(`${step.id}.`));
+
+  const assembled = async (format) => (await post("assemble", { ...request(format === "xlm" ? parameters : []), format })).text();
+  const leftOpen = parameters.length && h("p.beware", `A flow leaves ${parameters.map((name) => `:${name}`).join(" and ")} open, for kb run --set to give.`);
+  const saved = (name, format) => async () => (download(name, await assembled(format())), [h("p.good", `Saved as ${name}.`), format() === "xlm" && leftOpen]);
+  const validated = async () => [findings(await (await post("validate", { content: await assembled("xlm") })).json()), leftOpen];
+  const previewed = async (signal) => {
+    const { columns, rows } = await (await post("preview", request(), signal)).json();
+    return [table(columns, rows), h("p.faint", `${counted(rows.length, "row")}. A preview shows 20 at most, and writes nothing.`)];
+  };
+  const preview = action("Preview rows", (input) => isChoice(input) || !isOfTheSink(input), previewed, { class: "primary" });
   get("server").then(({ previews }) => {
     if (!previews) preview.replaceWith(h("span.faint", "To preview rows, start kb serve with --allow-preview."));
   });
@@ -72,9 +96,9 @@ export function chosenPanel(plan) {
   const optional = fields(false);
   return h("section.panel.chosen", { "aria-label": `Plan ${plan.rank}, chosen` },
     h("h2", { id: "chosen", tabindex: -1 }, `Use plan ${plan.rank}`),
-    h(".fields", plan.choices.map((each) => choiceField(each, changed)), fields(true)),
+    required,
     optional.length && h("details", h("summary", `${counted(optional.length, "option")} with a default`), h(".fields", optional)),
-    h(".actions", preview, button("Validate", validate), button("Download xLM", () => saved("flow.xlm", "xlm")),
-      h("span.joined", button("Download the program for", () => saved("flow.py", engine.value)), engine)),
+    h(".actions", preview, action("Validate", isChoice, validated), action("Download xLM", isChoice, saved("flow.xlm", () => "xlm")),
+      h("span.joined", action("Download the program for", () => true, saved("flow.py", () => engine.value)), engine)),
     outcome, shell);
 }

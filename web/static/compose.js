@@ -1,6 +1,6 @@
 // The view in which each change to the question plans again.
 
-import { all, go, one } from "./address.js";
+import { all, go, note, one } from "./address.js";
 import { get, post } from "./api.js";
 import { chosenPanel } from "./chosen.js";
 import { button, counted, fill, h, latest } from "./dom.js";
@@ -10,8 +10,15 @@ import { add, asked, parts, questionPanel } from "./question.js";
 const MOST_OFFERS = 18;
 const EXPLORING_SECONDS = 2;
 
+const CONTROLS = { source: "From", sink: "Into", via: "By way of", avoid: "Never using", have: "Starting from", where: "Only where" };
+
+/** The server names the command line's flags. */
+function inOurWords(text) {
+  return text.replace(/--(\w+)/g, (flag, name) => (CONTROLS[name] ? `“${CONTROLS[name]}”` : flag));
+}
+
 function card(plan) {
-  const choose = () => (go({ pick: plan.id, bind: null, set: null }), document.getElementById("chosen")?.focus());
+  const choose = () => (go({ pick: plan.id }), document.getElementById("chosen")?.focus());
   const standing = !plan.proven ? "not proven cheapest" : plan.rank === 1 && "proven cheapest";
   const line = (label, kind) => (text) => h(kind, h("b", `${label} `), text);
   return h("article.panel.plan", { "data-id": plan.id },
@@ -22,7 +29,7 @@ function card(plan) {
 }
 
 function deadEnd(answer) {
-  const reason = (each) => [h("p", each.message), h("ul", each.details.map((detail) => h("li", detail)))];
+  const reason = (each) => [h("p", inOurWords(each.message)), h("ul", each.details.map((detail) => h("li", inOurWords(detail))))];
   return h(".panel.dead-end", h("h2", answer.timed_out ? "Time ran out before a plan was found" : "There is no plan"), answer.reasons.map(reason));
 }
 
@@ -45,12 +52,14 @@ export function compose() {
   const panel = questionPanel(offers, (name) => titles.get(name) || name);
   const [plansPlace, chosenPlace, reachPlace] = [h("section", { "aria-label": "Plans" }), h("div"), h("section.reach", { "aria-label": "Within reach" })];
   const [showPlans, showReach] = [latest(plansPlace), latest(reachPlace)];
-  let [plans, planned] = [[], null];
+  let [plans, planned, isFromLink] = [[], null, true];
 
   function showChosen() {
     const plan = plans.find((each) => each.id === one("pick"));
     for (const each of plansPlace.querySelectorAll(".plan")) each.classList.toggle("current", each.dataset.id === plan?.id);
-    fill(chosenPlace, plan && chosenPanel(plan));
+    const isGone = one("pick") && plans.length && !plan;
+    fill(chosenPlace, plan && chosenPanel(plan), isGone && isFromLink && h("p.beware", "The plan that this link chose is not among these."));
+    if (isGone && !isFromLink) note({ pick: null });
   }
 
   async function plan(signal) {
@@ -87,11 +96,13 @@ export function compose() {
   async function update() {
     const question = JSON.stringify([asked(), one("top")]);
     if (question !== planned) {
-      [plans, planned] = [[], question];
+      const [hadMore, shown] = [document.activeElement.matches(".more"), plans.length];
+      [plans, planned, isFromLink] = [[], question, planned === null];
       panel.update();
       showChosen();
       await showPlans(plan);
       if (question !== planned) return;
+      if (hadMore) [...plansPlace.querySelectorAll(".plan > button")].slice(shown - 1, shown + 1).pop()?.focus();
       showReach(explore);
       entitle();
     }

@@ -1,6 +1,6 @@
 // A box for SPARQL, with recipes to start from.
 
-import { go, one } from "./address.js";
+import { go, note, one } from "./address.js";
 import { sparql } from "./api.js";
 import { button, counted, h, latest, table } from "./dom.js";
 
@@ -20,17 +20,17 @@ async function answered(signal) {
 export function query() {
   const [recipesPlace, resultPlace] = [h("div"), h("div", { "aria-live": "polite" })];
   const show = latest(resultPlace);
-  const run = () => go({ query: box.value });
+  const run = () => go({ query: box.value, draft: null });
   const onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && run();
-  const box = h("textarea", { id: "query", rows: 8, spellcheck: "false", "aria-label": "Query", placeholder: "SELECT * { ?pe a mlv:pe }", onkeydown });
+  const box = h("textarea", { id: "query", rows: 8, spellcheck: "false", "aria-label": "Query", placeholder: "SELECT * { ?pe a mlv:pe }", onkeydown, oninput: () => note({ draft: box.value }) });
   latest(recipesPlace)(async () => {
     const recipes = await (await fetch("static/recipes.json")).json();
-    return h("ul.entries", Object.entries(recipes).map(([title, text]) => h("li", button(title, () => go({ query: text }), { class: "plain" }))));
+    return h("ul.entries", Object.entries(recipes).map(([title, text]) => h("li", button(title, () => go({ query: text, draft: null }), { class: "plain" }))));
   });
   const editor = h(".panel", box, h(".actions", button("Run", run, { class: "primary" }), h("span.faint", "Ctrl-Enter runs it too. The prefixes of your files need no declaration.")));
 
   function update() {
-    box.value = one("query") ?? "";
+    box.value = one("draft") ?? one("query") ?? "";
     show(answered);
   }
 

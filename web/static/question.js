@@ -18,37 +18,36 @@ export function parts(goal) {
   return /[()*,]| as /i.test(inner) ? null : { type, role, total };
 }
 
-/** A changed question has other plans, so what was chosen for one is forgotten. */
-export function change(changes) {
-  go({ ...changes, pick: null, bind: null, set: null });
-}
+export const add = (name) => (value) => go({ [name]: [...new Set([...all(name), value])] });
 
-export const add = (name) => (value) => change({ [name]: [...all(name), value] });
-
-function remover(name, value, text) {
+function remover(name, place, text) {
   const onclick = () => {
-    change({ [name]: all(name).filter((each) => each !== value) });
+    go({ [name]: all(name).toSpliced(place, 1) });
     document.getElementById(name).focus();
   };
   return button("×", onclick, { class: "remove", "aria-label": `Remove ${text}` });
 }
 
-function goalRow(goal, place, titleOf) {
-  const own = parts(goal);
-  if (!own) return h("li.item", h("code", goal), remover("goal", goal, goal));
-  const title = titleOf(own.type);
-  const edit = (part) => (event) => {
-    const { type, role, total } = { ...own, [part]: event.target.value.trim() };
-    const inner = role ? `${type}@${role}` : type;
-    // The row is drawn again, which must wait until the focus has gone where it is going.
-    setTimeout(() => change({ goal: all("goal").with(place, total ? `${total}(${inner})` : inner) }));
+/** A condition, or a goal that is an expression. */
+function textRow(name, text, place) {
+  const onchange = ({ target }) => go({ [name]: all(name).with(place, target.value.trim()).filter(Boolean) });
+  return h("li.item", h("input.text", { value: text, "aria-label": `Edit ${name} ${place + 1}`, spellcheck: "false", onchange }), remover(name, place, `${name} ${place + 1}`));
+}
+
+function goalRow({ type, role, total }, place, title) {
+  const onchange = () => {
+    const inner = roleBox.value.trim() ? `${type}@${roleBox.value.trim()}` : type;
+    go({ goal: all("goal").with(place, totalBox.value ? `${totalBox.value}(${inner})` : inner) });
   };
-  const options = ["", ...TOTALS].map((total) => h("option", { value: total, selected: total === own.total }, total || "each"));
-  return h("li.item",
-    h("select", { id: `total-${place}`, "aria-label": `Total of ${title}`, onchange: edit("total") }, options),
-    h("b", { title }, title),
-    h("input.role", { id: `role-${place}`, "aria-label": `Role of ${title}`, placeholder: "@ role", title: "The field that it is reached through", value: own.role, onchange: edit("role") }),
-    remover("goal", goal, title));
+  const options = ["", ...TOTALS].map((each) => h("option", { value: each, selected: each === total }, each || "each"));
+  const totalBox = h("select", { "aria-label": `Total of ${title}`, onchange }, options);
+  const roleBox = h("input.role", { "aria-label": `Role of ${title}`, placeholder: "@ role", title: "The field that it is reached through", value: role, onchange });
+  return h("li.item", totalBox, h("b", title), roleBox, remover("goal", place, title));
+}
+
+/** What a row says, whether it was drawn so or edited since. */
+function said(row) {
+  return JSON.stringify([...row.querySelectorAll("b, input, select")].map((each) => (each.value ?? each.textContent).trim()));
 }
 
 /** `offers` has the sources and sinks that fit the goal, and `titleOf` gives a name as people read it. */
@@ -64,7 +63,7 @@ export function questionPanel(offers, titleOf) {
       kind: "pe",
       accepts: (entry) => entry.summary.startsWith(start),
       suggested: () => offers[`${name}s`].map((each) => ({ name: each.name, summary: start, description: `adds ${each.extra_cost} to the cost` })),
-      picked: (value) => change({ [name]: value }),
+      picked: (value) => go({ [name]: value }),
     });
   const onkeydown = ({ key, target }) => {
     if (key === "Enter" && target.value.trim()) add("where")(target.value.trim(), (target.value = ""));
@@ -77,13 +76,19 @@ export function questionPanel(offers, titleOf) {
     h(".pair", searching("via", "By way of", "A PE or operation", { accepts: isStep }), searching("avoid", "Never using", "A PE or operation", { accepts: isStep })),
     searching("have", "Starting from fields that I have", "Search for a type", { kind: "type" }));
 
+  function row(name, value, place) {
+    const own = name === "goal" && parts(value);
+    if (own) return goalRow(own, place, titleOf(own.type));
+    if (name === "goal" || name === "where") return textRow(name, value, place);
+    return h("li.item", h("b", titleOf(value)), remover(name, place, titleOf(value)));
+  }
+
+  /** Rows that are right already are left alone, and so keep the focus and any click that has begun. */
   function update() {
-    const focused = document.activeElement.id;
     for (const [name, list] of lists) {
-      const row = (value) => h("li.item", name === "where" ? h("code", value) : h("b", titleOf(value)), remover(name, value, value));
-      fill(list, all(name).map(name === "goal" ? (goal, place) => goalRow(goal, place, titleOf) : row));
+      const rows = all(name).map((value, place) => row(name, value, place));
+      if (String(rows.map(said)) !== String([...list.children].map(said))) fill(list, rows);
     }
-    if (focused) document.getElementById(focused)?.focus();
   }
 
   return { element, update };
