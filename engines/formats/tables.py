@@ -14,9 +14,9 @@ import pyarrow as pa
 
 from flowkb.engines.formats.fitting import fitted
 from flowkb.engines.formats.names import places_of
-from flowkb.engines.runtime.database import quoted
 from flowkb.engines.runtime.extras import needed
 from flowkb.kb.errors import InputError, RunError
+from flowkb.kb.xlm.conventions import quoted
 
 _ROWS = 32_768
 _POSTGRES = re.compile(r"postgres(?:ql)?(?:\+\w+)?://")

@@ -8,8 +8,9 @@ import duckdb
 import pyarrow as pa
 
 from flowkb.engines.formats.files import extension
-from flowkb.engines.runtime.database import Feed, connect, quoted, raise_failure
+from flowkb.engines.runtime.database import Feed, connect, raise_failure
 from flowkb.kb.errors import InputError, RunError
+from flowkb.kb.xlm.conventions import quote_value, quoted
 
 _FORMATS = {"csv": "csv", "tsv": "csv", "jsonl": "jsonl", "ndjson": "jsonl", "json": "json", "parquet": "parquet"}
 _CHOICES = {"mode": ("replace", "append"), "header": ("true", "false"), "guard_formulas": ("true", "false")}
@@ -67,7 +68,9 @@ def _write_text(feed: Feed, schema: Any, path: str, settings: Mapping[str, str])
     )
     options = f"FORMAT json, ARRAY {format == 'json'}"
     if format == "csv":
-        options = f"FORMAT csv, HEADER {settings.get('header', 'true').lower() == 'true'}, DELIMITER {_text(delimiter)}"
+        options = (
+            f"FORMAT csv, HEADER {settings.get('header', 'true').lower() == 'true'}, DELIMITER {quote_value(delimiter)}"
+        )
     compression = {".gz": "gzip", ".zst": "zstd"}.get(Path(path).suffix.lower(), "none")
     # A null by itself would be an empty line, which no reader takes for a row.
     columns = ", ".join(_column(each.name, each.type, guards, format == "csv" and len(schema) == 1) for each in schema)
@@ -75,8 +78,8 @@ def _write_text(feed: Feed, schema: Any, path: str, settings: Mapping[str, str])
         connection.register("given", feed)
         try:
             connection.execute(
-                f"COPY (SELECT {columns} FROM given) TO {_text(path)} "
-                f"({options}, COMPRESSION {_text(compression)}, USE_TMP_FILE false)"
+                f"COPY (SELECT {columns} FROM given) TO {quote_value(path)} "
+                f"({options}, COMPRESSION {quote_value(compression)}, USE_TMP_FILE false)"
             )
         finally:
             raise_failure([feed])
@@ -90,7 +93,3 @@ def _column(name: str, kind: Any, guards: bool, is_alone: bool) -> str:
         value = f"regexp_replace({value}, '{_FORMULA}', '''\\0')"
     value = f"COALESCE(CAST({value} AS VARCHAR), '')" if is_alone else value
     return f"{value} AS {quoted(chr(39) * (guards and name[0] in '=+-@') + name)}"
-
-
-def _text(value: str) -> str:
-    return "'" + value.replace("'", "''") + "'"

@@ -17,10 +17,6 @@ def connect(**settings: str) -> duckdb.DuckDBPyConnection:
     return connection
 
 
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
 class Feed:
     """Batches that DuckDB reads once, as it needs them. Timestamps go in with no zone, and mean UTC.
 

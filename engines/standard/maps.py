@@ -7,8 +7,9 @@ import folium
 import pyarrow as pa
 from folium.template import Template
 
-from flowkb.engines.runtime.database import Feed, connect, quoted, raise_failure
+from flowkb.engines.runtime.database import Feed, connect, raise_failure
 from flowkb.engines.standard.geojson import shown_columns
+from flowkb.kb.xlm.conventions import quoted
 
 #: A page with more circles than this is slow to open, so the places with the fewest rows are left out.
 MOST_PLACES = 2000

@@ -192,8 +192,9 @@ class Parts:
     def _distinct(self, plans: Iterator[Checked]) -> Iterator[Checked]:
         given: list[Counter[str]] = []
         for plan in plans:
-            if not any(earlier <= steps_of(plan.recipe) for earlier in given):
-                given.append(steps_of(plan.recipe))
+            steps = steps_of(plan.recipe)
+            if not any(earlier <= steps for earlier in given):
+                given.append(steps)
                 yield plan
 
     def _role_fault(self, role: Role, totals: Totals, plan: Checked) -> Reason | None:
