@@ -10,7 +10,7 @@ from flowkb.api.arguments import File, NameList, as_list
 from flowkb.api.flows import read_flow
 from flowkb.api.store import Store, current_snapshot
 from flowkb.api.validation import validate
-from flowkb.kb.catalogue.values import VARIABLE
+from flowkb.kb.catalogue.values import with_values
 from flowkb.kb.errors import InputError
 from flowkb.kb.findings import ValidationError
 from flowkb.kb.xlm import conventions
@@ -169,7 +169,7 @@ def _file_sizes(graph: Graph) -> dict[str, float]:
     sizes = {}
     for name, node in graph.nodes.items():
         path = conventions.settings(node).get(conventions.FILE_PATH, "")
-        path = VARIABLE.sub(lambda each: os.environ.get(each[1], each[2] or each[0]), path)
+        path = with_values(path, os.environ)
         if path and "://" not in path and not graph.entering(name):
             sizes[name] = rows_at(str((graph.original.folder or Path.cwd()) / Path(path).expanduser()))
     return {name: size for name, size in sizes.items() if size is not None}

@@ -2,19 +2,36 @@
 
 import os
 from pathlib import Path
+from typing import BinaryIO
 
 from flowkb.kb.errors import InputError, did_you_mean, near_spellings
 
+#: In bytes. Registering takes some twenty times a file's size in memory.
+LARGEST_FILE = 200_000_000
 
-def read_file(path: Path) -> bytes:
+
+def read_file(path: Path, most: int = LARGEST_FILE) -> bytes:
+    """A file that the user named. One of more than `most` bytes is refused, even if it is a pipe that never ends."""
     try:
-        return path.read_bytes()
+        with path.open("rb") as stream:
+            content = None if os.fstat(stream.fileno()).st_size > most else _at_most(stream, most)
     except FileNotFoundError:
         siblings = [sibling.name for sibling in path.parent.glob("*")]
         near = [str(path.with_name(name)) for name in near_spellings(path.name, siblings)]
         raise InputError(f"there is no such file.{did_you_mean(near[:1])}", str(path)) from None
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}.", str(path)) from error
+    if content is None:
+        raise InputError(f"this file is over {most / 1e6:g} MB, the limit for its kind. Split it.", str(path))
+    return content
+
+
+def _at_most(stream: BinaryIO, most: int) -> bytes | None:
+    parts, size = [], 0
+    while size <= most and (part := stream.read(1 << 20)):
+        parts.append(part)
+        size += len(part)
+    return b"".join(parts) if size <= most else None
 
 
 def replace_file(path: Path, content: bytes) -> None:

@@ -8,7 +8,7 @@ from flowkb.engines.compiling import control
 from flowkb.engines.formats.tables import is_postgres
 from flowkb.engines.registry import DEFAULT, ENGINES
 from flowkb.engines.runtime.steps import Part
-from flowkb.kb.catalogue.values import VARIABLE
+from flowkb.kb.catalogue.values import with_values
 from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.errors import InputError
 from flowkb.kb.naming import free_name
@@ -175,4 +175,4 @@ def _connections(structure: Structure, places: list[int], forced: str | None) ->
 
 def is_to_postgres(connection: str) -> bool:
     """A variable that is not set yet is taken to name one."""
-    return is_postgres(VARIABLE.sub(lambda each: os.environ.get(each[1], each[2] or "postgresql://"), connection))
+    return is_postgres(with_values(connection, os.environ, lambda _name: "postgresql://"))

@@ -7,7 +7,7 @@ from itertools import combinations, product
 from pathlib import PurePath
 from typing import NamedTuple
 
-from flowkb.kb.catalogue.values import VARIABLE
+from flowkb.kb.catalogue.values import with_values
 from flowkb.kb.xlm import conventions
 from flowkb.kb.xlm.model import Flow
 
@@ -72,7 +72,7 @@ def _uses(part: Flow) -> Iterator[_Use]:
         if table := settings.get(conventions.TABLE):
             yield _Use(table.rpartition(".")[2].strip('"').casefold(), True, is_written)
         elif path := settings.get(conventions.FILE_PATH):
-            yield _Use(os.path.normpath(VARIABLE.sub(lambda each: each[2] or each[0], path)), False, is_written)
+            yield _Use(os.path.normpath(with_values(path, {})), False, is_written)
 
 
 def _reaches(writing: _Use, other: _Use) -> bool:

@@ -13,7 +13,7 @@ from flowkb.engines.runtime.environment import Environment
 from flowkb.engines.runtime.steps import Read
 from flowkb.engines.runtime.text_values import day_first_in, decimal_mark_in
 from flowkb.engines.translating.context import Context
-from flowkb.kb.catalogue.values import VARIABLE
+from flowkb.kb.catalogue.values import with_values
 from flowkb.kb.errors import FlowkbError, InputError
 from flowkb.kb.naming import free_name
 from flowkb.kb.xlm.conventions import FILE_PATH, ROW_NUMBER
@@ -68,12 +68,10 @@ def layout_of(step: Read, context: Context) -> Layout:
 def settled_path(path: str, node: str, context: Context) -> str:
     """For a language that has no variables: the path with each one's given or default value."""
 
-    def value(name: str, default: str | None) -> str:
-        if (found := context.given.get(name, default)) is None:
-            raise InputError(f"node {node!r} has ${{{name}}} in its path. Give it a value with --set {name}=...")
-        return found
+    def unset(name: str) -> str:
+        raise InputError(f"node {node!r} has ${{{name}}} in its path. Give it a value with --set {name}=...")
 
-    return VARIABLE.sub(lambda variable: value(variable[1], variable[2]), path)
+    return with_values(path, context.given, unset)
 
 
 def _first_files(step: Read, context: Context) -> list[str]:

@@ -1,6 +1,7 @@
 """Whether a value, given as text, fits a data type."""
 
 import re
+from collections.abc import Callable, Mapping
 from datetime import date, datetime
 
 #: `${NAME}`, or `${NAME:-default}`
@@ -43,3 +44,13 @@ def seconds_in(text: str) -> float | None:
         text.strip().lower(),
     )
     return float(parts[1]) * (1, 0.001, 1, 60, 3600, 86400)[(parts.lastindex or 1) - 1] if parts else None
+
+
+def with_values(text: str, values: Mapping[str, str], unset: Callable[[str], str] = "${{{}}}".format) -> str:
+    """The text with each variable's value, else its default, else what `unset` gives for its name."""
+
+    def value(variable: re.Match[str]) -> str:
+        found = values.get(variable[1], variable[2])
+        return unset(variable[1]) if found is None else found
+
+    return VARIABLE.sub(value, text)
