@@ -18,18 +18,17 @@ from flowkb.kb.dictionary.model import Entry
 from flowkb.kb.errors import InputError
 from flowkb.kb.naming import free_name
 from flowkb.kb.xlm import conventions
-from flowkb.kb.xlm.model import Attribute, Flow, Node, value_of
+from flowkb.kb.xlm.model import Attribute, Flow, Node
+from flowkb.kb.xlm.roles import GATES, PROJECTIONS, READS, WRITES, Roles
 from flowkb.kb.xlm.structure import Link, Structure, sent_schemata
 from flowkb.kb.xlm.templates import operands
 
-_READS = ("FileInput", "TableInput", "FlowInput")
-_WRITES = ("FileOutput", "TableOutput", "FlowOutput")
 _OPERATIONS: dict[str, Callable[[Stage], Rows]] = {
-    **dict.fromkeys(("Filter", "Project", "Rename", "AttributeAddition"), relational.projection),
+    **dict.fromkeys(("Filter", *PROJECTIONS), relational.projection),
     **dict.fromkeys(("Sort", "TopK"), relational.sort),
     **dict.fromkeys(joining.KINDS, joining.join),
     **dict.fromkeys(("SemiJoin", "AntiJoin"), joining.filtering_join),
-    **dict.fromkeys(("Union", "Checkpoint", "Connector", *control.GATES), relational.combination("UNION ALL")),
+    **dict.fromkeys(("Union", "Checkpoint", "Connector", *GATES), relational.combination("UNION ALL")),
     "Intersection": relational.combination("INTERSECT"),
     "Difference": relational.combination("EXCEPT"),
     "CrossJoin": joining.cross_join,
@@ -74,7 +73,10 @@ class Compiled(NamedTuple):
 
 def compile_flow(flow: Flow, target: Target) -> Compiled:
     """The steps that lead to its sinks. A flow with none shows the rows of its last node."""
-    structure = Structure(flow)
+    dictionary = Dictionary(target.catalogue.dictionary)
+    roles = Roles(target.catalogue, dictionary)
+    # From here on, an operation has one spelling.
+    structure = Structure(replace(flow, nodes=tuple(replace(n, optype=roles.operation(n)) for n in flow.nodes)))
 
     def refusal(place: int, engine: str | None, cause: str) -> InputError:
         task = f"be written in {target.language}" if target.language else f"run on {engine or DEFAULT}"
@@ -82,7 +84,7 @@ def compile_flow(flow: Flow, target: Target) -> Compiled:
 
     for place, cause in control.obstacles(structure, _is_one_pass(target)):
         raise refusal(place, target.engine, cause)
-    compiler = _Compiler(structure, target)
+    compiler = _Compiler(structure, target, dictionary)
     for place in compiler.needed:
         try:
             compiler.add(place)
@@ -96,11 +98,12 @@ def _is_one_pass(target: Target) -> bool:
 
 
 class _Compiler:
-    def __init__(self, structure: Structure, target: Target) -> None:
+    def __init__(self, structure: Structure, target: Target, dictionary: Dictionary) -> None:
         self._structure = structure
         self._nodes = structure.flow.nodes
         self._target = target
-        self._dictionary = Dictionary(target.catalogue.dictionary)
+        self._dictionary = dictionary
+        self._roles = Roles(target.catalogue, dictionary)
         self._made: dict[int, Rows] = {}
         self._routers: dict[int, Stage] = {}
         self._names = set(target.reserved)
@@ -114,17 +117,13 @@ class _Compiler:
             place for place in sources if conventions.settings(self._nodes[place]).get(conventions.STREAM) == "true"
         )
         self._streams = set(streams or sorted(sources)[:1])
-        sinks = [place for place in active if self._is_sink(place)]
-        self._shown = None if sinks else max(place for place in active if not structure.consumers(place))
+        self._shown = self._roles.shown(structure)
+        optypes = {node.optype for node in self._nodes}
         is_planned = any(each.ptype == conventions.GOAL for each in structure.flow.properties)
-        self._is_grouped = is_planned and {"Grouper"} == {node.optype for node in self._nodes} & {
-            "Grouper",
-            "Sort",
-            "TopK",
-        }
-        self._ends = sinks if self._shown is None else [self._shown]
+        self._is_grouped = is_planned and "Grouper" in optypes and optypes.isdisjoint(("Sort", "TopK"))
+        ends = [place for place in active if self._is_sink(place) or place == self._shown]
 
-        self.needed = self._leading_to(self._ends)
+        self.needed = self._leading_to(ends)
         if _is_one_pass(target):
             self.part_of = dict.fromkeys(self.needed, Part(name="", engine=target.engine or ""))
         else:
@@ -139,9 +138,12 @@ class _Compiler:
         operation = self._operation(node)
         wanted = list({each.name: each for schema in sent_schemata(node) for each in schema.attributes}.values())
         stage = self._stage(node, operation, self._inputs(place, operation), wanted)
-        if wanted or operation.name not in (*control.GATES, "Connector"):
-            self._give(place, stage, self._rows(place, stage))
-        if operation.name in control.GATES and not _is_one_pass(self._target):
+        if wanted or operation.name not in (*GATES, "Connector"):
+            given, rows = stage.inputs, self._rows(place, stage)
+            if len(given) == 1 and not rows.order and self._roles.keeps_order(node):
+                rows = rows._replace(order=stage.order_kept(given[0], rows))
+            self._give(place, stage, rows)
+        if operation.name in GATES and not _is_one_pass(self._target):
             stage = replace(stage, inputs=[self._made[place]] if place in self._made else stage.inputs[:1], steps=[])
             before = (self._within[link.source] for link in self._structure.entering[place] if link.enabled)
             gate = control.gate(stage, dividing.gate_name(place), tuple(filter(None, dict.fromkeys(before))))
@@ -156,12 +158,9 @@ class _Compiler:
         if operation in conventions.ROUTING:
             self._routers[place] = stage
             return self._passed_on(stage)
-        if operation in ("Connector", "Checkpoint") and len(stage.inputs) == 1:
-            rows = _OPERATIONS[operation](stage)
-            return rows._replace(order=stage.inputs[0].order * (rows.columns == stage.inputs[0].columns))
-        if operation in _READS:
+        if operation in READS:
             return processing.read(stage, place in self._streams and self._part.engine.endswith("streaming"), pe)
-        if operation in _WRITES:
+        if operation in WRITES:
             processing.write(stage)
             return stage.inputs[0]
         if operation != conventions.USER_DEFINED:
@@ -215,18 +214,17 @@ class _Compiler:
         operation = self._dictionary.operation(node.optype)
         if operation is None:
             raise InputError(f"the dictionary has no operation {node.optype!r}.")
-        known = (*_OPERATIONS, *_READS, *_WRITES, *conventions.ROUTING, conventions.USER_DEFINED)
-        is_everywhere = operation.name in (*control.GATES, conventions.USER_DEFINED)
+        known = (*_OPERATIONS, *READS, *WRITES, *conventions.ROUTING, conventions.USER_DEFINED)
+        is_everywhere = operation.name in (*GATES, conventions.USER_DEFINED)
         if operation.name not in known or not (is_everywhere or self._has(operation)):
             raise InputError(f"that engine has no {operation.name}.")
         return operation
 
     def _pe(self, place: int) -> PE | None:
-        return self._target.catalogue.pes.get(value_of(self._nodes[place].properties, conventions.PE) or "")
+        return self._roles.pe(self._nodes[place])
 
     def _is_sink(self, place: int) -> bool:
-        operation, pe = self._dictionary.operation(self._nodes[place].optype), self._pe(place)
-        return bool((operation and operation.name in _WRITES) or (pe and pe.sink))
+        return self._roles.is_sink(self._nodes[place])
 
     def _stage(self, node: Node, operation: Entry, inputs: list[Rows], wanted: Sequence[Attribute]) -> Stage:
         writer = writer_for(self._target.dialect or ENGINES[self._part.engine].dialect, self._dictionary)

@@ -10,9 +10,9 @@ from flowkb.engines.runtime.steps import Gate
 from flowkb.kb.expressions.model import Term, names_in, reads_clock
 from flowkb.kb.xlm import conventions, templates
 from flowkb.kb.xlm.model import Node
+from flowkb.kb.xlm.roles import READS, WRITES
 from flowkb.kb.xlm.structure import Structure
 
-GATES = ("BlockingConnector", "ConditionalConnector")
 _CONDITIONS = ("continue_cond", "block_cond")
 _OUTCOME = re.compile(r"(?i)OUTCOME\(\) *= *'(success|failure)'")
 
@@ -64,10 +64,10 @@ def obstacles(structure: Structure, is_one_pass: bool) -> Iterator[tuple[int, st
         earlier = {name for link in structure.entering[place] if link.enabled for name in written.get(link.source, ())}
         settings = conventions.settings(node)
         store = settings.get(conventions.FILE_PATH) or settings.get(conventions.TABLE)
-        written[place] = earlier | ({store} if store and node.optype.endswith("Output") else set())
+        written[place] = earlier | ({store} if store and node.optype in WRITES else set())
         if node.optype == conventions.ENGINE_SPECIFIC:
             yield place, f"it is specific to {node.engine}. {settings.get(conventions.REASON, '')}".strip()
-        elif is_one_pass and node.optype.endswith("Input") and store in earlier:
+        elif is_one_pass and node.optype in READS and store in earlier:
             yield place, f"it reads {store}, which an earlier part of the flow writes. Take each part by itself."
         elif (
             is_one_pass

@@ -14,6 +14,7 @@ from flowkb.kb.errors import InputError
 from flowkb.kb.naming import free_name
 from flowkb.kb.xlm import conventions
 from flowkb.kb.xlm.conventions import IN_DATABASE
+from flowkb.kb.xlm.roles import GATES
 from flowkb.kb.xlm.structure import Link, Structure
 
 
@@ -42,9 +43,9 @@ def transformation_of(structure: Structure) -> dict[int, str]:
     graph: networkx.Graph[int] = networkx.Graph()
     graph.add_nodes_from(structure.order)
     pairs = ((link.source, link.target) for link in structure.links if link.carries)
-    graph.add_edges_from(pair for pair in pairs if not any(nodes[each].optype in control.GATES for each in pair))
+    graph.add_edges_from(pair for pair in pairs if not any(nodes[each].optype in GATES for each in pair))
     firsts = {place: min(members) for members in networkx.connected_components(graph) for place in members}
-    has_ids = len({node.flow_id for node in nodes if node.optype not in control.GATES}) > 1
+    has_ids = len({node.flow_id for node in nodes if node.optype not in GATES}) > 1
     return {place: (nodes[place].flow_id * has_ids) or nodes[first].name for place, first in firsts.items()}
 
 
@@ -60,13 +61,13 @@ def divide(structure: Structure, needed: Sequence[int], engine: str | None, dict
         node, onward = nodes[place], leaving[place]
         replicas = {place if nodes[e.target].optype == "Voter" else keys[e.target].replica for e in onward}
         replica = replicas.pop() if len(replicas) == 1 else None
-        is_alone = node.optype in (*control.GATES, "Voter")
+        is_alone = node.optype in (*GATES, "Voter")
         keys[place] = _Key(sites[place], gates[place], within[place], place if is_alone else None, replica)
         # Each node runs as late as it can, so that few rows wait.
         levels[place] = max(
             (levels[e.target] + (keys[e.target] != keys[place] or _is_border(structure, e)) for e in onward), default=0
         )
-        is_catching = node.optype in control.GATES and within[place] and control.outcome_of(node) != "success"
+        is_catching = node.optype in GATES and within[place] and control.outcome_of(node) != "success"
         caught |= {within[e.source] for e in structure.entering[place] if is_catching or within[place] in caught}
     parts: dict[tuple[int, _Key], Part] = {}
     for place in sorted(needed, key=lambda each: -levels[each]):
@@ -101,7 +102,7 @@ def _gates(structure: Structure, needed: Sequence[int]) -> dict[int, frozenset[f
     nodes, found = structure.flow.nodes, dict[int, frozenset[frozenset[int]]]()
     for place in needed:
         links = [link for link in structure.entering[place] if link.enabled and link.source in found]
-        is_gate = [nodes[link.source].optype in control.GATES for link in links]
+        is_gate = [nodes[link.source].optype in GATES for link in links]
         starting = frozenset(link.source for link, gate in zip(links, is_gate, strict=True) if gate and link.is_control)
         sets = [
             frozenset([frozenset([link.source])]) if gate else found[link.source]

@@ -4,15 +4,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from flowkb.kb.catalogue.model import Catalogue, Option
+from flowkb.kb.catalogue.model import PE, Catalogue, Option
 from flowkb.kb.catalogue.names import fold
 from flowkb.kb.catalogue.values import misfit
 from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.dictionary.model import AGNOSTIC, PTYPE
 from flowkb.kb.errors import InputError, did_you_mean, listing, near_spellings
 from flowkb.kb.xlm import conventions
-from flowkb.kb.xlm.model import Flow, Node, Param, Trait, value_of
+from flowkb.kb.xlm.model import Flow, Node, Param, Trait
 from flowkb.kb.xlm.paths import rebase_setting
+from flowkb.kb.xlm.roles import Roles
 from flowkb.kb.xlm.structure import Structure
 
 _JOINS = {"inner": "Join", "left": "LeftOuterJoin"}
@@ -21,6 +22,7 @@ _JOINS = {"inner": "Join", "left": "LeftOuterJoin"}
 def with_settings(flow: Flow, given: Mapping[str, str], catalogue: Catalogue) -> Flow:
     """Each key is `node.setting`, for the node or all its copies. A path in a value starts from the working folder."""
     nodes, dictionary = list(flow.nodes), Dictionary(catalogue.dictionary)
+    roles = Roles(catalogue, dictionary)
     for key, value in given.items():
         name, _, label = key.rpartition(".")
         copies = [
@@ -28,19 +30,22 @@ def with_settings(flow: Flow, given: Mapping[str, str], catalogue: Catalogue) ->
             for at, node in enumerate(nodes)
             if (conventions.COPY_OF, name) in conventions.assignments(node, conventions.COPY_OF)
         ]
-        for place in copies or [_place(flow, name, catalogue)]:
-            nodes[place] = _set(nodes[place], label, value, flow.folder or Path.cwd(), catalogue, dictionary)
+        for place in copies or [_place(flow, name, roles)]:
+            nodes[place] = _set(
+                nodes[place], label, value, flow.folder or Path.cwd(), roles.pe(nodes[place]), dictionary
+            )
     return replace(flow, nodes=tuple(nodes))
 
 
 def up_to(flow: Flow, name: str, catalogue: Catalogue) -> Flow:
     """What leads to the node, with no sink, and with that node's rows as the result."""
-    structure, last = Structure(flow), _place(flow, name, catalogue)
+    roles = Roles(catalogue, Dictionary(catalogue.dictionary))
+    structure, last = Structure(flow), _place(flow, name, roles)
     needed = {last}
     for place in reversed(structure.order):
         needed.update(link.source for link in structure.entering[place] if place in needed and not link.is_control)
     node = flow.nodes[last]
-    if _is_sink(node, catalogue) or node.optype == "Router":
+    if roles.is_sink(node) or roles.operation(node) == "Router":
         node = Node(node.name, "Datastore", "FlowOutput", inputs=node.inputs[:1], line=node.line)
     nodes = (*(flow.nodes[place] for place in sorted(needed - {last})), node)
     edges = (flow.edges[link.edge] for link in structure.links if {link.source, link.target} <= needed)
@@ -59,16 +64,11 @@ def _within(node: Node, names: set[str]) -> Node:
     return replace(node, params=tuple(each for each in node.params if each not in routes))
 
 
-def _is_sink(node: Node, catalogue: Catalogue) -> bool:
-    pe = catalogue.pes.get(value_of(node.properties, conventions.PE) or "")
-    return pe.sink if pe else node.optype.endswith("Output")
-
-
-def _place(flow: Flow, name: str, catalogue: Catalogue) -> int:
+def _place(flow: Flow, name: str, roles: Roles) -> int:
     tests = (
         lambda n: n.name == name,
         lambda n: fold(n.name) == fold(name),
-        lambda n: name == "sink" and _is_sink(n, catalogue),
+        lambda n: name == "sink" and roles.is_sink(n),
     )
     for test in tests:
         if len(found := [place for place, node in enumerate(flow.nodes) if test(node)]) == 1:
@@ -78,11 +78,8 @@ def _place(flow: Flow, name: str, catalogue: Catalogue) -> int:
     raise InputError(f"The flow has no node called {name!r}.{hint}")
 
 
-def _set(node: Node, label: str, value: str, folder: Path, catalogue: Catalogue, dictionary: Dictionary) -> Node:
-    pe, operation = (
-        catalogue.pes.get(value_of(node.properties, conventions.PE) or ""),
-        dictionary.operation(node.optype),
-    )
+def _set(node: Node, label: str, value: str, folder: Path, pe: PE | None, dictionary: Dictionary) -> Node:
+    operation = dictionary.operation(node.optype)
     known: dict[str, Option | None] = {}
     if operation and operation.name == conventions.USER_DEFINED:
         known = {option.label: option for option in (pe.options if pe else ())}

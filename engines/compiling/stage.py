@@ -175,6 +175,12 @@ class Stage:
             )
         )
 
+    def order_kept(self, given: Rows, made: Rows) -> tuple[SortKey, ...]:
+        """The order of the given rows, if each of its keys has come through unchanged."""
+        assigned = {each.assigns for each in self.readings}
+        names = (key.column for key in given.order)
+        return given.order * all(n not in assigned and made.columns.get(n) == given.columns[n] for n in names)
+
     def bound(self, sql: str) -> dict[str, tuple[str, str]]:
         mark = self.writer.dialect.parameter
         return {name: value for name, value in self.writer.parameters.items() if f"{mark}{name} " in sql}

@@ -14,6 +14,7 @@ from flowkb.kb.naming import free_name
 from flowkb.kb.xlm import conventions, writing_params
 from flowkb.kb.xlm.model import Attribute, Edge, Flow, Node, Param, Schema, Trait, value_of
 from flowkb.kb.xlm.params import Reading, is_agnostic, read_params
+from flowkb.kb.xlm.roles import Roles
 from flowkb.kb.xlm.structure import Structure, sent_schemata
 
 Setting = TypeVar("Setting", Param, Trait)
@@ -41,6 +42,7 @@ class Graph:
     def __init__(self, flow: Flow, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
         self.dictionary = Dictionary(catalogue.dictionary)
+        self.roles = Roles(catalogue, self.dictionary)
         self.original = flow
         #: The order counts: a flow with no sink shows its last node, and a Splitter deals in the order of its edges.
         self.nodes = {node.name: node for node in flow.nodes}
@@ -72,28 +74,24 @@ class Graph:
 
     def operation(self, name: str) -> str:
         """The dictionary's name for it."""
-        entry = self.dictionary.operation(self.nodes[name].optype)
-        return entry.name if entry else self.nodes[name].optype
+        return self.roles.operation(self.nodes[name])
 
     def engine(self, name: str) -> str:
         return self.dictionary.engine_name(self.nodes[name].engine)
 
     def pe(self, name: str) -> PE | None:
-        return self.catalogue.pes.get(value_of(self.nodes[name].properties, conventions.PE) or "")
+        return self.roles.pe(self.nodes[name])
 
     def is_sink(self, name: str) -> bool:
-        return pe.sink if (pe := self.pe(name)) else self.operation(name).endswith("Output")
+        return self.roles.is_sink(self.nodes[name])
 
     def is_gate(self, name: str) -> bool:
-        return self.dictionary.connects(self.nodes[name].optype) and self.operation(name) != "Connector"
+        return self.roles.is_gate(self.nodes[name])
 
     def shown(self) -> str | None:
         """The node whose rows are the result of a flow with no sink."""
-        if any(map(self.is_sink, self.nodes)):
-            return None
-        structure = Structure(self.flow())
-        ends = (name for at, name in enumerate(self.nodes) if at not in structure.idle and not structure.consumers(at))
-        return next(reversed(list(ends)), None)
+        place = self.roles.shown(Structure(self.flow()))
+        return None if place is None else list(self.nodes)[place]
 
     def readings(self, name: str, *ptypes: str) -> list[Reading]:
         """Its params that are for no one engine: all, or those of these ptypes."""

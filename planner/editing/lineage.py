@@ -9,7 +9,6 @@ from flowkb.kb.xlm.structure import sent_schemata
 from flowkb.kb.xlm.templates import operands
 from flowkb.planner.editing.graph import Graph, Hop
 
-PROJECTIONS = ("Project", "Rename", "AttributeAddition")
 #: For each join, the inputs each of whose rows has its own rows in the result, with its values as they were.
 DRIVING_SIDES = {
     "Join": slice(None),
@@ -36,10 +35,7 @@ def is_known(graph: Graph, name: str) -> bool:
 
 def is_row_wise(graph: Graph, name: str) -> bool:
     """Whether what it gives for a row depends on that row alone."""
-    if graph.operation(name) != conventions.USER_DEFINED:
-        return graph.operation(name) in ("Filter", "Tokenizer", *PROJECTIONS)
-    pe = graph.pe(name)
-    return bool(pe and pe.inputs and not (pe.holistic or pe.clears or pe.sink))
+    return graph.roles.is_row_wise(graph.nodes[name])
 
 
 def may_fail(graph: Graph, terms: Iterable[Term]) -> bool:
@@ -113,7 +109,7 @@ def order_after(graph: Graph, name: str) -> list[Param] | None:
     chain = [name]
     while not (keys := graph.readings(chain[-1], "sort_key")) or graph.operation(chain[-1]) == "Window":
         entering = graph.entering(chain[-1])
-        is_kept = _keeps_order(graph, chain[-1]) or graph.operation(chain[-1]) == "TopK"
+        is_kept = graph.roles.keeps_order(graph.nodes[chain[-1]]) or graph.operation(chain[-1]) == "TopK"
         if not is_kept or len(entering) != 1:
             return []
         chain.append(entering[0].source)
@@ -139,15 +135,6 @@ def order_takers(graph: Graph, name: str) -> list[str]:
         for target in onward:
             if graph.is_sink(target) or (graph.operation(target) == "TopK" and not graph.terms(target, "sort_key")):
                 found.append(target)
-            elif _keeps_order(graph, target):
+            elif graph.roles.keeps_order(graph.nodes[target]):
                 pending.append(target)
     return found
-
-
-def _keeps_order(graph: Graph, name: str) -> bool:
-    operation = graph.operation(name)
-    return (
-        is_row_wise(graph, name)
-        or operation in ("Checkpoint", *conventions.ROUTING)
-        or graph.dictionary.connects(operation)
-    )

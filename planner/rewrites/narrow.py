@@ -6,12 +6,13 @@ from flowkb.kb.errors import listing
 from flowkb.kb.expressions.model import names_in
 from flowkb.kb.xlm import conventions
 from flowkb.kb.xlm.model import Node, Schema
+from flowkb.kb.xlm.roles import PROJECTIONS
 from flowkb.kb.xlm.structure import sent_schemata
 from flowkb.planner.editing import lineage
 from flowkb.planner.editing.graph import Graph
 
 #: What a node of these computes can be left out. Of the others, only what they carry along.
-_COMPUTING = ("Grouper", *lineage.PROJECTIONS, *lineage.DRIVING_SIDES)
+_COMPUTING = ("Grouper", *PROJECTIONS, *lineage.DRIVING_SIDES)
 _CARRYING = ("Filter", "Sort", "Window", "Router", "Union", "Connector")
 
 
@@ -55,7 +56,7 @@ def _narrow_output(graph: Graph, name: str) -> None:
         graph.put(replace(node, inputs=(schema,), properties=tuple(p for p in node.properties if p not in stale)))
     elif gone:
         params = tuple(each.param for each in graph.readings(name) if each.assigns.casefold() not in gone)
-        optype = "Project" if operation in lineage.PROJECTIONS and not params else node.optype
+        optype = "Project" if operation in PROJECTIONS and not params else node.optype
         graph.put(replace(node, optype=optype, outputs=(schema,), params=params))
 
 

@@ -9,6 +9,7 @@ from flowkb.kb.expressions.model import Name, Term, members, names_in, rewrite
 from flowkb.kb.expressions.printing import to_text
 from flowkb.kb.xlm import conventions, writing_params
 from flowkb.kb.xlm.model import Param
+from flowkb.kb.xlm.roles import PROJECTIONS
 from flowkb.planner.costing.sizes import SELECTIVITY, SIZE
 from flowkb.planner.editing import lineage
 from flowkb.planner.editing.graph import Graph, Hop, passing, without
@@ -102,7 +103,7 @@ def _one_earlier(graph: Graph, own: str, landing: _Landing) -> list[_Landing]:
         return []
     sources = {each: lineage.sources_of(graph, name, each) for each in names}
     hops = [hop for hop in entering if all(hop in each for each in sources.values())]
-    keeps_all = operation in ("Sort", "Distinct", "Grouper", "Union", "Merger", *lineage.PROJECTIONS)
+    keeps_all = operation in ("Sort", "Distinct", "Grouper", "Union", "Merger", *PROJECTIONS)
     if lineage.may_fail(graph, [landing.condition]) and not keeps_all:
         return []
     if operation in lineage.DRIVING_SIDES:

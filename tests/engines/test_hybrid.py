@@ -73,6 +73,16 @@ def test_a_filter_runs_inside_the_database_and_is_counted(store, server, monkeyp
     assert (list(done), [(each.node, each.rows) for each in done.nodes][:2]) == ([(3, 2)], [("rows", 3), ("few", 1)])
 
 
+def test_a_sort_holds_past_a_pe_for_a_later_limit(store):
+    nodes = (
+        table("rows", "a", [(1,), (3,), (2,)]),
+        step("sorted", "Sort", "a", None, "sort_key: a = DESC"),
+        call("code", "costly", "a", "a", "c"),
+        step("first", "TopK", "a c", None, "limit: limit = 1"),
+    )
+    assert list(flowkb.run(store, flow(*nodes))) == [(3, 2)]
+
+
 def gated(optype, *params):
     rows, out = table("rows", "a", [(1,), (2,), (3,)]), step("out", "FileOutput", "a", file_path="out.csv")
     return saved(flow(rows, step("gate", optype, "a", None, *params), out))
@@ -103,7 +113,8 @@ def test_a_failed_run_resumes_after_a_recovery_point_unless_its_inputs_changed(k
             step("some", "Filter", "a", None, f"filter_cond: a > {least}"),
             call("first", "flaky", "a", "a", "b"),
         )
-        saved(flow(source, some, first, step("kept", "Checkpoint", "a b"), call("then", "broken", "a b", "b", "c")))
+        kept = replace(step("kept", "Checkpoint", "a b"), optype="RecoveryPoint")
+        saved(flow(source, some, first, kept, call("then", "broken", "a b", "b", "c")))
 
     calls, broken = store.path.parent / "calls", store.path.parent / "broken"
     calls.write_text("")

@@ -1,0 +1,52 @@
+"""What a node is to its flow. A run and a rewrite must agree on this, so both ask here."""
+
+from flowkb.kb.catalogue.model import PE, Catalogue
+from flowkb.kb.dictionary.lookup import Dictionary
+from flowkb.kb.xlm import conventions
+from flowkb.kb.xlm.model import Node, value_of
+from flowkb.kb.xlm.structure import Structure
+
+READS = ("FileInput", "TableInput", "FlowInput")
+WRITES = ("FileOutput", "TableOutput", "FlowOutput")
+PROJECTIONS = ("Project", "Rename", "AttributeAddition")
+#: The connectors that decide whether what follows them runs.
+GATES = ("BlockingConnector", "ConditionalConnector")
+
+
+class Roles:
+    def __init__(self, catalogue: Catalogue, dictionary: Dictionary) -> None:
+        self._catalogue = catalogue
+        self._dictionary = dictionary
+
+    def operation(self, node: Node) -> str:
+        """The dictionary's name for it."""
+        entry = self._dictionary.operation(node.optype)
+        return entry.name if entry else node.optype
+
+    def pe(self, node: Node) -> PE | None:
+        return self._catalogue.pes.get(value_of(node.properties, conventions.PE) or "")
+
+    def is_sink(self, node: Node) -> bool:
+        return self.operation(node) in WRITES or bool((pe := self.pe(node)) and pe.sink)
+
+    def is_gate(self, node: Node) -> bool:
+        return self.operation(node) in GATES
+
+    def is_row_wise(self, node: Node) -> bool:
+        """Whether what it gives for a row depends on that row alone."""
+        if self.operation(node) != conventions.USER_DEFINED:
+            return self.operation(node) in ("Filter", "Tokenizer", *PROJECTIONS)
+        pe = self.pe(node)
+        return bool(pe and pe.inputs and not (pe.holistic or pe.clears or pe.sink))
+
+    def keeps_order(self, node: Node) -> bool:
+        """Whether a sort before it still holds after it, if it has one input."""
+        passes = self.operation(node) in ("Checkpoint", "Connector", *GATES, *conventions.ROUTING)
+        return passes or self.is_row_wise(node)
+
+    def shown(self, structure: Structure) -> int | None:
+        """The place of the node whose rows are the result of a flow that reaches no sink."""
+        active = [place for place in range(len(structure.flow.nodes)) if place not in structure.idle]
+        if any(self.is_sink(structure.flow.nodes[place]) for place in active):
+            return None
+        return max((place for place in active if not structure.consumers(place)), default=None)
