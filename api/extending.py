@@ -66,7 +66,7 @@ def extend(snapshot: Snapshot, sources: Sequence[Source]) -> Catalogue | None:
         return None
     if any(source_checks.defined_twice(documents, prefixes)):
         return None
-    with drafting(snapshot.store, snapshot.folder) as draft:
+    with drafting(snapshot.store, snapshot) as draft:
         catalogue = _extend_graph(draft.graph, old, documents, stated, prefixes)
         if catalogue:
             draft.publish(snapshot.manifest.standard, sources, catalogue, snapshot.manifest.sources)

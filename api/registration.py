@@ -19,6 +19,7 @@ from flowkb.kb.files import read_file, shown
 from flowkb.kb.findings import Report, ValidationError
 from flowkb.kb.sources.source import BUILT_IN, Source
 from flowkb.kb.sources.syntax import sources_in
+from flowkb.kb.store.clearing import clear_away
 from flowkb.kb.store.location import DEFAULT_NAME, is_store, source_name
 from flowkb.kb.store.lock import locked
 from flowkb.kb.store.manifest import Manifest, fingerprint
@@ -129,6 +130,8 @@ def _change(
             report, catalogue = Report(tuple(built.findings)), built.catalogue
             if not report.conforms:
                 raise ValidationError(refusal, report)
+        if not changed and sound:
+            clear_away(folder, manifest)
     store.path = folder
     counts = _counts(catalogue or current_snapshot(store).catalogue)
     return Registration(

@@ -10,8 +10,7 @@ from flowkb.kb.store.location import find_store, is_store, standard_store
 from flowkb.kb.store.manifest import Manifest, fingerprint, read_manifest
 from flowkb.kb.store.snapshot import DamagedSnapshotError, Snapshot
 
-# A writer can clear a snapshot away between our reading its name and pinning it.
-_TRIES = 5
+_MOST_REBUILDS = 3
 
 
 class Store:
@@ -46,20 +45,33 @@ def current_snapshot(store: Store, *, with_graph: bool = False) -> Snapshot:
     home = store.path or standard_store()
     if store.path and not is_store(home):
         raise StoreError("there is no store here. Make one with `kb init` or `kb register`.", shown(home))
-    for _ in range(_TRIES):
-        folder, manifest = home, read_manifest(home)
-        if store._stand_in and store._stand_in[1] == manifest:
-            folder, manifest = store._stand_in[0], read_manifest(store._stand_in[0])
-        if manifest and manifest.built_by == fingerprint():
-            try:
-                if store._current is None or store._current.manifest != manifest:
-                    store._current = Snapshot(folder, manifest, home.parent)
-                if with_graph:
-                    _ = store._current.graph
-                return store._current
-            except DamagedSnapshotError:
-                store._current = None
-        from flowkb.api.rebuilding import rebuild
+    rebuilt = 0
+    while True:
+        published = read_manifest(home)
+        if snapshot := _opened(store, home, published, with_graph):
+            return snapshot
+        # A writer can clear a snapshot away between our reading its name and pinning it. That is no damage.
+        if read_manifest(home) == published:
+            if (rebuilt := rebuilt + 1) > _MOST_REBUILDS:
+                raise StoreError("the store cannot be read, even after rebuilding it.", shown(home))
+            from flowkb.api.rebuilding import rebuild
 
-        rebuild(store, home, manifest)
-    raise StoreError("the store cannot be read, even after rebuilding it.", shown(home))
+            rebuild(store, home, published)
+
+
+def _opened(store: Store, home: Path, published: Manifest | None, with_graph: bool) -> Snapshot | None:
+    folder, manifest = home, published
+    if store._stand_in and store._stand_in[1] == published:
+        folder, manifest = store._stand_in[0], read_manifest(store._stand_in[0])
+    if manifest is None or manifest.built_by != fingerprint():
+        return None
+    try:
+        # Another thread may be using this store too.
+        snapshot = store._current
+        if snapshot is None or snapshot.manifest != manifest:
+            snapshot = store._current = Snapshot(folder, manifest, home.parent)
+        if with_graph:
+            _ = snapshot.graph
+    except DamagedSnapshotError:
+        snapshot = store._current = None
+    return snapshot

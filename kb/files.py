@@ -36,7 +36,7 @@ def _at_most(stream: BinaryIO, most: int) -> bytes | None:
 
 def replace_file(path: Path, content: bytes) -> None:
     """The file holds either all of the content or what it held before, even after a crash."""
-    pending = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    pending = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
     try:
         with pending.open("wb") as stream:
             stream.write(content)

@@ -1,6 +1,5 @@
 """Building the next snapshot out of readers' sight, and publishing it in one step."""
 
-import fcntl
 import hashlib
 import io
 import os
@@ -21,22 +20,23 @@ from flowkb.kb.files import replace_file
 from flowkb.kb.sources.source import Source
 from flowkb.kb.sources.triples import in_graph
 from flowkb.kb.store import loading
-from flowkb.kb.store.location import DRAFT, SNAPSHOTS, SOURCES
-from flowkb.kb.store.manifest import MANIFEST, Manifest, fingerprint, read_manifest, write_manifest
-from flowkb.kb.store.snapshot import CATALOGUE, GRAPH
+from flowkb.kb.store.clearing import clear_away
+from flowkb.kb.store.location import DRAFT, latest_manifest
+from flowkb.kb.store.manifest import Manifest, fingerprint, read_manifest, write_manifest
+from flowkb.kb.store.snapshot import CATALOGUE, GRAPH, Snapshot, graph_checksum
 
 # From this many bytes of triples, loading is worth a process of its own.
 _LARGE = 3_000_000
 
 
 class SnapshotDraft:
-    def __init__(self, store: Path, base: Path | None) -> None:
+    def __init__(self, store: Path, base: Snapshot | None) -> None:
         self._store = store
         # A loader that outlives a killed writer must not find the next writer's draft in its place.
-        self.folder = store / f"{DRAFT}-{os.getpid()}"
+        self.folder = store / f"{DRAFT}-{os.urandom(4).hex()}"
         self.folder.mkdir()
         if base:
-            shutil.copytree(base / GRAPH, self.folder / GRAPH, copy_function=_link_or_copy)
+            shutil.copytree(base.checked_graph(), self.folder / GRAPH, copy_function=_link_or_copy)
         self._graph: pyoxigraph.Store | None = None
         self._loader: subprocess.Popen[bytes] | None = None
         self._feeder = ThreadPoolExecutor(1)
@@ -72,14 +72,17 @@ class SnapshotDraft:
         else:
             loading.load_quads(self.graph, io.BytesIO(b"".join(self._waiting)))
         self.close()
-        if latest_manifest(self._store) is None:
+        if (previous := latest_manifest(self._store)) is None:
             # Kept files with no manifest mean damage, so a new store is an empty one before it keeps any.
-            write_manifest(self._store, Manifest(standard, {}))
+            write_manifest(self._store, previous := Manifest(standard, {}))
         digests = kept | {source.name: _keep(self._store, source) for source in sources}
-        manifest = Manifest(standard, dict(sorted(digests.items())), f"{time.time_ns():020d}", fingerprint())
+        # A later snapshot has a later name, even if the clock was put back.
+        name = f"{max(time.time_ns(), int(previous.snapshot or 0) + 1):020d}"
+        graph = graph_checksum(self.folder / GRAPH)
+        manifest = Manifest(standard, dict(sorted(digests.items())), name, fingerprint(), graph)
         write_manifest(self.folder, manifest)
         if not (self._store / ".gitignore").exists():
-            (self._store / ".gitignore").write_text("*\n")
+            replace_file(self._store / ".gitignore", b"*\n")
         (self._store / "snapshots").mkdir(exist_ok=True)
         self.folder.rename(self._store / "snapshots" / manifest.snapshot)
         write_manifest(self._store, manifest)
@@ -93,13 +96,14 @@ class SnapshotDraft:
 
 
 @contextmanager
-def drafting(store: Path, base: Path | None = None) -> Iterator[SnapshotDraft]:
+def drafting(store: Path, base: Snapshot | None = None) -> Iterator[SnapshotDraft]:
     """A draft, empty or a copy of the `base` snapshot. Unless it is published, the store stays as it was.
 
     The caller holds the store's lock.
     """
     previous = latest_manifest(store)
-    _remove_drafts(store)
+    # What a killed writer left may be the room that this one needs.
+    clear_away(store, previous)
     draft = None
     try:
         draft = SnapshotDraft(store, base)
@@ -107,21 +111,7 @@ def drafting(store: Path, base: Path | None = None) -> Iterator[SnapshotDraft]:
     finally:
         if draft:
             draft.close()
-        _remove_drafts(store)
-        with suppress(OSError):
-            if published := read_manifest(store) or previous:
-                _clear_away(store, published)
-
-
-def latest_manifest(store: Path) -> Manifest | None:
-    """The published manifest, or if that is lost, the copy in the newest snapshot."""
-    folders = [store, *sorted(store.glob(SNAPSHOTS), reverse=True)]
-    return next(filter(None, map(read_manifest, folders)), None)
-
-
-def _remove_drafts(store: Path) -> None:
-    for folder in store.glob(f"{DRAFT}-*"):
-        shutil.rmtree(folder, ignore_errors=True)
+        clear_away(store, read_manifest(store) or previous)
 
 
 def _link_or_copy(original: str, copy: str) -> None:
@@ -140,26 +130,3 @@ def _keep(store: Path, source: Source) -> str:
         path.parent.mkdir(exist_ok=True)
         replace_file(path, source.content)
     return digest
-
-
-def _clear_away(store: Path, published: Manifest) -> None:
-    """Remove the snapshots that are neither published nor being read, and the sources only they had."""
-    wanted = set(published.sources.values())
-    for folder in store.glob(SNAPSHOTS):
-        if folder.name != published.snapshot and not _remove_unless_read(folder):
-            kept = read_manifest(folder)
-            wanted.update(kept.sources.values() if kept else ())
-    for path in store.glob(SOURCES):
-        if path.name not in wanted:
-            path.unlink()
-
-
-def _remove_unless_read(snapshot: Path) -> bool:
-    with suppress(FileNotFoundError), (snapshot / MANIFEST).open("rb") as pin:
-        try:
-            fcntl.flock(pin, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-        (snapshot / MANIFEST).unlink()
-    shutil.rmtree(snapshot)
-    return True

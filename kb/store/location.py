@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from flowkb.kb.store.manifest import fingerprint, read_manifest
+from flowkb.kb.store.manifest import Manifest, fingerprint, read_manifest
 
 DEFAULT_NAME = ".kb"
 #: The only things in a store that flowkb ever removes.
@@ -24,6 +24,12 @@ def find_store(given: str | os.PathLike[str] | None) -> Path | None:
 def is_store(folder: Path) -> bool:
     """Whether something was ever published here, even if its manifest has since been lost."""
     return read_manifest(folder) is not None or any(folder.glob(SNAPSHOTS)) or any(folder.glob(SOURCES))
+
+
+def latest_manifest(store: Path) -> Manifest | None:
+    """The published manifest, or if that is lost, the newest of its copies."""
+    copies = filter(None, map(read_manifest, [*store.glob(SNAPSHOTS), store / "sources"]))
+    return read_manifest(store) or max(copies, key=lambda copy: copy.snapshot, default=None)
 
 
 def standard_store() -> Path:

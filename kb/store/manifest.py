@@ -26,6 +26,8 @@ class Manifest(NamedTuple):
     snapshot: str = ""
     #: The `fingerprint` of the flowkb that built the snapshot.
     built_by: str = ""
+    #: The `graph_checksum` of the snapshot, as it was published.
+    graph: str = ""
 
 
 def read_manifest(folder: Path) -> Manifest | None:
@@ -37,16 +39,22 @@ def read_manifest(folder: Path) -> Manifest | None:
                 f"this store has format {fields['format']}, and this flowkb reads up to {FORMAT}. Upgrade flowkb.",
                 shown(folder),
             )
-        return Manifest(bool(fields["standard"]), dict(fields["sources"]), fields["snapshot"], fields["built_by"])
-    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+        manifest = Manifest(*(fields[name] for name in Manifest._fields))
+        # Damage that is still JSON would otherwise pass for a store with other sources.
+        return manifest if fields["checksum"] == _checksum(manifest) else None
+    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError, RecursionError):
         return None
     except OSError as error:
         raise StoreError(f"the store cannot be read: {error.strerror}.", shown(folder)) from error
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    content = json.dumps({"format": FORMAT, **manifest._asdict()}, indent=2) + "\n"
-    replace_file(folder / MANIFEST, content.encode())
+    content = json.dumps({"format": FORMAT, **manifest._asdict(), "checksum": _checksum(manifest)}, indent=2)
+    replace_file(folder / MANIFEST, f"{content}\n".encode())
+
+
+def _checksum(manifest: Manifest) -> str:
+    return f"{zlib.crc32(json.dumps(manifest, sort_keys=True).encode()):08x}"
 
 
 @cache

@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import os
 import weakref
+import zlib
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 GRAPH = "graph"
 CATALOGUE = "catalogue"
+_DATABASE_FILES = ("CURRENT", "MANIFEST-*", "*.log", "*.sst")
 
 
 class DamagedSnapshotError(StoreError):
@@ -54,12 +56,31 @@ class Snapshot:
         import pyoxigraph
 
         try:
-            return pyoxigraph.Store.read_only(str(self.folder / GRAPH))
+            return pyoxigraph.Store.read_only(str(self.checked_graph()))
         except (OSError, RuntimeError) as error:
             raise DamagedSnapshotError(f"the snapshot's graph is damaged: {error}", shown(self.store)) from error
 
+    def checked_graph(self) -> Path:
+        """The graph's folder, if that is as it was published.
+
+        RocksDB finds a bad block only when a query reads it, and takes a cut-off log for an earlier state.
+        """
+        if graph_checksum(self.folder / GRAPH) != self.manifest.graph:
+            raise DamagedSnapshotError("the snapshot's graph is damaged.", shown(self.store))
+        return self.folder / GRAPH
+
     def source(self, name: str) -> Source:
         return kept_source(self.store, name, self.manifest.sources[name])._replace(shown=shown(self.root / name))
+
+
+def graph_checksum(folder: Path) -> str:
+    checksum = 0
+    for path in sorted(path for pattern in _DATABASE_FILES for path in folder.glob(pattern)):
+        checksum = zlib.crc32(path.name.encode(), checksum)
+        with path.open("rb") as file:
+            while part := file.read(1 << 20):
+                checksum = zlib.crc32(part, checksum)
+    return f"{checksum:08x}"
 
 
 def kept_source(store: Path, name: str, digest: str) -> Source:

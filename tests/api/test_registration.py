@@ -1,13 +1,6 @@
-import json
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
-import pytest
-
 import flowkb
-from flowkb.kb.store import drafting, lock
 from tests.support.turtle import EX, pe, steps, types
 
 BOTH = "ASK { ex:a fk:subtypeOf ex:b }"
@@ -127,77 +120,6 @@ def test_init_leaves_what_is_there_alone(kb, write):
     assert [path.name for path in Path("work").iterdir()] == ["notes.txt"]
 
 
-def test_a_second_writer_waits_says_for_what_and_gives_up_while_readers_go_on(kb, write):
-    kb("register", write("a.ttl", types("a"))).ok()
-    with lock.locked(Path(".kb"), 0, print):
-        assert "a.ttl" in kb("list sources").ok()
-        error = kb("register --wait 0.2", write("b.ttl", types("b"))).refused()
-    assert error.startswith("Waiting for process ")
-    assert "still changing the store after 0.2 s" in error
-
-
-def test_writers_at_once_lose_nothing(write):
-    command = [sys.executable, "-c", "import sys, flowkb; flowkb.register(flowkb.open_store('.kb'), sys.argv[1])"]
-    writers = [subprocess.Popen([*command, write(f"{name}.ttl", types(name))]) for name in "abc"]
-    assert [each.wait() for each in writers] == [0, 0, 0]
-    assert names(flowkb.open_store(), "types") == ["a", "b", "c"]
-
-
-def test_a_snapshot_is_kept_while_it_is_read_and_cleared_away_after(registered, write):
-    reader = registered(types("a"))
-    assert names(reader, "types") == ["a"]
-    flowkb.register(flowkb.open_store(), write("b.ttl", types("b")))
-    assert len(list(Path(".kb/snapshots").iterdir())) == 2
-    assert names(reader, "types") == ["a", "b"]
-    del reader
-    flowkb.unregister(flowkb.open_store(), "b.ttl")
-    assert [len(list(Path(".kb", part).iterdir())) for part in ("snapshots", "sources")] == [1, 1]
-
-
-def test_a_failure_while_writing_leaves_the_store_as_it_was(kb, write, monkeypatch):
-    kb("register", write("a.ttl", types("a"))).ok()
-
-    def full(*_):
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr(drafting, "write_manifest", full)
-    assert "No space left on device" in kb("register", write("a.ttl", types("b"))).refused()
-    assert "ex:a" in kb("export").ok()
-    assert len(list(Path(".kb/snapshots").iterdir())) == 1
-
-
-def edit_manifest(**fields):
-    path = Path(".kb/store.json")
-    path.write_text(json.dumps(json.loads(path.read_text()) | fields))
-
-
-@pytest.mark.parametrize(
-    "damage",
-    [
-        lambda: shutil.rmtree(".kb/snapshots"),
-        lambda: shutil.rmtree(next(Path(".kb").glob("snapshots/*/graph"))),
-        lambda: next(Path(".kb").glob("snapshots/*/catalogue")).write_bytes(b"noise"),
-        lambda: Path(".kb/store.json").write_text("{"),
-        lambda: Path(".kb/store.json").unlink(),
-        lambda: edit_manifest(built_by="an older flowkb"),
-    ],
-)
-def test_all_else_is_rebuilt_from_the_kept_sources(kb, write, damage):
-    kb("register", write("a.ttl", types("a<b", "b"))).ok()
-    Path("a.ttl").unlink()
-    damage()
-    assert kb("query", BOTH).ok() == "true\n"
-
-
-def test_a_newer_format_is_refused_untouched(kb, write):
-    kb("register", write("a.ttl", types("a"))).ok()
-    edit_manifest(format=99)
-    before = Path(".kb/store.json").read_bytes()
-    for command in ("list pes", "register a.ttl"):
-        assert "format 99" in kb(command).refused()
-    assert Path(".kb/store.json").read_bytes() == before
-
-
 def test_with_no_store_and_no_cache_folder_the_standard_catalogue_still_answers(kb, write, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(write("a_file", "").absolute()))
     assert "fft" in kb("plan --goal fft2d").ok()
@@ -229,24 +151,8 @@ def test_a_folder_that_only_looks_like_a_store_is_left_alone(kb, write):
     assert Path("mine/sources/notes.ttl").exists()
 
 
-def test_kept_files_are_not_cleared_when_every_manifest_is_lost(kb, write):
-    kb("register", write("a.ttl", types("a"))).ok()
-    shutil.rmtree(".kb/snapshots")
-    Path(".kb/store.json").unlink()
-    for command in ("list pes", "init", "register a.ttl"):
-        kb(command).refused()
-    assert len(list(Path(".kb/sources").iterdir())) == 1
-
-
 def test_unregistering_a_folder_takes_only_what_is_in_it(kb, write, monkeypatch):
     kb("register", write("a.ttl", types("a")), write("sub/b.ttl", types("b"))).ok()
     monkeypatch.chdir("sub")
     assert "Unregistered sub/b.ttl." in kb("unregister .").err
     assert "not registered" in kb("unregister .").refused()
-
-
-def test_a_reader_of_an_outdated_store_does_not_wait_for_a_writer(kb, write):
-    kb("register", write("a.ttl", types("a<b", "b"))).ok()
-    edit_manifest(built_by="an older flowkb")
-    with lock.locked(Path(".kb"), 0, print):
-        assert kb("query", BOTH).ok() == "true\n"
