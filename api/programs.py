@@ -1,24 +1,31 @@
 """What a generated program is written in, and the result of running one."""
 
+import json
+import re
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, redirect_stdout
 from dataclasses import dataclass, field
 from io import TextIOWrapper
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, Literal, TextIO
 
 import pyarrow as pa
 
 from flowkb.api.arguments import File
-from flowkb.engines.registry import ENGINES
+from flowkb.engines.registry import DEFAULT, ENGINES
 from flowkb.engines.runtime import steps
 from flowkb.engines.runtime.execution import Execution, Wishes
-from flowkb.engines.runtime.showing import print_rows
+from flowkb.engines.runtime.parts import run_parts
+from flowkb.engines.runtime.showing import print_rows, printable
 from flowkb.engines.runtime.spool import Spool, spooled
 from flowkb.engines.runtime.stopping import stoppable
-from flowkb.kb.errors import FlowkbError, InputError, RunError
+from flowkb.engines.runtime.text_values import counted_rows
+from flowkb.kb.errors import FlowkbError, InputError, RunError, listing
+from flowkb.kb.naming import free_name
+
+_STATES = {"resumed": "from an earlier run", "skipped": "did not run", "failed": "failed"}
 
 
 @dataclass(frozen=True)
@@ -26,11 +33,13 @@ class NodeCount:
     """What one node of a run did."""
 
     node: str
-    #: The rows that it gave, or for a sink, took. None if the engine did not count them.
+    #: The rows that it gave, or for a sink, took. None if it did not run, or the engine did not count them.
     rows: int | None
     #: For a join: the rows of each input that found no match, as far as the engine can tell.
     unmatched: dict[str, int]
     set_aside: int
+    #: A node before a recovery point is `resumed`, with the counts of the run that got there.
+    state: Literal["ran", "resumed", "skipped", "failed"]
 
 
 @dataclass(frozen=True)
@@ -47,77 +56,226 @@ class Run:
 
     def report(self) -> str:
         """A line for each node. The wording is for people."""
-        counts = ["?" if each.rows is None else f"{each.rows:,}" for each in self.nodes]
-        name_width, count_width = (
-            max((len(each.node) for each in self.nodes), default=0),
-            max(map(len, counts), default=0),
-        )
+        counts = ["-" if each.rows is None else f"{each.rows:,}" for each in self.nodes]
+        name_width = max((len(printable(each.node)) for each in self.nodes), default=0)
+        count_width = max(map(len, counts), default=0)
         lines = []
         for each, count in zip(self.nodes, counts, strict=True):
-            remarks = [f"{_rows(rows)} of {side} found no match" for side, rows in each.unmatched.items() if rows]
-            remarks += [f"{_rows(each.set_aside)} set aside"] * bool(each.set_aside)
-            unit = "row " if each.rows == 1 else "rows"
-            lines.append(f"{each.node:{name_width}}  {count:>{count_width}} {unit}  {'; '.join(remarks)}".rstrip())
-        return "\n".join([*lines, *self.notes])
+            remarks = [_STATES[each.state]] if each.state != "ran" else ["not counted"] * (each.rows is None)
+            remarks += (f"{counted_rows(n)} of {side} found no match" for side, n in each.unmatched.items() if n)
+            remarks += [f"{counted_rows(each.set_aside)} set aside"] * bool(each.set_aside)
+            unit = {None: "", 1: "row"}.get(each.rows, "rows")
+            line = f"{printable(each.node):{name_width}}  {count:>{count_width}} {unit:4}  {'; '.join(remarks)}"
+            lines.append(line.rstrip())
+        return "\n".join(map(printable, (*lines, *self.notes)))
 
 
 class Program:
-    """Steps for one engine, as `generate` writes them. Each method adds a step, and nothing runs before `run`.
+    """What `generate` writes. Each method adds a step, and nothing runs before `run` or `main`.
 
-    A step has a name, by which later steps and their SQL take its rows, and the data types of its `columns`.
-    `node` is the flow's name for it if that differs, or False if it only serves another step.
+    A step that gives rows has a `name`, by which later steps and their SQL take them, and `columns`: the data
+    type of each, in order. Reports and messages call it by its `node`, which is its name unless that is given.
+    With `node=False` it only serves another step, and is left out of the report.
+    `${NAME}` in a setting, an option, a parameter or a connection is read from the environment.
     """
 
-    def __init__(self, name: str, *, engine: str, file: File) -> None:
-        if engine not in ENGINES:
-            raise InputError(f"A Program runs on {', '.join(ENGINES)}, not on {engine}.")
-        self._name = name
-        self._engine = engine
+    def __init__(self, file: File, *, engine: str = DEFAULT) -> None:
+        """Paths start from the folder of `file`. Steps that come before any `part` run on the `engine`."""
         self._file = Path(file).absolute()
-        self._steps: list[steps.Step] = []
+        self._steps: dict[str, steps.Step] = {}
         self._parts: list[tuple[steps.Part, list[str]]] = []
+        self.part("the flow", engine=engine)
 
-    def part(self, name: str, *, engine: str, **part: Any) -> None:
-        """The steps that follow run on this engine, after those before. One inside a database has its `connection`."""
+    def read(
+        self,
+        name: str,
+        *,
+        settings: Mapping[str, str],
+        columns: Mapping[str, str],
+        file_columns: Sequence[str] = (),
+        stream: bool = False,
+        node: str | bool = True,
+    ) -> None:
+        """Rows from files, or from a table.
+
+        `settings` are those of a FileInput or a TableInput. `file_columns` names all the columns of a file that
+        is read by place, where they are not just the `columns`. A streaming run follows it if it is a `stream`.
+        """
+        settings = {**settings, steps.FILE_COLUMNS: json.dumps(list(file_columns))} if file_columns else settings
+        self._add(steps.Read(name=name, node=_node(name, node), columns=columns, settings=settings, stream=stream))
+
+    def query(
+        self,
+        name: str,
+        *,
+        inputs: Sequence[str] = (),
+        sql: str,
+        columns: Mapping[str, str],
+        parameters: Mapping[str, str] | None = None,
+        holistic: bool = False,
+        node: str | bool = True,
+    ) -> None:
+        """Rows from a SELECT in the engine's `sql`, which has each of the `inputs` as a table.
+
+        `parameters` are texts that it has bound by name. It is `holistic` if it must see all rows before it gives one.
+        """
+        step = steps.Query(
+            name=name,
+            node=_node(name, node),
+            inputs=tuple(inputs),
+            columns=columns,
+            sql=sql,
+            parameters=_texts(parameters),
+            holistic=holistic,
+        )
+        self._add(step)
+
+    def join(
+        self,
+        name: str,
+        *,
+        inputs: tuple[str, str],
+        kind: Literal["inner", "left", "right", "full"],
+        on: str,
+        select: str,
+        columns: Mapping[str, str],
+        parameters: Mapping[str, str] | None = None,
+        event_times: tuple[str, str] | None = None,
+        lateness: float = 0,
+        node: str | bool = True,
+    ) -> None:
+        """A join of this `kind` of the left and the right of the `inputs`, which counts the rows with no match.
+
+        `on` is its condition and `select` its list of columns, in the engine's SQL. `parameters` are as for `query`.
+        Two streams need `event_times`, the time column of each, and a row may be `lateness` seconds late.
+        """
+        step = steps.Join(
+            name=name,
+            node=_node(name, node),
+            inputs=inputs,
+            columns=columns,
+            kind=kind,
+            on=on,
+            select=select,
+            parameters=_texts(parameters),
+            event_times=event_times,
+            lateness=lateness,
+        )
+        self._add(step)
+
+    def call(
+        self,
+        name: str,
+        *,
+        input: str | None = None,
+        code: str,
+        folder: str | None = None,
+        form: Literal["row", "batch", "holistic", "clearing"] = "row",
+        arguments: Mapping[str, str] | None = None,
+        results: Mapping[str, str] | None = None,
+        options: Mapping[str, tuple[str, str]] | None = None,
+        one_row_at_most: bool = False,
+        columns: Mapping[str, str] | None = None,
+        node: str | bool = True,
+    ) -> None:
+        """A PE's function. With no `input` it is a source, and with no `columns` a sink.
+
+        `code` is `module:function`, looked for in the `folder` and then on the import path, or a standard PE's name.
+        `form` says how it takes its rows. `arguments` has the column for each of its inputs, and `results` its
+        output for each new column; other columns are carried past it. Each of the `options` is a data type, or
+        `input path` or `output path`, and a value as text. With `one_row_at_most`, more for one row fail the run.
+        """
+        step = steps.Call(
+            name=name,
+            node=_node(name, node),
+            inputs=(input,) if input else (),
+            columns=columns or {},
+            code=code if ":" in code else steps.STANDARD_CODE + code,
+            folder=folder,
+            form=form,
+            arguments=arguments or {},
+            results=results or {},
+            options=options or {},
+            one_row_at_most=one_row_at_most,
+        )
+        self._add(step)
+
+    def write(self, *, input: str, settings: Mapping[str, str], node: str | None = None) -> None:
+        """The rows of the `input` go where the `settings` of a FileOutput or a TableOutput say. `node` reports them."""
+        self._add(steps.Write(name=self._after(input, "written"), node=node, inputs=(input,), settings=settings))
+
+    def show(self, *, input: str, sort: bool = False, node: str | None = None) -> None:
+        """The rows of the `input` are the result. With `sort` they are printed in order. `node` reports them."""
+        self._add(steps.Show(name=self._after(input, "shown"), node=node, inputs=(input,), sort=sort))
+
+    def check(self, *, input: str, key: Sequence[str]) -> None:
+        """The run fails if two rows of the `input` agree in all the columns of the `key`."""
+        self._add(steps.Check(name=self._after(input, "key"), node=None, inputs=(input,), key=tuple(key)))
+
+    def note(self, *, input: str, text: str) -> None:
+        """If the `input` has rows, the run notes how many, with the `text` after that."""
+        self._add(steps.Note(name=self._after(input, "noted"), node=None, inputs=(input,), text=text))
+
+    def keep(self, *, input: str) -> None:
+        """The rows of the `input` are a recovery point: if a later part fails, the next run starts from them."""
+        self._add(steps.Keep(name=self._after(input, "kept"), node=None, inputs=(input,)))
+
+    def gate(
+        self,
+        name: str,
+        *,
+        input: str | None = None,
+        connector: str,
+        after: Sequence[str] = (),
+        outcome: Literal["success", "failure"] | None = None,
+        otherwise: Literal["skip", "fail", "wait"] = "skip",
+    ) -> None:
+        """The condition of the node `connector`, for the parts that have this `name` among their gates.
+
+        It comes `after` these transformations, whose outputs it publishes, and opens only on their `outcome`, if one
+        is given. Its `input`, if it has one, is one boolean. Where that is not true, `otherwise` says whether the
+        parts are skipped, the run fails, or it is asked again each second.
+        """
+        step = steps.Gate(
+            name=name,
+            node=None,
+            inputs=(input,) if input else (),
+            connector=connector,
+            after=tuple(after),
+            outcome=outcome,
+            otherwise=otherwise,
+        )
+        self._add(step)
+
+    def part(
+        self,
+        name: str,
+        *,
+        engine: str,
+        connection: str = "",
+        gates: Sequence[Sequence[str]] = (),
+        transformation: str = "",
+        on_failure: Literal["stop", "outvote", "go on"] = "stop",
+        spare_inputs: int = 0,
+    ) -> None:
+        """The steps that follow run on the `engine` after all before them, and on postgres inside the `connection`.
+
+        They run only if each group of the `gates` has one that is open. In a job, they succeed or fail with their
+        `transformation`. `on_failure` says whether the run stops, leaves it to a voter, or goes on to the gates after
+        the transformation and fails at the end. A voter runs although `spare_inputs` of its inputs have failed.
+        """
         if engine not in ENGINES:
-            raise InputError(f"A Program runs on {', '.join(ENGINES)}, not on {engine}.")
-        self._parts.append((steps.Part(name=name, engine=engine, **part), []))
-
-    def gate(self, name: str, **step: Any) -> None:
-        """A connector's condition: the one boolean of its input, and the `outcome` of what it `follows`."""
-        self._add(steps.Gate, name, **step)
-
-    def keep(self, name: str, **step: Any) -> None:
-        """The rows of its one input as a recovery point."""
-        self._add(steps.Keep, name, **step)
-
-    def read(self, name: str, **step: Any) -> None:
-        """Rows from files or a table: `settings`, `columns`, and `stream` if they keep coming."""
-        self._add(steps.Read, name, **step)
-
-    def query(self, name: str, **step: Any) -> None:
-        """Rows from the engine's `sql` over the `inputs`, with any `parameters`. It may be `holistic`."""
-        self._add(steps.Query, name, **step)
-
-    def join(self, name: str, **step: Any) -> None:
-        """A join of two `inputs`: its `kind`, `on` and `select`. Streams have `event_times` and `lateness`."""
-        self._add(steps.Join, name, **step)
-
-    def call(self, name: str, **step: Any) -> None:
-        """A PE's `code`, from its `folder`, in its `form`: with `arguments`, `options` and `results`."""
-        self._add(steps.Call, name, **step)
-
-    def write(self, name: str, **step: Any) -> None:
-        """The rows of its one input to the file or table that the `settings` name."""
-        self._add(steps.Write, name, **step)
-
-    def show(self, name: str, **step: Any) -> None:
-        """The rows of its one input as the result. With `tidy`, they are printed in order."""
-        self._add(steps.Show, name, **step)
-
-    def check(self, name: str, **step: Any) -> None:
-        """The run fails if two rows of its one input have the same `key`."""
-        self._add(steps.Check, name, **step)
+            raise InputError(f"A Program runs on {listing(ENGINES, 'or')}, not on {engine}.")
+        part = steps.Part(
+            name=name,
+            engine=engine,
+            connection=connection,
+            gates=tuple(map(tuple, gates)),
+            transformation=transformation,
+            on_failure=on_failure,
+            spare_inputs=spare_inputs,
+        )
+        self._parts = [*(each for each in self._parts if each[1]), (part, [])]
 
     def run(
         self,
@@ -151,12 +309,12 @@ class Program:
             redirect_stdout(sys.stderr) if output else nullcontext(),
         ):
             shown = _Shown(output, format, is_live=folder is not None, progress=wishes.progress)
-            execution = Execution(self._steps, self._file.parent, Path(scratch), wishes, shown.add)
-            execution.within = {name: part.within for part, names in self._parts for name in names}
+            execution = Execution(list(self._steps.values()), self._file.parent, Path(scratch), wishes, shown.add)
+            execution.within = {name: part.transformation for part, names in self._parts for name in names}
             try:
                 with stoppable():
                     execution.prepare()
-                    self._run(execution)
+                    run_parts(execution, self._parts, self._file.with_suffix(".recovery"))
             except KeyboardInterrupt:
                 if not follow:
                     raise
@@ -168,13 +326,13 @@ class Program:
                 raise
             finally:
                 execution.outputs.discard()
-            return Run(tuple(_counts(execution) if counts else ()), tuple(execution.tally.notes), shown.finish())
+            return Run(tuple(_counts(execution) if counts else ()), tuple(execution.notes()), shown.finish())
 
     def main(self) -> None:
         """Run with the flags on the command line, print the result, and exit with the status that `kb run` would."""
         import argparse
 
-        parser = argparse.ArgumentParser(description=f"Run the flow {self._name} on {self._engine}.".replace("%", "%%"))
+        parser = argparse.ArgumentParser(description="Run this flow.")
         parser.add_argument("--format", choices=("table", "csv"), default="table")
         parser.add_argument("--preview", type=int, metavar="N", help="show N rows, and write to no sink")
         parser.add_argument("--rejects", metavar="FILE", help="set aside the rows on which a PE fails")
@@ -191,31 +349,26 @@ class Program:
             print(error, file=sys.stderr)
             sys.exit(1 if isinstance(error, RunError) else 2)
 
-    def _run(self, execution: Execution) -> None:
-        if not self._parts:
-            ENGINES[self._engine].run(execution)
-            return
-        from flowkb.engines.runtime.parts import run_parts
-        from flowkb.engines.runtime.recovery import Recovery
+    def _add(self, step: steps.Step) -> None:
+        if not re.fullmatch(r"[\w ]+", step.name) or step.name in self._steps:
+            raise InputError(f"A step needs a name of its own, of letters, digits and _, and not {step.name!r}.")
+        for name in (name for name in step.inputs if name not in self._steps or steps.is_end(self._steps[name])):
+            raise InputError(f"{step.title} takes the rows of {name!r}, and no earlier step gives those.")
+        self._steps[step.name] = step
+        self._parts[-1][1].append(step.name)
 
-        recovery = Recovery(
-            execution, self._file.with_suffix(".recovery") if execution.wishes.preview is None else None
-        )
-        run_parts(execution, self._parts, recovery, lambda engine, piece: ENGINES[engine].run(piece))
-
-    def _add(self, step_class: type[steps.Step], name: str, /, *, node: str | bool = True, **fields: Any) -> None:
-        title = node if isinstance(node, str) else name if node else None
-        self._steps.append(step_class(name=name, node=title, **fields))
-        for _, names in self._parts[-1:]:
-            names.append(name)
+    def _after(self, input: str, word: str) -> str:
+        """A name for a step whose rows no other takes."""
+        return free_name(f"{input} {word}", self._steps)
 
     def _refuse(self, preview: int | None, master: str | None, is_incremental: bool, format: str) -> None:
+        engines = [part.engine for part, _ in self._parts]
         faults = {
             "--preview takes a number of rows, from 1.": preview is not None and preview < 1,
             "--master is for the engines spark and spark-streaming.": master
-            and not any(each.startswith("spark") for each in (self._engine, *(part.engine for part, _ in self._parts))),
+            and not any(each.startswith("spark") for each in engines),
             "--follow and --checkpoint are for --engine spark-streaming.": is_incremental
-            and (self._engine != "spark-streaming" or bool(self._parts)),
+            and engines != ["spark-streaming"],
             "--preview ends at once, so it takes no --follow or --checkpoint.": is_incremental and preview is not None,
             f"Rows are printed as table or csv, not as {format}.": format not in ("table", "csv"),
         }
@@ -234,8 +387,8 @@ class _Shown:
         self._parts: dict[str, list[Spool]] = {}
 
     def add(self, end: steps.Show, rows: Spool) -> None:
-        title = end.title
-        if end.tidy and self._output:
+        title = end.node or "result"
+        if end.sort and self._output:
             table = pa.Table.from_batches(rows(), rows.schema).sort_by(
                 [(name, "ascending") for name in rows.schema.names]
             )
@@ -266,8 +419,13 @@ def _counts(execution: Execution) -> Iterator[NodeCount]:
                 for each in step.inputs
                 if (name, each) in tally.unmatched
             }
-            yield NodeCount(step.node, tally.rows.get(name), dict(unmatched), tally.set_aside[step.node])
+            state = tally.states.get(name, "ran")
+            yield NodeCount(step.node, tally.rows.get(name), dict(unmatched), tally.set_aside[step.node], state)
 
 
-def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"
+def _node(name: str, node: str | bool) -> str | None:
+    return node if isinstance(node, str) else name if node else None
+
+
+def _texts(parameters: Mapping[str, str] | None) -> steps.Values:
+    return {name: ("string", text) for name, text in (parameters or {}).items()}

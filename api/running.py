@@ -127,7 +127,7 @@ def _program(
     given = {key.removeprefix(":"): value for key, value in options.items() if "." not in key}
     check_taken(flow, given, open_parameters(flow))
     target = Target(engine, snapshot.catalogue, folder_of, given, is_previewed)
-    return program_text(flow.metadata.name, compile_flow(flow, target).parts)
+    return program_text(compile_flow(flow, target).parts)
 
 
 def _run_apart(text: str, folder: Path, output: TextIO | None) -> None:

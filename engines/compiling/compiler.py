@@ -11,7 +11,7 @@ from flowkb.engines.compiling.logical import writer_for
 from flowkb.engines.compiling.stage import Rows, SortKey, Stage
 from flowkb.engines.compiling.values import UNKNOWN, Value
 from flowkb.engines.registry import DEFAULT, ENGINES
-from flowkb.engines.runtime.steps import Call, Check, Join, Keep, Part, Show, Step, Write
+from flowkb.engines.runtime.steps import Call, Check, Join, Keep, Note, Part, Show, Step, Write
 from flowkb.kb.catalogue.model import PE, Catalogue
 from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.dictionary.model import Entry
@@ -176,6 +176,8 @@ class _Compiler:
         node = stage.node
         counted = next((step for step in stage.steps if isinstance(step, Join)), stage.steps[-1])
         self._put(*(replace(step, node=node.name) if step is counted else step for step in stage.steps))
+        if node.optype == "Voter" and not self._target.language:
+            self._note_outvoted(stage)
         self._made[place], self.orders[rows.name] = rows._replace(origin=node.name), rows.order
         for key in (each.expression.rightop for each in node.properties if each.ptype == conventions.UNIQUE_KEY):
             names = tuple(conventions.unquote(each) for each in operands(key))
@@ -184,10 +186,15 @@ class _Compiler:
             self._put(Check(name=self._new_name(f"{node.name} key"), node=None, inputs=(rows.name,), key=names))
         if place == self._shown:
             shown = (self._fitted(rows, stage.wanted).name,)
-            self._put(Show(tidy=self._is_grouped, name=self._new_name("result"), node=None, inputs=shown))
+            self._put(Show(sort=self._is_grouped, name=self._new_name("result"), node=None, inputs=shown))
+
+    def _note_outvoted(self, voter: Stage) -> None:
+        stage = replace(voter, steps=[])
+        outvoted, text = relational.outvoted(stage), f"had too few votes at {voter.node.name}, and did not go on."
+        self._put(*stage.steps, Note(name=self._new_name("note"), node=None, inputs=(outvoted.name,), text=text))
 
     def _keep(self, node: Node, rows: Rows) -> None:
-        self._put(Keep(name=self._new_name(f"{node.name} kept"), node=None, inputs=(rows.name,), label=node.name))
+        self._put(Keep(name=self._new_name(f"{node.name} kept"), node=None, inputs=(rows.name,)))
         if (path := conventions.settings(node).get(conventions.FILE_PATH)) and not self._target.is_previewed:
             settings = {conventions.FILE_PATH: path}
             self._put(

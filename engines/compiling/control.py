@@ -6,7 +6,7 @@ from functools import reduce
 
 from flowkb.engines.compiling.stage import Stage
 from flowkb.engines.compiling.values import Value
-from flowkb.engines.runtime.steps import Gate
+from flowkb.engines.runtime.steps import Gate, Otherwise, Outcome
 from flowkb.kb.expressions.model import Term, names_in, reads_clock
 from flowkb.kb.xlm import conventions, templates
 from flowkb.kb.xlm.model import Node
@@ -17,13 +17,13 @@ _CONDITIONS = ("continue_cond", "block_cond")
 _OUTCOME = re.compile(r"(?i)OUTCOME\(\) *= *'(success|failure)'")
 
 
-def outcome_of(node: Node) -> str:
-    """success or failure, if the connector goes on only after that."""
+def outcome_of(node: Node) -> Outcome | None:
+    """What the connector goes on after, if only after that."""
     found = (_OUTCOME.fullmatch(each) for each in _written_conditions(node))
-    return next((each[1].lower() for each in found if each), "")
+    return next(("success" if each[1].lower() == "success" else "failure" for each in found if each), None)
 
 
-def gate(stage: Stage, name: str, follows: tuple[str, ...]) -> Gate:
+def gate(stage: Stage, name: str, after: tuple[str, ...]) -> Gate:
     """A condition with an aggregate is of all the rows that have come. Any other must hold for each of them."""
     readings = (each for ptype in _CONDITIONS for each in stage.params(ptype))
     terms = [
@@ -41,18 +41,12 @@ def gate(stage: Stage, name: str, follows: tuple[str, ...]) -> Gate:
         inputs = (
             stage.select({"holds": holds}, "".join(f"FROM {stage.table(each)}" for each in rows), rows, True).name,
         )
-    blocks = stage.operation.name == "BlockingConnector"
-    is_timed = any(map(reads_clock, terms))
-    outcome, label = outcome_of(stage.node), stage.node.name
+    otherwise: Otherwise = "skip"
+    if stage.operation.name == "BlockingConnector":
+        otherwise = "wait" if any(map(reads_clock, terms)) else "fail"
+    outcome, connector = outcome_of(stage.node), stage.node.name
     return Gate(
-        name=name,
-        node=None,
-        inputs=inputs,
-        label=label,
-        follows=follows,
-        outcome=outcome,
-        blocks=blocks,
-        waits=blocks and is_timed,
+        name=name, node=None, inputs=inputs, connector=connector, after=after, outcome=outcome, otherwise=otherwise
     )
 
 

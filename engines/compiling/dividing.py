@@ -79,9 +79,9 @@ def divide(structure: Structure, needed: Sequence[int], engine: str | None, dict
                 engine=key.site[0],
                 connection=key.site[1],
                 gates=tuple(sorted(tuple(map(gate_name, sorted(each))) for each in key.gates)),
-                within=key.within,
-                may_fail="replica" if key.replica is not None else "job" * (key.within in caught),
-                spare=_spare(structure, place) if node.optype == "Voter" else 0,
+                transformation=key.within,
+                on_failure="outvote" if key.replica is not None else "go on" if key.within in caught else "stop",
+                spare_inputs=_spare(structure, place) if node.optype == "Voter" else 0,
             )
     order = {part: number for number, part in enumerate(parts.values())}
     return dict(sorted(((p, parts[levels[p], keys[p]]) for p in needed), key=lambda pair: order[pair[1]]))

@@ -1,10 +1,11 @@
 """Data stores and PEs as steps."""
 
+import json
 from collections.abc import Mapping
 
 from flowkb.engines.compiling.stage import Rows, Stage
 from flowkb.engines.compiling.values import UNKNOWN, Value
-from flowkb.engines.runtime.steps import INPUT_PATH, OUTPUT_PATH, Call, Form, Read, Show, Write
+from flowkb.engines.runtime.steps import FILE_COLUMNS, INPUT_PATH, OUTPUT_PATH, Call, Form, Read, Show, Write
 from flowkb.kb.catalogue.model import PE, Port
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Name, Parameter
@@ -21,7 +22,7 @@ def read(stage: Stage, is_stream: bool, pe: PE | None) -> Rows:
     settings = _settings(stage)
     if pe and settings.get("header", "true").lower() != "true":
         # Columns go by place, which pruning has lost.
-        settings["columns"] = "\n".join(each.label for each in _port(stage, pe).parameters)
+        settings[FILE_COLUMNS] = json.dumps([each.label for each in _port(stage, pe).parameters])
     rows = stage.add(Read(name="", node=None, columns=columns, settings=settings, stream=is_stream))
     if list(columns) == list(types):
         return rows

@@ -101,7 +101,16 @@ def merger(stage: Stage) -> Rows:
 
 
 def voter(stage: Stage) -> Rows:
-    """The n-th copy of a row is kept if a quorum of the inputs have n copies.
+    return _voted(stage, ">=")
+
+
+def outvoted(stage: Stage) -> Rows:
+    """The rows that a Voter drops."""
+    return _voted(stage, "<")
+
+
+def _voted(stage: Stage, comparison: str) -> Rows:
+    """The n-th copy of a row has a vote from each input that has n copies. The votes are compared with the quorum.
 
     Doubles that agree in about nine digits are equal here, since the last digits of a total depend on the rows' order.
     """
@@ -119,7 +128,7 @@ def voter(stage: Stage) -> Rows:
     columns = [Value(stage.writer.dialect.name(name), value.data_type) for name, value in sides[0].items()]
     kept = ", ".join(f"MIN({each.sql}) AS {each.sql}" if each.family == "double" else each.sql for each in columns)
     union = "\n  UNION ALL\n".join(ballots)
-    groups = f"GROUP BY {compared(columns)}, {_COPY} HAVING COUNT(*) >= {quorum}"
+    groups = f"GROUP BY {compared(columns)}, {_COPY} HAVING COUNT(*) {comparison} {quorum}"
     return stage.query(f"SELECT {kept} FROM (\n{union}\n) AS ballots\n{groups}", sides[0], None, True)
 
 

@@ -1,9 +1,11 @@
 """Matching the columns that a source declares to those that its data has."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 
+from flowkb.engines.runtime.steps import FILE_COLUMNS
 from flowkb.kb.errors import RunError, did_you_mean, listing, near_spellings
 
 
@@ -30,4 +32,4 @@ def places_of(wanted: Iterable[str], present: Sequence[str], where: str) -> list
 
 def placed_columns(wanted: Sequence[str], settings: Mapping[str, str]) -> Sequence[str]:
     """The names of a file's columns, where they go by place."""
-    return settings["columns"].split("\n") if "columns" in settings else wanted
+    return json.loads(settings[FILE_COLUMNS]) if FILE_COLUMNS in settings else wanted

@@ -4,12 +4,12 @@ import base64
 import json
 import os
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations, count, product
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from flowkb.engines.formats import reading, writing
 from flowkb.engines.runtime.calling import Caller, SetAside
@@ -18,9 +18,11 @@ from flowkb.engines.runtime.columns import schema_of
 from flowkb.engines.runtime.environment import Environment
 from flowkb.engines.runtime.outputs import Outputs
 from flowkb.engines.runtime.spool import Spool, spooled
-from flowkb.engines.runtime.steps import Call, Check, Gate, Join, Keep, Query, Read, Show, Step, Write, is_end
-from flowkb.engines.runtime.text_values import row_text
+from flowkb.engines.runtime.steps import Call, Check, Gate, Join, Keep, Note, Query, Read, Show, Step, Write, is_end
+from flowkb.engines.runtime.text_values import counted_rows, row_text
 from flowkb.kb.errors import InputError, RunError
+
+State: TypeAlias = Literal["ran", "resumed", "skipped", "failed"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +50,8 @@ class Tally:
     unmatched: Counter[tuple[str, str]] = field(default_factory=Counter)
     #: By node.
     set_aside: Counter[str] = field(default_factory=Counter)
+    #: What became of each step that did not run to its end in this run.
+    states: dict[str, State] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
 
@@ -112,6 +116,10 @@ class Execution:
         """Of the rows that it gives, or for an end, takes."""
         return schema_of(step.columns or self.steps[step.inputs[0]].columns)
 
+    def notes(self) -> list[str]:
+        counted = ((self.tally.rows[end.name], end.text) for end in self.ends if isinstance(end, Note))
+        return [*self.tally.notes, *(f"{counted_rows(rows)} {text}" for rows, text in counted if rows)]
+
     def origin(self, name: str) -> str:
         """The node whose rows the step gives."""
         return self.steps[name].node or self.origin(self.steps[name].inputs[0])
@@ -141,6 +149,8 @@ class Execution:
             for row in (row for batch in list(batches) for row in batch.to_pylist()):
                 table = self.origin(end.inputs[0])
                 raise RunError(f"The flow relies on the key of {table}, but several of its rows have {row_text(row)}.")
+        elif isinstance(end, Note):
+            deque(batches, maxlen=0)
         elif isinstance(end, Show):
             self._show(end, self.spool(end, _first(batches, self.wishes.preview)))
         elif "table" in (target := self.targets[end.name] | settings):
@@ -203,7 +213,7 @@ def rejection(node: str, cause: str, row: dict[str, Any]) -> str:
 def _previewed(step: Step) -> Step:
     return (
         Show(name=step.name, node=step.node, inputs=step.inputs)
-        if is_end(step) and not isinstance(step, Check | Gate | Keep)
+        if is_end(step) and not isinstance(step, Check | Note | Gate | Keep)
         else step
     )
 

@@ -1,12 +1,13 @@
-"""A program of several parts, each run in turn on its engine."""
+"""The parts of a program, each run in turn on its engine."""
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from flowkb.engines.formats import reading, writing
+from flowkb.engines.registry import ENGINES
 from flowkb.engines.runtime.execution import Execution, Tally
 from flowkb.engines.runtime.outputs import Outputs
 from flowkb.engines.runtime.recovery import Recovery
@@ -53,9 +54,14 @@ class _Piece(Execution):
         pass
 
 
-def run_parts(whole: Execution, parts: Parts, recovery: Recovery, run: Callable[[str, Execution], None]) -> None:
-    """`run` runs steps on an engine."""
-    runner = _Runner(whole, recovery, run)
+def run_parts(whole: Execution, parts: Parts, recovery_folder: Path) -> None:
+    (first, _), *others = parts
+    if not others and not any(isinstance(end, Gate | Keep) for end in whole.ends):
+        whole.connection = first.connection and whole.environment.connection(first.connection, first.name)
+        ENGINES[first.engine].run(whole)
+        return
+    recovery = Recovery(whole, recovery_folder if whole.wishes.preview is None else None)
+    runner = _Runner(whole, recovery)
     try:
         for part, names in parts:
             runner.add(part, [whole.steps[name] for name in names if name in runner.needed])
@@ -69,8 +75,8 @@ def run_parts(whole: Execution, parts: Parts, recovery: Recovery, run: Callable[
 
 
 class _Runner:
-    def __init__(self, whole: Execution, recovery: Recovery, run: Callable[[str, Execution], None]) -> None:
-        self._whole, self._recovery, self._run = whole, recovery, run
+    def __init__(self, whole: Execution, recovery: Recovery) -> None:
+        self._whole, self._recovery = whole, recovery
         #: Where the rows of each step wait, and for one that has none because its part failed, why.
         self._held = recovery.resumed()
         self._lost: dict[str, RunError] = {}
@@ -81,6 +87,8 @@ class _Runner:
         self.needed = {end.name for end in whole.ends if isinstance(end, Gate) or not recovery.is_done(end)}
         for step in reversed(whole.steps.values()):
             self.needed.update(name for name in step.inputs if step.name in self.needed and name not in self._held)
+        whole.tally.states |= {name: "resumed" for name in whole.steps if name not in self.needed}
+        recovery.restore_counts(whole.tally.states)
 
     def add(self, part: Part, steps: list[Step]) -> None:
         own, whole = {step.name for step in steps}, self._whole
@@ -91,20 +99,22 @@ class _Runner:
         ]
         gates = [step for step in steps if isinstance(step, Gate)]
         if not all(self._open.intersection(each) for each in part.gates) or not all(map(self._comes_about, gates)):
+            whole.tally.states |= dict.fromkeys(own, "skipped")
             return self._give_nothing(handed)
         try:
-            if len(lost) > part.spare and not any(gate.outcome == "failure" for gate in gates):
+            if len(lost) > part.spare_inputs and not any(gate.outcome == "failure" for gate in gates):
                 raise lost[0]
-            if part.within in self._failures:
-                raise self._failures[part.within]
-            whole.tally.notes += (f"A replica failed, and was outvoted: {error}" for error in lost if part.spare)
+            if part.transformation in self._failures:
+                raise self._failures[part.transformation]
+            whole.tally.notes += (f"A replica failed, and was outvoted: {error}" for error in lost if part.spare_inputs)
             self._work(part, steps, handed)
         except RunError as error:
-            if not part.may_fail:
+            if part.on_failure == "stop":
                 raise
             self._give_nothing(handed)
+            whole.tally.states |= dict.fromkeys(own, "failed")
             self._lost |= dict.fromkeys(handed, error)
-            self._failures |= {part.within: error} if part.may_fail == "job" else {}
+            self._failures |= {part.transformation: error} if part.on_failure == "go on" else {}
         return None
 
     def finish(self) -> None:
@@ -118,10 +128,10 @@ class _Runner:
 
     def _comes_about(self, gate: Gate) -> bool:
         """Whether what it follows ended as it asks."""
-        for name in (name for name in gate.follows if name in self.outputs and name not in self._failures):
+        for name in (name for name in gate.after if name in self.outputs and name not in self._failures):
             self.outputs[name].publish()
-        outcome = "failure" if self._failures.keys() & {*gate.follows} else "success"
-        return gate.outcome in ("", outcome)
+        outcome = "failure" if self._failures.keys() & {*gate.after} else "success"
+        return gate.outcome in (None, outcome)
 
     def _work(self, part: Part, steps: list[Step], handed: dict[str, Path]) -> None:
         whole = self._whole
@@ -130,15 +140,15 @@ class _Runner:
             whole, [step for step in steps if (step.inputs or step.columns) and step not in keeps], self._held, handed
         )
         piece.connection = part.connection and whole.environment.connection(part.connection, part.name)
-        piece.outputs = self.outputs.setdefault(part.within, Outputs(whole.scratch))
+        piece.outputs = self.outputs.setdefault(part.transformation, Outputs(whole.scratch))
         if piece.ends:
             whole.wishes.progress(f"Running {part.name} on {part.engine}")
-            self._run(part.engine, piece)
+            ENGINES[part.engine].run(piece)
         for gate in (step for step in steps if isinstance(step, Gate)):
-            while gate.waits and not piece.holds[gate.name]:
+            while gate.otherwise == "wait" and not piece.holds[gate.name]:
                 time.sleep(1)
                 piece.tally.rows.clear()
-                self._run(part.engine, piece)
+                ENGINES[part.engine].run(piece)
             self._pass(gate, piece.holds.get(gate.name, True))
         own = {step.name for step in steps}
         whole.tally.rows.update({name: rows for name, rows in piece.tally.rows.items() if name in own})
@@ -153,13 +163,13 @@ class _Runner:
     def _pass(self, gate: Gate, holds: bool) -> None:
         if holds:
             self._open.add(gate.name)
-        elif gate.blocks:
+        elif gate.otherwise == "fail":
             raise RunError(
-                f"All rows have come to {gate.label}, and its block_cond does not hold, so they cannot go on."
+                f"All rows have come to {gate.connector}, and its block_cond does not hold, so they cannot go on."
             )
         else:
             self._whole.tally.notes.append(
-                f"The condition of {gate.label} does not hold, so what follows it did not run."
+                f"The condition of {gate.connector} does not hold, so what follows it did not run."
             )
 
     def _give_nothing(self, handed: dict[str, Path]) -> None:

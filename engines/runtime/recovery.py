@@ -1,17 +1,22 @@
 """Recovery points: the rows of each Intermediate that a failed run got to, with a digest of all that they came from."""
 
 import hashlib
+import json
 import re
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
 from flowkb.engines.formats.files import files_at
 from flowkb.engines.runtime.execution import Execution
-from flowkb.engines.runtime.steps import INPUT_PATH, Call, Check, Gate, Keep, Step, Write, is_end
+from flowkb.engines.runtime.steps import INPUT_PATH, Call, Check, Gate, Keep, Note, Step, Write, is_end
 from flowkb.kb.errors import RunError, listing
-from flowkb.kb.files import shown
+from flowkb.kb.files import replace_file, shown
+
+#: For each step, its rows, and for a join those of each input that found no match.
+_Counts = dict[str, tuple[int, dict[str, int]]]
 
 
 class _UnknowableError(Exception):
@@ -27,6 +32,7 @@ class Recovery:
         #: The file for each point. Its name has the digest, taken before any row is read.
         self._files: dict[str, Path] = {}
         self._resumed: dict[str, Path] = {}
+        self._counts: _Counts = {}
         self._behind: set[str] = set()
         self._reached: list[str] = []
 
@@ -36,14 +42,16 @@ class Recovery:
             with suppress(_UnknowableError, RunError, OSError):
                 assert self._folder
                 self._files[keep.name] = file = self._folder / f"{keep.name}.{self._whole_digest(keep)}.parquet"
-                if _is_whole(file):
+                point = self._execution.origin(keep.inputs[0])
+                if (counts := _counts_beside(file)) is not None:
                     self._resumed[keep.inputs[0]] = file
-                    self._reached.append(keep.label)
+                    self._counts |= counts
+                    self._reached.append(point)
+                elif file.exists():
+                    self._execution.tally.notes.append(f"The rows that {point} kept are damaged, so it ran again.")
                 elif any(self._folder.glob(f"{keep.name}.*")):
-                    self._execution.tally.notes.append(f"What leads to {keep.label} has changed, so it ran again.")
-        self._behind = {*self._resumed}
-        for step in reversed(self._execution.steps.values()):
-            self._behind.update(step.inputs if step.name in self._behind else ())
+                    self._execution.tally.notes.append(f"What leads to {point} has changed, so it ran again.")
+        self._behind = self._with_notes(self._leading_to(*self._resumed))
         if self._reached:
             self._execution.tally.notes.append(
                 f"The run went on after {listing(self._reached)}, where the last one had got to."
@@ -51,22 +59,37 @@ class Recovery:
         return dict(self._resumed)
 
     def is_done(self, end: Step) -> bool:
-        """Whether it was a point, or a check, on the way to one that the run goes on from."""
-        return isinstance(end, Keep | Check) and end.inputs[0] in self._behind
+        """Whether it was a point, a check or a note on the way to a point that the run goes on from."""
+        return end.name in self._behind or (isinstance(end, Keep | Check) and end.inputs[0] in self._behind)
+
+    def restore_counts(self, names: Iterable[str]) -> None:
+        """These steps get the counts that they had in the run that got to the point."""
+        tally = self._execution.tally
+        for name in self._counts.keys() & {*names}:
+            tally.rows[name], unmatched = self._counts[name]
+            tally.unmatched.update({(name, side): rows for side, rows in unmatched.items()})
 
     def save(self, keep: Keep, rows: Path) -> None:
         if (file := self._files.get(keep.name)) is None:
             return
+        point, tally = self._execution.origin(keep.inputs[0]), self._execution.tally
+        earlier = self._with_notes(self._leading_to(keep.inputs[0]))
+        counts = {
+            name: (count, {side: n for (join, side), n in tally.unmatched.items() if join == name})
+            for name, count in tally.rows.items()
+            if name in earlier
+        }
         try:
             file.parent.mkdir(exist_ok=True)
             for stale in file.parent.glob(f"{keep.name}.*"):
                 stale.unlink()
-            Path(shutil.copyfile(rows, file.with_suffix(".part"))).replace(file)
-            self._reached.append(keep.label)
+            shutil.copyfile(rows, file)
+            replace_file(file.with_suffix(".json"), json.dumps({_checksum(file): counts}).encode())
+            self._reached.append(point)
         except OSError as error:
-            self._execution.tally.notes.append(
-                f"The rows of {keep.label} cannot be kept in {shown(file.parent)}: {error.strerror}."
-            )
+            with suppress(OSError):
+                file.unlink()
+            tally.notes.append(f"The rows of {point} cannot be kept in {shown(file.parent)}: {error.strerror}.")
 
     def advice(self) -> str:
         return f" The next run goes on after {listing(self._reached)}, unless its inputs change." * bool(self._reached)
@@ -85,14 +108,24 @@ class Recovery:
         earlier = list(takewhile(lambda step: step is not keep, self._execution.steps.values()))
         gates = [step for step in earlier if isinstance(step, Gate)]
         has_written = any(isinstance(step, Write | Call) and is_end(step) for step in earlier)
-        if has_written and any(gate.follows for gate in gates):
+        if has_written and any(gate.after for gate in gates):
             raise _UnknowableError
         return _hashed([self._digest(name) for name in (*keep.inputs, *(gate.name for gate in gates))])
 
+    def _leading_to(self, *names: str) -> set[str]:
+        found = {*names}
+        for step in reversed(self._execution.steps.values()):
+            found.update(step.inputs if step.name in found else ())
+        return found
+
+    def _with_notes(self, names: set[str]) -> set[str]:
+        """These steps, and each note on rows that are worked out from theirs alone."""
+        steps = self._execution.steps
+        notes = (end for end in self._execution.ends if isinstance(end, Note))
+        return names | {note.name for note in notes if names.issuperset(steps[note.inputs[0]].inputs)}
+
     def _digest(self, last: str) -> str:
-        steps, wanted = self._execution.steps, {last}
-        for step in reversed(steps.values()):
-            wanted.update(step.inputs if step.name in wanted else ())
+        steps, wanted = self._execution.steps, self._leading_to(last)
         for name in (name for name in steps if name in wanted and name not in self._digests):
             facts = (steps[name], self._facts(steps[name]), [self._digests[each] for each in steps[name].inputs])
             self._digests[name] = _hashed(facts)
@@ -127,10 +160,15 @@ def _stamps(path: str) -> list[tuple[str, int, int]]:
     return [(each.path, each.size, Path(each.path).stat().st_mtime_ns) for each in files_at(path, "")]
 
 
-def _is_whole(file: Path) -> bool:
-    import pyarrow
-    import pyarrow.parquet
+def _checksum(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
-    with suppress(OSError, pyarrow.ArrowException):
-        return pyarrow.parquet.read_metadata(file) is not None
-    return False
+
+def _counts_beside(file: Path) -> _Counts | None:
+    """They are kept under the file's checksum, so there are none if it is missing or damaged."""
+    try:
+        counts: _Counts = json.loads(file.with_suffix(".json").read_bytes())[_checksum(file)]
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+    return counts

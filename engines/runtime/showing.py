@@ -10,7 +10,7 @@ import pyarrow as pa
 from flowkb.engines.formats import writing
 from flowkb.engines.runtime.spool import Spool
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _WIDEST = 60
 
 
@@ -48,11 +48,16 @@ def _print_table(rows: Spool, output: TextIO, heading: bool) -> None:
     flush()
 
 
+def printable(text: str) -> str:
+    """The text on one line, with nothing in it that a terminal would obey."""
+    return _CONTROL.sub(lambda mark: repr(mark[0])[1:-1], text)
+
+
 def _cell(value: Any) -> str:
     if isinstance(value, bytes):
         return f"<{len(value):,} bytes>"
     if isinstance(value, str):
-        return _CONTROL.sub(lambda mark: repr(mark[0])[1:-1], value)
+        return printable(value)
     text = "" if value is None else str(value).removesuffix("+00:00")
     return text.lower() if isinstance(value, bool) else text
 

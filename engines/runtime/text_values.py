@@ -66,6 +66,10 @@ def brief(value: Any) -> str:
     return text if len(text) <= 80 else f"{text[:77]}..."
 
 
+def counted_rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"
+
+
 def row_text(row: dict[str, Any]) -> str:
     return ", ".join(f"{name}={brief(value)}" for name, value in row.items())
 

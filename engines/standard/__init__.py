@@ -1,4 +1,4 @@
-"""The standard PEs' code. Generated programs name it as `flowkb.engines.standard:function`, so those names stay."""
+"""The standard PEs' code. Saved programs call each function by its name here, so those names stay."""
 
 from flowkb.engines.runtime.extras import needed
 

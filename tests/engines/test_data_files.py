@@ -15,7 +15,6 @@ import pytest
 import flowkb
 from tests.support.engines import batch_engines, every_engine, in_order, ran, rows
 from tests.support.flows import flow, node, saved
-from tests.support.servers import postgres_server
 
 SCHEMA = "id name price:decimal(8,2) weight:double day:date"
 CLEAN = 'id,name,price,weight,day\n007,Zoë,1234.50,0.25,2024-01-31\n010,"a,""b""",2.00,,2024-02-01\n'
@@ -152,12 +151,6 @@ def test_a_sink_on_a_url_leaves_just_its_file():
 def test_the_csv_sink_can_guard_formulas():
     ran(copying("FileOutput", file_path="out.csv", guard_formulas="true"))
     assert "\"'=1+1" in Path("out.csv").read_text() and ",-92233" in Path("out.csv").read_text()
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    with postgres_server("hunter2x") as url:
-        yield url
 
 
 @batch_engines

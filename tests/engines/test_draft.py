@@ -8,7 +8,6 @@ import psycopg
 import pytest
 
 import flowkb
-from tests.support.servers import postgres_server
 
 FUNCTIONS = '''
 from collections.abc import Iterator
@@ -93,14 +92,15 @@ def test_a_sqlite_schema_gives_its_keys_and_references(kb):
     assert totals_by_customer(kb) == ["Åsa,15.00,9.00"]
 
 
-def test_so_does_postgresql_and_its_password_is_not_written(kb, monkeypatch):
-    with postgres_server("hunter2x") as url:
-        with psycopg.connect(url) as link:
-            link.execute(SCHEMA)
-        kb("draft", url, "-o", "shop.ttl").ok()
-        assert "hunter2x" not in Path("shop.ttl").read_text()
-        monkeypatch.setenv("PGPASSWORD", "hunter2x")
-        assert totals_by_customer(kb) == ["Åsa,15.00,9.00"]
+def test_so_does_postgresql_and_its_password_is_not_written(kb, monkeypatch, postgres):
+    with psycopg.connect(postgres, autocommit=True) as link:
+        link.execute("CREATE DATABASE shop")
+    with psycopg.connect(url := postgres.removesuffix("postgres") + "shop") as link:
+        link.execute(SCHEMA)
+    kb("draft", url, "-o", "shop.ttl").ok()
+    assert "hunter2x" not in Path("shop.ttl").read_text()
+    monkeypatch.setenv("PGPASSWORD", "hunter2x")
+    assert totals_by_customer(kb) == ["Åsa,15.00,9.00"]
 
 
 def test_a_folder_gets_keys_and_references_from_its_rows(kb, write):

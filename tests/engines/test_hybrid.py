@@ -12,13 +12,12 @@ import flowkb
 from tests.support.engines import on_spark
 from tests.support.flows import flow, node, saved
 from tests.support.random_flows import call, random_flow, result, step, store_with_pes, table, typed
-from tests.support.servers import postgres_server
 
 
 @pytest.fixture(scope="module")
-def server():
-    with postgres_server("hunter2x") as url, psycopg.connect(url, autocommit=True) as link:
-        yield url, link
+def server(postgres):
+    with psycopg.connect(postgres, autocommit=True) as link:
+        yield postgres, link
 
 
 @pytest.fixture(scope="module")
@@ -83,6 +82,12 @@ def test_a_sort_holds_past_a_pe_for_a_later_limit(store):
     assert list(flowkb.run(store, flow(*nodes))) == [(3, 2)]
 
 
+def test_a_voter_says_how_many_rows_it_dropped(store):
+    copies = (table(name, "a", [(1,), (number,)]) for number, name in enumerate("xyz", 2))
+    done = flowkb.run(store, flow(*copies, step("vote", "Voter", "a"), edges="x>vote y>vote z>vote"))
+    assert (list(done), done.notes) == ([(1,)], ("3 rows had too few votes at vote, and did not go on.",))
+
+
 def gated(optype, *params):
     rows, out = table("rows", "a", [(1,), (2,), (3,)]), step("out", "FileOutput", "a", file_path="out.csv")
     return saved(flow(rows, step("gate", optype, "a", None, *params), out))
@@ -124,9 +129,12 @@ def test_a_failed_run_resumes_after_a_recovery_point_unless_its_inputs_changed(k
     broken.unlink()
     assert (failed.status, "kept" in failed.err, calls.read_text()) == (1, True, "..")
     write([(1,), (30,)] if change == "input" else None, int(change == "condition"))
-    for file in Path("flow.recovery").iterdir() if change == "damage" else ():
-        file.write_bytes(file.read_bytes()[:40])
-    printed = kb("run flow.xlm --format csv --store", store.path).ok().split()[1:]
+    for file in Path("flow.recovery").glob("*.parquet") if change == "damage" else ():
+        file.write_bytes(file.read_bytes().replace(b"\x02", b"\x03", 1))
+    again = kb("run flow.xlm --format csv --record sized.xlm --store", store.path)
+    printed = again.ok().split()[1:]
+    assert {"nothing": "first  2 rows  from an earlier run", "damage": "damaged"}.get(change, "changed") in again.err
+    assert "Recorded the rows of 5 of 5 nodes" in again.err
     assert printed == {"input": ["1,1,1", "30,30,30"], "condition": ["2,2,2"]}.get(change, ["1,1,1", "2,2,2"])
     assert len(calls.read_text()) == 2 + (change != "nothing") * len(printed)
     assert not Path("flow.recovery").exists()
