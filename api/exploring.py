@@ -1,14 +1,13 @@
 """From a partial goal, what else is within reach."""
 
 import json
-import time
 from dataclasses import asdict, dataclass
 
 from flowkb.api.arguments import NameList
-from flowkb.api.requests import read_request, ticking
+from flowkb.api.requests import read_request, read_timeout
 from flowkb.api.store import Store, current_snapshot
 from flowkb.kb.catalogue.types import type_text
-from flowkb.planner.search.enumeration import OutOfTimeError
+from flowkb.planner.clock import OutOfTimeError, time_limit
 from flowkb.planner.wishes import Wish, Wishes
 from flowkb.reasoner.subsumption import Subsumption
 
@@ -56,14 +55,15 @@ def explore(
 ) -> Exploration:
     """What else can be had beside a goal, which may be empty, and which sources and sinks still fit it."""
     snapshot = current_snapshot(store)
-    tick = ticking(time.perf_counter(), timeout)
+    seconds = read_timeout(timeout)
     request = read_request(snapshot.catalogue, snapshot.names, goal, source, sink, have, via, avoid, engine)
     found: list[Wish] = []
     cost, timed_out = None, False
     try:
-        wishes = Wishes(snapshot.catalogue, Subsumption(snapshot.catalogue), request, tick)
-        cost = wishes.cost
-        found.extend(wishes)
+        with time_limit(seconds):
+            wishes = Wishes(snapshot.catalogue, Subsumption(snapshot.catalogue), request)
+            cost = wishes.cost
+            found.extend(wishes)
     except OutOfTimeError:
         timed_out = True
 

@@ -1,24 +1,25 @@
 """Planning, and assembling a plan into a flow."""
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
-from itertools import islice
+from operator import index
 from typing import TYPE_CHECKING
 
-from flowkb.api.arguments import NameList, as_list, as_texts
+from flowkb.api.arguments import NameList, as_texts
 from flowkb.api.errors import ChoiceError
 from flowkb.api.plans import Answer, Plan
-from flowkb.api.presenting import Setting, choices, present
+from flowkb.api.presenting import Presenter, Setting, choices
 from flowkb.api.questions import answerer_for, is_a_question
-from flowkb.api.requests import read_request, ticking
+from flowkb.api.requests import read_list, read_request, read_timeout
 from flowkb.api.store import Store, current_snapshot
 from flowkb.kb.errors import InputError
+from flowkb.planner.clock import OutOfTimeError, time_limit
 from flowkb.planner.dead_ends import DeadEnd, Reason
 from flowkb.planner.look_ups import by_keys
 from flowkb.planner.planning import Checked, find_plans
-from flowkb.planner.search.enumeration import OutOfTimeError
 from flowkb.reasoner.subsumption import Subsumption
 
 if TYPE_CHECKING:
@@ -55,45 +56,40 @@ def plan(
     """
     snapshot = current_snapshot(store)
     started = time.perf_counter()
-    if top < 1:
-        raise InputError("--top must be more than 0.")
-    tick = ticking(started, timeout)
+    count, is_wanted = _wanted(top, pick)
     catalogue, names, subsumption = snapshot.catalogue, snapshot.names, Subsumption(snapshot.catalogue)
-    goal, where = as_list(goal), as_list(where or None)
+    goal, where = read_list("--goal", goal), read_list("--where", where or None)
     is_question = bool(where) or is_a_question(goal, names)
     request = read_request(catalogue, names, () if is_question else goal, source, sink, have, via, avoid, engine)
-    answerer = answerer_for(catalogue, names, subsumption, request, goal, where, tick) if is_question else None
+    answerer = answerer_for(catalogue, names, subsumption, request, goal, where) if is_question else None
     if not (answerer.question.outputs if answerer else request.goal):
         raise InputError("The goal needs at least one type. `kb plan --explore` shows those within reach.")
-    plain = (
-        by_keys(each, catalogue, subsumption, request, tick)
-        for each in find_plans(catalogue, subsumption, request, tick)
+    plain = (by_keys(each, catalogue, subsumption, request) for each in find_plans(catalogue, subsumption, request))
+    setting = Setting(
+        catalogue, names, subsumption, snapshot.root, request, dict(bind or {}), as_texts(options), auto_bind
     )
 
-    found: list[Checked] = []
+    presenter = Presenter()
     reasons: list[Reason] = []
-    timed_out = False
-    count, is_wanted = _wanted(top, pick)
+    found, timed_out = 0, False
     try:
-        for checked in islice(answerer.plans() if answerer else plain, count):
-            found.append(checked)
-            if pick is not None and is_wanted(len(found), checked):
-                break
-        if not found:
-            reasons.extend((answerer or DeadEnd(catalogue, subsumption, names, request, tick)).reasons())
+        with time_limit(read_timeout(timeout) - (time.perf_counter() - started)):
+            for found, checked in enumerate(answerer.plans() if answerer else plain, 1):
+                timed_out |= not checked.proven
+                if is_wanted(found, checked):
+                    presenter.add(found, checked, setting._replace(question=answerer.question if answerer else None))
+                if found == count or (pick is not None and is_wanted(found, checked)):
+                    break
+            if not found:
+                reasons.extend((answerer or DeadEnd(catalogue, subsumption, names, request)).reasons())
     except OutOfTimeError:
         timed_out = not reasons
-    ranked = [(rank, checked) for rank, checked in enumerate(found, 1) if is_wanted(rank, checked)]
-    if found and not ranked and not timed_out:
-        among = f"the first {count:,} plans" if len(found) == count else "the plans"
-        raise InputError(f"Plan {pick} is not among {among} for this goal, which end at {len(found):,}.")
-    question = answerer.question if answerer else None
-    setting = Setting(
-        catalogue, names, subsumption, snapshot.root, request, dict(bind or {}), as_texts(options), auto_bind, question
-    )
-    plans = present(ranked, setting)
+    plans = presenter.plans()
+    if found and not plans and not timed_out:
+        among = f"the first {count:,} plans" if found == count else "the plans"
+        raise InputError(f"Plan {pick} is not among {among} for this goal, which end at {found:,}.")
     exhausted = (
-        not timed_out and (not answerer or answerer.is_complete) and len(found) < count and (pick is None or not found)
+        not timed_out and (not answerer or answerer.is_complete) and found < count and (pick is None or not found)
     )
     return Answer(plans, tuple(reasons), exhausted, timed_out, time.perf_counter() - started)
 
@@ -135,11 +131,13 @@ def _now() -> str:
 
 def _wanted(top: int, pick: int | str | None) -> tuple[int, Callable[[int, Checked], bool]]:
     """How many plans to search for, and which of them to give."""
+    if not top >= 1:
+        raise InputError("--top must be more than 0.")
     text = str(pick).strip().lower()
     if pick is None:
-        return top, lambda _rank, _checked: True
-    if text.isdecimal() and int(text) > 0:
+        return index(top), lambda _rank, _checked: True
+    if re.fullmatch("[0-9]{1,18}", text) and int(text) > 0:
         return int(text), lambda rank, _checked: rank == int(text)
-    if len(text) == 8 and text.startswith("p"):
+    if re.fullmatch("p[0-9a-f]{7}", text):
         return MOST_PLANS_TO_PICK_FROM, lambda _rank, checked: checked.id == text
     raise InputError(f"--pick takes a rank from 1, or a plan's id such as p3f9a2c1, not {pick!r}.")

@@ -10,12 +10,12 @@ from flowkb.api.plans import Choice, Field, Plan, Step
 from flowkb.kb.catalogue.model import Catalogue
 from flowkb.kb.catalogue.names import Names
 from flowkb.kb.catalogue.types import Type, type_text
-from flowkb.kb.errors import listing
+from flowkb.kb.errors import InputError, listing
 from flowkb.kb.expressions.printing import to_text
 from flowkb.kb.vocabulary import JOIN
 from flowkb.planner.assembly import outline
 from flowkb.planner.assembly.draft import Draft, draft
-from flowkb.planner.assembly.settings import NoSuchStepError, field_name, options_of
+from flowkb.planner.assembly.settings import NoSuchStepError, field_names, options_of
 from flowkb.planner.planning import Checked
 from flowkb.planner.questions.model import Question
 from flowkb.planner.request import END, HAVE, ROLE, Request
@@ -34,7 +34,7 @@ class Setting(NamedTuple):
     bind: dict[str, str]
     options: dict[str, str]
     auto_bind: bool
-    question: Question | None
+    question: Question | None = None
 
     def draft(self, checked: Checked) -> Draft:
         return draft(
@@ -49,22 +49,25 @@ class Setting(NamedTuple):
         )
 
 
-def present(ranked: list[tuple[int, Checked]], setting: Setting) -> tuple[Plan, ...]:
-    """A --bind or --set is an error if no plan takes it. A plan forgets one for a step that it does not have."""
-    drafts = [setting.draft(checked) for _, checked in ranked]
-    for key in drafts[0].refused if drafts else ():
-        if all(key in drafted.refused for drafted in drafts):
-            raise min((each.refused[key] for each in drafts), key=lambda error: isinstance(error, NoSuchStepError))
-    plans = []
-    fields: dict[tuple[str, Type, tuple[str, ...]], Field] = {}
-    for (rank, checked), drafted in zip(ranked, drafts, strict=True):
+class Presenter:
+    """Each plan is drafted as it is found, so that the time limit covers that too."""
+
+    def __init__(self) -> None:
+        self._plans: list[Plan] = []
+        self._refusals: list[dict[tuple[str, str], InputError]] = []
+        self._fields: dict[tuple[str, Type, tuple[str, ...]], Field] = {}
+
+    def add(self, rank: int, checked: Checked, setting: Setting) -> None:
+        """A plan forgets a --bind or --set for a step that it does not have."""
+        drafted = setting.draft(checked)
         absent = {key for key, error in drafted.refused.items() if isinstance(error, NoSuchStepError)}
         own = setting._replace(
             bind={key: value for key, value in setting.bind.items() if ("bind", key) not in absent},
             options={key: value for key, value in setting.options.items() if ("set", key) not in absent},
         )
-        steps = list(_steps(drafted, setting, fields))
-        plans.append(
+        steps = list(_steps(drafted, setting, self._fields))
+        self._refusals.append(drafted.refused)
+        self._plans.append(
             Plan(
                 rank,
                 checked.id,
@@ -80,7 +83,13 @@ def present(ranked: list[tuple[int, Checked]], setting: Setting) -> tuple[Plan, 
                 checked,
             )
         )
-    return tuple(plans)
+
+    def plans(self) -> tuple[Plan, ...]:
+        """A --bind or --set is an error if no plan takes it."""
+        for key in self._refusals[0] if self._refusals else ():
+            if all(key in each for each in self._refusals):
+                raise min((each[key] for each in self._refusals), key=lambda error: isinstance(error, NoSuchStepError))
+        return tuple(self._plans)
 
 
 def _in_running_order(steps: list[Step], drafted: Draft) -> tuple[Step, ...]:
@@ -116,9 +125,7 @@ def choices(drafted: Draft) -> Iterator[Choice]:
     stages = {stage.id: stage for stage in drafted.stages}
     for socket, fields in drafted.wiring.open.items():
         fitting = stages[socket.step].sockets[socket]
-        yield Choice(
-            socket.step, socket.label, tuple(map(str, fields)), tuple([field_name(f, fitting) for f in fields])
-        )
+        yield Choice(socket.step, socket.label, tuple(map(str, fields)), field_names(fields, fitting))
 
 
 def _steps(drafted: Draft, setting: Setting, shared: dict[tuple[str, Type, tuple[str, ...]], Field]) -> Iterator[Step]:

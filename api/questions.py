@@ -1,7 +1,6 @@
 """Telling a question from a plain goal, and setting up the search for its plans."""
 
 import re
-from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -36,7 +35,6 @@ def answerer_for(
     request: Request,
     goal: list[str],
     where: list[str],
-    tick: Callable[[], None],
 ) -> "Answerer":
     from flowkb.engines.compiling.typing import data_type_of
     from flowkb.kb.dictionary.lookup import Dictionary
@@ -47,4 +45,4 @@ def answerer_for(
         catalogue, names, subsumption, partial(data_type_of, Dictionary(catalogue.dictionary), request.engine)
     )
     question = reader.read(goal, where, catalogue.pes[request.sink].inputs if request.sink else ())
-    return Answerer(catalogue, subsumption, names, request, question, tick)
+    return Answerer(catalogue, subsumption, names, request, question)

@@ -1,9 +1,8 @@
 """From the names that a user gives to the planner's request."""
 
-import math
 import re
+import sys
 from collections import Counter
-from collections.abc import Callable
 
 from flowkb.api.arguments import NameList, as_list
 from flowkb.kb.catalogue.model import Catalogue, Parameter
@@ -13,10 +12,11 @@ from flowkb.kb.errors import InputError, listing
 from flowkb.kb.vocabulary import JOIN, local_name
 from flowkb.planner.reachable import does
 from flowkb.planner.request import Request
-from flowkb.planner.search.enumeration import clock
 
 #: The search keeps a bit for each subset of these.
 MOST_VIA = 6
+#: The most names in a goal or any other list, and the most characters in one or in all conditions.
+MOST_NAMES, LONGEST_TEXT = 500, 50_000
 
 
 def read_request(
@@ -30,19 +30,20 @@ def read_request(
     avoid: NameList,
     engine: str | None = None,
 ) -> Request:
-    def types(given: NameList) -> list[Type]:
-        return [names.resolve_type(text) for text in names.split(as_list(given), "type")]
+    def types(flag: str, given: NameList) -> list[Type]:
+        return [names.resolve_type(text) for text in names.split(read_list(flag, given), "type")]
 
-    def steps(given: NameList) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(_step(catalogue, names, text) for text in names.split(as_list(given), "pe", "type")))
+    def steps(flag: str, given: NameList) -> tuple[str, ...]:
+        texts = names.split(read_list(flag, given), "pe", "type")
+        return tuple(dict.fromkeys(_step(catalogue, names, text) for text in texts))
 
     request = Request(
-        _parameters(list(dict.fromkeys(types(goal)))),
-        _parameters(types(have)),
-        source and _end(catalogue, names, source, "source"),
-        sink and _end(catalogue, names, sink, "sink"),
-        steps(via),
-        steps(avoid),
+        _parameters(list(dict.fromkeys(types("--goal", goal)))),
+        _parameters(types("--have", have)),
+        _end(catalogue, names, source, "source") if source else None,
+        _end(catalogue, names, sink, "sink") if sink else None,
+        steps("--via", via),
+        steps("--avoid", avoid),
         engine and _engine(catalogue, engine),
     )
     if JOIN in request.via:
@@ -54,10 +55,20 @@ def read_request(
     return request
 
 
-def ticking(started: float, timeout: float | None) -> Callable[[], None]:
+def read_timeout(timeout: float | None) -> float:
     if timeout is not None and not timeout > 0:
         raise InputError("--timeout must be more than 0.")
-    return clock(started + (timeout or math.inf))
+    return min(timeout or sys.float_info.max, sys.float_info.max)
+
+
+def read_list(flag: str, given: NameList) -> list[str]:
+    """Reading names takes more than linear time, and comes before the search that the time limit stops."""
+    texts = as_list(given)
+    if sum(map(len, texts)) > LONGEST_TEXT:
+        raise InputError(f"{flag} takes {LONGEST_TEXT:,} characters at most.")
+    if sum(1 if flag == "--where" else 1 + text.count(",") + text.count("&") for text in texts) > MOST_NAMES:
+        raise InputError(f"{flag} takes {MOST_NAMES} items at most.")
+    return texts
 
 
 def _parameters(types: list[Type]) -> tuple[Parameter, ...]:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from flowkb.kb.catalogue.model import PE, Catalogue, Parameter, plain_name
 from flowkb.kb.catalogue.types import Applied, Binding, Member, Type, Variable
 from flowkb.kb.vocabulary import IDENTIFIER, JOIN
+from flowkb.planner.clock import tick
 from flowkb.planner.request import HAVE, Recipe, Request, Use
 
 
@@ -74,6 +75,7 @@ class _Checker:
         self._supertypes: dict[Type, set[Member]] = {}
 
     def take(self, world: tuple[_Branch, ...], use: Use) -> Iterator[tuple[_Branch, ...]]:
+        tick()
         pe = use.pe
         if pe.iri == JOIN:
             if len(world) > 1:
@@ -106,7 +108,7 @@ class _Checker:
         )
 
     def _ways(self, branch: _Branch, use: Use) -> set[frozenset[str]]:
-        """The --via constraints behind each way to meet the step's inputs."""
+        """The --via constraints behind each way to meet the step's inputs that no other way betters."""
         if not self._request.via and not use.pe.distinct_inputs:
             if branch.named.issuperset(map(plain_name, use.pe.inputs)):
                 return {frozenset()}
@@ -116,6 +118,7 @@ class _Checker:
             (frozenset(), self.constraints_met(use.pe, self._request.via))
         }
         for parameter in use.pe.inputs:
+            tick()
             fitting = self._fitting(branch, parameter, use.binding)
             ways = {
                 (taken | {place} if use.pe.distinct_inputs else taken, via | branch.fields[place].via)
@@ -123,7 +126,7 @@ class _Checker:
                 for place in fitting
                 if place not in taken
             }
-        return {via for _, via in ways}
+        return _fullest({via for _, via in ways})
 
     def _fitting(self, branch: _Branch, parameter: Parameter, binding: Binding) -> list[int]:
         return [
@@ -143,12 +146,21 @@ class _Checker:
         )
 
     def _joins(self, left: _Branch, right: _Branch) -> Iterator[_Branch]:
-        for one, other in product(left.fields, right.fields):
-            for key, partner in product(self._identifiers(one.type), self._identifiers(other.type)):
-                shared = (self._is(key, (name,)) and self._is(partner, (name,)) for name in self._catalogue.joinable)
-                if self._is(key, partner) or self._is(partner, key) or any(shared):
-                    via = left.via_of_keys | right.via_of_keys | one.via | other.via
-                    yield _Branch(left.fields + right.fields, left.ports | right.ports, via, left.named | right.named)
+        keys = (
+            {(key, each.via) for each in side.fields for key in self._identifiers(each.type)} for side in (left, right)
+        )
+        ways = {
+            left.via_of_keys | right.via_of_keys | via | other
+            for (key, via), (partner, other) in product(*keys)
+            if self._match(key, partner)
+        }
+        for via in _fullest(ways):
+            yield _Branch(left.fields + right.fields, left.ports | right.ports, via, left.named | right.named)
+
+    def _match(self, key: Type, partner: Type) -> bool:
+        tick()
+        shared = (self._is(key, (name,)) and self._is(partner, (name,)) for name in self._catalogue.joinable)
+        return self._is(key, partner) or self._is(partner, key) or any(shared)
 
     def _above(self, field: Type) -> Iterable[Member]:
         named = self._catalogue.above.get(field[0]) if len(field) == 1 and isinstance(field[0], str) else None
@@ -191,6 +203,10 @@ class _Checker:
             definitions = self._catalogue.definitions if found else ()
             pending = [n for defined, names in definitions if self._is(field, defined) for n in names if n not in found]
         return found
+
+
+def _fullest(ways: set[frozenset[str]]) -> set[frozenset[str]]:
+    return {way for way in ways if not any(way < other for other in ways)}
 
 
 def _bound(expression: Type, binding: Binding) -> Type:

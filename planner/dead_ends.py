@@ -1,6 +1,6 @@
 """Why there is no plan, and the nearest misses."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from operator import or_
@@ -11,6 +11,7 @@ from flowkb.kb.catalogue.names import Names
 from flowkb.kb.catalogue.types import depth, substitute
 from flowkb.kb.errors import listing
 from flowkb.kb.vocabulary import JOIN as JOIN_IRI
+from flowkb.planner.clock import tick
 from flowkb.planner.grounding import Grounded, ground
 from flowkb.planner.reachable import Reachable, does
 from flowkb.planner.request import HAVE, Request
@@ -42,14 +43,12 @@ class DeadEnd:
         subsumption: Subsumption,
         names: Names,
         request: Request,
-        tick: Callable[[], None],
     ) -> None:
         self._catalogue = catalogue
         self._subsumption = subsumption
         self._names = names
         self._request = request
-        self._tick = tick
-        self._reachable = Reachable(catalogue, subsumption, request, tick)
+        self._reachable = Reachable(catalogue, subsumption, request)
 
     def reasons(self) -> Iterator[Reason]:
         request = self._request
@@ -65,8 +64,8 @@ class DeadEnd:
                 yield Reason("constraint", f"Without {flag} there is a plan.")
 
     def _has_plan(self, request: Request) -> bool:
-        reachable = Reachable(self._catalogue, self._subsumption, request, self._tick)
-        return has_plan(ground(self._catalogue, self._subsumption, request, reachable).task, self._tick)
+        reachable = Reachable(self._catalogue, self._subsumption, request)
+        return has_plan(ground(self._catalogue, self._subsumption, request, reachable).task)
 
     def forbidden(self) -> Reason | None:
         """A step that one flag asks for and another rules out."""
@@ -98,7 +97,7 @@ class DeadEnd:
     def _from_elsewhere(self, branches: Iterable[str]) -> Reason:
         """Other sources reach the goal, but the start that was asked for does not."""
         request = self._request
-        alone = Reachable(self._catalogue, self._subsumption, request, self._tick, alone=True)
+        alone = Reachable(self._catalogue, self._subsumption, request, alone=True)
         start = listing([*["--have"] * bool(request.have), *map(self._names.title, filter(None, [request.source]))])
         unmet = (goal for goal in request.goal if not alone.bindings(PE("", (goal,), ())))
         givers = [each for goal in unmet for each in could_give(self._catalogue, self._subsumption, goal)]
@@ -131,6 +130,7 @@ class DeadEnd:
         return bool(self._reachable.bindings(PE("", (parameter,), ())))
 
     def _unreachable(self, subject: str, wanted: Parameter) -> Reason:
+        tick()
         misses = self._misses(could_give(self._catalogue, self._subsumption, wanted), self._reachable, "would give it")
         return Reason("unreachable", f"{subject} is out of reach{'.' if misses else ': no PE gives it.'}", misses)
 
@@ -143,6 +143,7 @@ class DeadEnd:
 
     def _miss(self, pe: PE, inputs: tuple[Parameter, ...], reachable: Reachable, would: str) -> tuple[int, str]:
         """How far the PE is from being usable, and why."""
+        tick()
         lead = f"{self._names.title(pe.iri)} {would}, but"
         if pe.deprecated:
             return 0, f"{lead} it is deprecated."
@@ -161,7 +162,7 @@ class DeadEnd:
     def _apart(self, grounded: Grounded) -> Reason:
         """Every goal can be reached, but not in one tuple."""
         request, tuples = self._request, Tuples(grounded.task)
-        reach = Reach(tuples, {}, set(), self._tick)
+        reach = Reach(tuples, {}, set())
         reach.add(range(len(grounded.task.actions)), stop=False)
         labels = {fact: self._title(goal) for fact, goal in zip(grounded.goal_facts, request.goal, strict=True)}
         asked = tuples.mask([*labels, *grounded.task.lasting])
@@ -208,6 +209,7 @@ class DeadEnd:
         anywhere = reduce(or_, (state.facts for state in states), 0)
         pending = [fact]
         for wanted in pending:
+            tick()
             for action, use in zip(grounded.task.actions, grounded.uses, strict=True):
                 if wanted in action.gives:
                     lacking = [need for need in action.needs if not anywhere & tuples.mask([need])]
@@ -228,6 +230,7 @@ class DeadEnd:
         yield f"{label} needs {listing(sorted(distinct), 'or')}, which takes a different output for each input."
 
     def _part(self, state: State, grounded: Grounded, goals: list[str]) -> str:
+        tick()
         uses = [grounded.uses[move.action] for move in state.route() if move != JOIN]
         cleared = [use for use in uses[-1:] if use.pe.clears]
         starts = cleared or [use for use in uses if not use.pe.inputs]

@@ -14,6 +14,7 @@ from flowkb.kb.catalogue.model import PE, Catalogue, Parameter
 from flowkb.kb.catalogue.types import Binding, Type, variables_in
 from flowkb.kb.errors import InputError
 from flowkb.kb.vocabulary import JOIN
+from flowkb.planner.clock import tick
 from flowkb.planner.reachable import Reachable, Step, does
 from flowkb.planner.request import HAVE, Request, Use
 from flowkb.planner.search.task import Action, Task
@@ -78,6 +79,7 @@ class _Grounder:
             marks, clears = self._marks(pe) if request.via else 0, pe.clears and bool(pe.inputs)
             for ways in filter(None, (self._needs[number], self._ways_in.get(number))):
                 for (outputs, gives), needs in product(self._outputs(number, step), ways):
+                    tick()
                     look_ups.update([len(actions)] * (bool(needs) and not pe.inputs))
                     actions.append(Action(len(costs), needs, (*own, *gives), marks, clears, pe.holistic, exit_))
                     uses.append(Use(pe, binding, port, outputs))
@@ -100,6 +102,7 @@ class _Grounder:
         sink = self._catalogue.pes[self._request.sink]
         for binding in self._reachable.bindings(sink) if self._reachable.allows(sink) else ():
             for inputs in self._inputs(sink, binding):
+                tick()
                 yield Action(-1, (*needs, *inputs), (), self._marks(sink)), Use(sink, binding)
 
     def _fact(self, key: Hashable) -> int:
@@ -108,6 +111,7 @@ class _Grounder:
     def _provided(self, key: Hashable, fields: Iterable[Type]) -> int:
         """The fact that each of these fields gives."""
         if key not in self._facts:
+            tick()
             fact = self._fact(key)
             for field in fields:
                 self._facts_of_field[field].append(fact)
@@ -123,6 +127,7 @@ class _Grounder:
 
     def _follow(self) -> None:
         while self._pending:
+            tick()
             number = self._pending.pop()
             if number not in self._needs:
                 self._needs[number] = self._inputs(self._steps[number].pe, self._steps[number].binding)
@@ -170,7 +175,7 @@ class _Grounder:
         return list(dict.fromkeys(tuple(sorted(fact for _, fact in way)) for way in ways))
 
     def _outputs_meeting(self, parameter: Parameter, binding: Binding) -> dict[tuple[int, int], int]:
-        fields = self._reachable.fields_meeting(parameter, binding)
+        fields = set(self._reachable.fields_meeting(parameter, binding))
         found = {}
         for number in sorted({number for field in fields for number in self._reachable.producers[field]}):
             self._pending.append(number)
@@ -192,6 +197,7 @@ class _Grounder:
         generic = [identifier for identifier in exact if not isinstance(identifier[0], str)]
         under: dict[Type, dict[Type, None]] = defaultdict(dict)
         for identifier, fields in exact.items():
+            tick()
             names = sorted(self._subsumption.ancestry(identifier).names)
             above = [(name,) for name in names if (name,) in exact or name in self._catalogue.joinable]
             for upper in (
@@ -227,11 +233,13 @@ class _Grounder:
             }
             best: list[Type] = []
             for field in sorted(facts, key=lambda field: -len(facts[field])):
+                tick()
                 if not any(facts[field] <= facts[other] for other in best):
                     best.append(field)
             options.append([(field, facts[field]) for field in best])
         _limit(step.pe, map(len, options))
         for way in product(*options):
+            tick()
             yield (
                 tuple(field for field, _ in way),
                 tuple(sorted({fact for _, facts in way for fact in facts})),

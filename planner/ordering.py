@@ -1,6 +1,7 @@
 """The order of a plan's independent steps: those that drop rows, then the cheap ones, and last those that add rows."""
 
 from flowkb.kb.catalogue.model import PE, Catalogue, plain_name
+from flowkb.planner.clock import tick
 from flowkb.planner.request import Recipe, Use
 from flowkb.reasoner.subsumption import Subsumption
 
@@ -33,6 +34,7 @@ def in_order(recipe: Recipe, catalogue: Catalogue, subsumption: Subsumption) -> 
 
     ranked: list[tuple[Use, tuple[float, int] | None]] = []
     for use in recipe:
+        tick()
         own, place = rank(use), len(ranked)
         while own and (earlier := ranked[place - 1])[1] and own < earlier[1]:
             if feeds(earlier[0], use) or feeds(use, earlier[0]):

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from flowkb.kb.catalogue.model import Catalogue
@@ -29,16 +29,15 @@ def find_plans(
     catalogue: Catalogue,
     subsumption: Subsumption,
     request: Request,
-    tick: Callable[[], None],
     reachable: Reachable | None = None,
 ) -> Iterator[Checked]:
-    """Plans, cheapest first. It raises OutOfTimeError where `tick` does.
+    """Plans, cheapest first. It raises OutOfTimeError when time is up.
 
     Requests that differ only in goal, source and sink can share what is `reachable`.
     """
-    grounded = ground(catalogue, subsumption, request, reachable or Reachable(catalogue, subsumption, request, tick))
+    grounded = ground(catalogue, subsumption, request, reachable or Reachable(catalogue, subsumption, request))
     earlier: list[Counter[str]] = []
-    for route, ending, proven in enumerate_plans(grounded.task, tick):
+    for route, ending, proven in enumerate_plans(grounded.task):
         sink = grounded.endings[ending]
         recipe: Recipe = ()
         for move in route:

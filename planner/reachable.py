@@ -1,17 +1,21 @@
 """The steps that could be taken if all branches shared one tuple, with their variables bound."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from flowkb.kb.catalogue.model import PE, Catalogue, Parameter, Port, anchors, plain_name
 from flowkb.kb.catalogue.types import Binding, Type, depth, substitute, variables_in
+from flowkb.kb.errors import InputError
 from flowkb.kb.vocabulary import IDENTIFIER
+from flowkb.planner.clock import tick
 from flowkb.planner.request import Request, have_source
 from flowkb.reasoner.subsumption import Subsumption
 
 #: Planning nests generic types this deep, or as deep as the catalogue or the request does.
 GENERIC_DEPTH = 3
+#: The most ways to bind the variables of generic PEs, in all. Each takes memory, which a time limit does not bound.
+MOST_BINDINGS = 100_000
 
 
 class Step(NamedTuple):
@@ -35,7 +39,6 @@ class Reachable:
         catalogue: Catalogue,
         subsumption: Subsumption,
         request: Request,
-        tick: Callable[[], None],
         alone: bool = False,
     ) -> None:
         """With `alone`, it starts only from --have and --source."""
@@ -47,7 +50,6 @@ class Reachable:
             from flowkb.planner.runnable import Runnable
 
             self._runnable = Runnable(catalogue, subsumption, request.engine)
-        self._tick = tick
         asked = (each for parameter in (*request.goal, *request.have) for each in parameter.alternatives)
         self.deepest = max(GENERIC_DEPTH, catalogue.generic_depth, *map(depth, asked))
         self.steps: list[Step] = []
@@ -60,6 +62,9 @@ class Reachable:
         self._woken: list[str] = []
         self._met_by: dict[object, list[Type]] = {}
         self._taken: set[object] = set()
+        #: How many bindings each generic PE has so far.
+        self._binding_counts: Counter[str] = Counter()
+        self._all_bindings = 0
 
         starts = [catalogue.pes[iri] for iri in catalogue.source_pes if not alone or iri == request.source]
         for pe in [*([have_source(request)] if request.have else []), *filter(self.allows, starts)]:
@@ -67,6 +72,7 @@ class Reachable:
         while self._woken:
             woken, self._woken = dict.fromkeys(self._woken), []
             for iri in woken:
+                tick()
                 self._try(catalogue.pes[iri])
 
     def allows(self, pe: PE) -> bool:
@@ -94,11 +100,13 @@ class Reachable:
         for parameter in pe.inputs:
             extended: dict[object, Binding] = {}
             for binding in bindings:
-                self._tick()
+                tick()
                 for field in self._candidates(parameter, binding):
                     for pattern in parameter.alternatives:
                         for match in self._subsumption.matches(field, pattern, binding):
                             extended.setdefault(frozenset(match.items()), match)
+                if len(extended) > MOST_BINDINGS:
+                    raise _too_many_bindings(pe.iri)
             bindings = list(extended.values())
         return bindings
 
@@ -125,7 +133,12 @@ class Reachable:
             # Any new field may give it a new binding, so it goes on waiting for all its inputs.
             for parameter in pe.inputs:
                 self._wait(pe, parameter)
-            for binding in self.bindings(pe) if self.allows(pe) else ():
+            bindings = self.bindings(pe) if self.allows(pe) else []
+            self._all_bindings += len(bindings) - self._binding_counts[pe.iri]
+            self._binding_counts[pe.iri] = len(bindings)
+            if self._all_bindings > MOST_BINDINGS:
+                raise _too_many_bindings(self._binding_counts.most_common(1)[0][0])
+            for binding in bindings:
                 self._take(pe, binding)
             return
         for parameter in pe.inputs:
@@ -145,7 +158,7 @@ class Reachable:
         if key in self._taken:
             return
         self._taken.add(key)
-        self._tick()
+        tick()
         producers = self.producers
         for port in pe.ports:
             choices = tuple([parameter.alternatives for parameter in port.parameters])
@@ -181,3 +194,10 @@ class Reachable:
                 self._woken += self._catalogue.consumers.get(name, ())
             if name in waiting:
                 self._woken += waiting.pop(name)
+
+
+def _too_many_bindings(iri: str) -> InputError:
+    return InputError(
+        f"The variables of generic PEs can be bound in over {MOST_BINDINGS:,} ways, most of all those of {iri}. "
+        "Narrow their bounds, or leave it out with --avoid."
+    )

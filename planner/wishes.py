@@ -1,15 +1,15 @@
 """Wishful search: what else a partial goal could have, and at what cost."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from flowkb.kb.catalogue.model import Catalogue, Parameter
 from flowkb.kb.catalogue.types import Type
 from flowkb.kb.vocabulary import JOIN
+from flowkb.planner.clock import OutOfTimeError, tick
 from flowkb.planner.planning import Checked, find_plans
 from flowkb.planner.reachable import Reachable
 from flowkb.planner.request import Recipe, Request
-from flowkb.planner.search.enumeration import OutOfTimeError
 from flowkb.reasoner.subsumption import Subsumption
 
 
@@ -24,14 +24,11 @@ class Wish(NamedTuple):
 class Wishes:
     """Each cost is proven by a search of its own, unless a plan at the least possible cost already shows it."""
 
-    def __init__(
-        self, catalogue: Catalogue, subsumption: Subsumption, request: Request, tick: Callable[[], None]
-    ) -> None:
+    def __init__(self, catalogue: Catalogue, subsumption: Subsumption, request: Request) -> None:
         self._catalogue = catalogue
         self._subsumption = subsumption
         self._request = request
-        self._tick = tick
-        self._reachable = Reachable(catalogue, subsumption, request, tick)
+        self._reachable = Reachable(catalogue, subsumption, request)
         self._best = self._cheapest(request) if request.goal else None
         #: The cost of the goal as it stands, or None if it has no plan.
         self.cost = self._best.cost if self._best else None if request.goal else 0
@@ -45,10 +42,9 @@ class Wishes:
         sinks = (pe.iri for pe in self._catalogue.pes.values() if pe.sink and reachable.allows(pe))
         for iri in sinks if request.goal and not request.sink else ():
             yield from self._wish("sink", (iri,), request._replace(sink=iri))
-        goal = [each for parameter in request.goal for each in parameter.alternatives]
         members = dict.fromkeys((member,) for field in (*self._free, *reachable.producers) for member in field)
-        types = [each for each in members if not any(self._subsumption.is_subtype(wanted, each) for wanted in goal)]
-        free = [each for each in types if self._is_free(each)]
+        types = [each for each in members if not self._is_asked(each)]
+        free = dict.fromkeys(each for each in types if self._is_free(each))
         yield from (Wish("type", each, self.cost) for each in free)
         sources = (iri for iri in self._catalogue.source_pes if reachable.allows(self._catalogue.pes[iri]))
         can_join = not request.have or reachable.identifiers()
@@ -60,7 +56,14 @@ class Wishes:
             else:
                 yield from self._wish("type", each, request._replace(goal=(*request.goal, Parameter("", (each,)))))
 
+    def _is_asked(self, field: Type) -> bool:
+        tick()
+        return any(
+            self._subsumption.is_subtype(each, field) for goal in self._request.goal for each in goal.alternatives
+        )
+
     def _is_free(self, wanted: Type) -> bool:
+        tick()
         # With --via, a further goal can give a step its use, and so make the plan cheaper.
         return not self._request.via and any(self._subsumption.is_subtype(field, wanted) for field in self._free)
 
@@ -71,8 +74,8 @@ class Wishes:
             yield Wish(kind, subject, plan.cost)
 
     def _cheapest(self, request: Request) -> Checked | None:
-        self._tick()
-        plan = next(find_plans(self._catalogue, self._subsumption, request, self._tick, self._reachable), None)
+        tick()
+        plan = next(find_plans(self._catalogue, self._subsumption, request, self._reachable), None)
         if plan and not plan.proven:
             raise OutOfTimeError
         return plan

@@ -1,19 +1,19 @@
 """A plan with as much bound and set as the user has said."""
 
 from collections.abc import Mapping
-from itertools import count, islice
 from typing import NamedTuple
 
 from flowkb.kb.catalogue.model import Catalogue
 from flowkb.kb.catalogue.names import Names
 from flowkb.kb.errors import InputError
 from flowkb.planner.assembly.composite_keys import widen_joins
-from flowkb.planner.assembly.outline import Field, Socket, Stage, outline
+from flowkb.planner.assembly.outline import Field, Socket, Stage, new_name, outline, role_fields
 from flowkb.planner.assembly.settings import JOIN_KIND, read_binding, read_options
 from flowkb.planner.assembly.verdict import Judge, Verdict
 from flowkb.planner.assembly.wiring import Wirer, Wiring
+from flowkb.planner.clock import tick
 from flowkb.planner.questions.model import Question
-from flowkb.planner.request import ROLE, Recipe, Request
+from flowkb.planner.request import Recipe, Request
 from flowkb.reasoner.subsumption import Subsumption
 
 
@@ -33,8 +33,7 @@ class Draft(NamedTuple):
     def joins_of_parts(self) -> list[str]:
         """The names of the joins that put the totals of several parts side by side."""
         taken = {stage.id.casefold() for stage in self.stages}
-        names = (name for number in count(1) if (name := f"join_{number}" if number > 1 else "join") not in taken)
-        return list(islice(names, sum(stage.is_goal for stage in self.stages) - 1))
+        return [new_name("join", taken) for _ in range(sum(stage.is_goal for stage in self.stages) - 1)]
 
 
 def draft(
@@ -56,6 +55,7 @@ def draft(
     refused: dict[tuple[str, str], InputError] = {}
     for flag, settings in (("bind", bind), ("set", options)):
         for key, value in sorted(settings.items(), key=lambda each: "@" in each[0]):
+            tick()
             try:
                 if flag == "bind":
                     wirer.insist(*read_binding(stages, names, key, value))
@@ -70,5 +70,5 @@ def draft(
 
 def _without_stand_ins(stages: list[Stage], bound: dict[Socket, Field]) -> dict[Socket, Field]:
     """What takes the start of a role takes the field that the role was bound to."""
-    real = {stage.adds[0]: bound[socket] for stage in stages if stage.use.pe.iri == ROLE for socket in stage.sockets}
+    real = role_fields(stages, bound)
     return {socket: real.get(field, field) for socket, field in bound.items()} if real else bound

@@ -4,15 +4,13 @@ Each source has rows of its own, and so has a clearing or a one-to-many step. A 
 once at most if it determines the rows of all the others: through equal join keys, functions, and declared keys.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from flowkb.planner.assembly.outline import Field, Socket, Stage
+from flowkb.planner.assembly.outline import Bound, Field, Stage
+from flowkb.planner.clock import tick
 from flowkb.planner.request import ROLE
 from flowkb.reasoner.subsumption import Subsumption
-
-#: A socket that is not bound yet may take any field that fits it.
-Bound = Mapping[Socket, Field]
 
 
 class Spread(NamedTuple):
@@ -28,8 +26,9 @@ class Grain:
     """Of the tuple that leaves a stage, back to where it was last cleared."""
 
     def __init__(self, last: Stage, subsumption: Subsumption) -> None:
+        tick()
         self._subsumption = subsumption
-        self.stages = list(_since_cleared(last))
+        self.stages = last.since_cleared()
         self._by_id = {stage.id: stage for stage in self.stages}
         self.rows = [stage for stage in self.stages if stage.has_own_rows]
 
@@ -43,9 +42,11 @@ class Grain:
 
     def passes(self, field: Field, bound: Bound) -> set[Stage]:
         """The stages that every path from the field to its origins goes through."""
-        stage = self._by_id[field.step]
-        inputs = [] if stage.has_own_rows else [self.passes(bound[socket], bound) for socket in stage.sockets]
-        return {stage} | (set.intersection(*inputs) if inputs else set())
+        through, passed = self.derivation(field, bound), dict[str, set[Stage]]()
+        for stage in (each for each in self.stages if each in through):
+            inputs = [] if stage.has_own_rows else [passed[bound[socket].step] for socket in stage.sockets]
+            passed[stage.id] = {stage} | (set.intersection(*inputs) if inputs else set())
+        return passed[field.step]
 
     def spread(self, start: set[Stage], bound: Bound, fixed: Iterable[Field] = ()) -> Spread:
         """`fixed` fields have one value in all rows."""
@@ -72,23 +73,34 @@ class Grain:
                     fields.update(stage.adds)
                     rows.update(each for each in self._behind(stage, bound) if each.has_own_rows)
                 elif not stage.has_own_rows and all(
-                    not fields.isdisjoint(_taken(stage, s, bound)) for s in stage.sockets
+                    not fields.isdisjoint(stage.may_take(s, bound)) for s in stage.sockets
                 ):
                     fields.update(stage.adds)
             fields.update(other for pair in equal for one, other in (pair, pair[::-1]) if one in fields)
 
     def _behind(self, stage: Stage, bound: Bound) -> set[Stage]:
-        inputs = (field for socket in stage.sockets for field in _taken(stage, socket, bound))
-        return set() if stage.use.pe.clears else {each for field in inputs for each in self.derivation(field, bound)}
+        """The stages that its inputs come through, from the nearest that have rows of their own."""
+        found: set[Stage] = set()
+        pending = [] if stage.use.pe.clears else [stage]
+        while pending:
+            tick()
+            later = pending.pop()
+            fresh = {
+                self._by_id[each.step] for socket in later.sockets for each in later.may_take(socket, bound)
+            } - found
+            found |= fresh
+            pending += (each for each in fresh if not each.has_own_rows)
+        return found
 
     def _equalities(self, bound: Bound) -> Iterator[tuple[Field, Field]]:
         for stage in self.stages:
             if stage.use.pe.iri == ROLE:
                 yield from (
-                    (field, stage.adds[0]) for socket in stage.sockets for field in _taken(stage, socket, bound)
+                    (field, stage.adds[0]) for socket in stage.sockets for field in stage.may_take(socket, bound)
                 )
             for left, right in stage.joined_on(bound):
-                pairs = ((one, other) for one in _taken(stage, left, bound) for other in _taken(stage, right, bound))
+                tick()
+                pairs = ((one, other) for one in stage.may_take(left, bound) for other in stage.may_take(right, bound))
                 yield from (pair for pair in pairs if self._subsumption.can_be_equal(pair[0].type, pair[1].type))
 
     def _doubtful(self, open_rows: list[Stage], fields: set[Field], bound: Bound) -> Iterator[tuple[Stage, Field]]:
@@ -98,15 +110,3 @@ class Grain:
             is_derived = any(not each.has_own_rows and each.use.pe.iri != ROLE for each in through)
             for stage in (each for each in open_rows if each in through and not each.multiplies):
                 yield from [(stage, field)] * (is_derived or not stage.keys)
-
-
-def _taken(stage: Stage, socket: Socket, bound: Bound) -> list[Field]:
-    return [bound[socket]] if socket in bound else stage.sockets[socket]
-
-
-def _since_cleared(stage: Stage) -> Iterator[Stage]:
-    pending, found = [stage], []
-    while pending:
-        found.append(pending.pop())
-        pending += () if found[-1].use.pe.clears else found[-1].upstream
-    return reversed(found)

@@ -124,9 +124,10 @@ class NodeWriter:
             yield Param(AGNOSTIC, conventions.JOIN_CONDITION, equality)
         if stage in self._times:
             window = trait(conventions.WINDOW, quote_value(self._given(stage, WINDOW) or ""))
-            times = ", ".join(quote_name(self._columns[field]) for field in self._times[stage])
             yield Param(AGNOSTIC, conventions.WINDOW, window.expression)
-            yield Param(AGNOSTIC, conventions.EVENT_TIMES, Expression(leftop=times))
+            yield writing_params.attributes(
+                conventions.EVENT_TIMES, [self._columns[each] for each in self._times[stage]]
+            )
 
     def _tests(self, stage: Stage) -> list[Param]:
         def column(term: Term) -> Term | None:

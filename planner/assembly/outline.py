@@ -1,7 +1,7 @@
 """A plan as named steps, each with the fields that could meet each of its inputs."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import takewhile
@@ -12,6 +12,7 @@ from flowkb.kb.catalogue.model import Parameter, plain_name
 from flowkb.kb.catalogue.types import Binding, Type
 from flowkb.kb.naming import free_name
 from flowkb.kb.vocabulary import JOIN, local_name
+from flowkb.planner.clock import tick
 from flowkb.planner.request import END, HAVE, ROLE, Recipe, Request, Use, goal_step
 from flowkb.reasoner.subsumption import Subsumption
 
@@ -40,6 +41,10 @@ class Socket(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.step}.{self.label}"
+
+
+#: A socket that is not bound yet may take any field that fits it.
+Bound = Mapping[Socket, Field]
 
 
 @dataclass(eq=False, slots=True)
@@ -77,15 +82,14 @@ class Stage:
         sockets = list(self.sockets) if self.is_join else []
         return list(zip(sockets[::2], sockets[1::2], strict=True))
 
-    def joined_on(self, bound: Mapping[Socket, Field]) -> list[tuple[Socket, Socket]]:
+    def may_take(self, socket: Socket, bound: Bound) -> list[Field]:
+        return [bound[socket]] if socket in bound else self.sockets[socket]
+
+    def joined_on(self, bound: Bound) -> list[tuple[Socket, Socket]]:
         """The pairs of sockets that count, or may yet, with these bound."""
         pairs = self.key_sockets
-        first = (
-            (field for socket in pairs[0] for field in ([bound[socket]] if socket in bound else self.sockets[socket]))
-            if pairs
-            else ()
-        )
-        return pairs if self.composite_key and self.composite_key in first else pairs[:1]
+        is_composite = self.composite_key and any(self.composite_key in self.may_take(each, bound) for each in pairs[0])
+        return pairs if is_composite else pairs[:1]
 
     @property
     def is_join(self) -> bool:
@@ -94,10 +98,21 @@ class Stage:
     @property
     def event_time(self) -> Field | None:
         """The field that has the time of each of its rows, if they come from a stream."""
-        pe = self.use.pe
-        own = (field for field in self.adds if pe.stream and field.label == pe.event_time)
-        carried = (earlier.event_time for earlier in self.upstream if not pe.clears)
-        return next(own, None) or next(filter(None, carried), None)
+        streams = (stage for stage in self.since_cleared() if stage.use.pe.stream)
+        return next((each for stage in streams for each in stage.adds if each.label == stage.use.pe.event_time), None)
+
+    def since_cleared(self) -> list["Stage"]:
+        """The stages that its tuple comes through, in the plan's order."""
+        pending, found = [self], []
+        while pending:
+            found.append(pending.pop())
+            pending += () if found[-1].use.pe.clears else found[-1].upstream
+        return found[::-1]
+
+
+def role_fields(stages: Iterable[Stage], bound: Bound) -> dict[Field, Field]:
+    """For the start of each role, the field that it stands for."""
+    return {stage.adds[0]: bound[socket] for stage in stages if stage.use.pe.iri == ROLE for socket in stage.sockets}
 
 
 def outline(recipe: Recipe, request: Request, subsumption: Subsumption) -> list[Stage]:
@@ -110,6 +125,7 @@ def outline(recipe: Recipe, request: Request, subsumption: Subsumption) -> list[
     # Each open branch: its last stage, and its fields under each wanted name, nearest first.
     stack: list[tuple[Stage, dict[str, list[Field]]]] = []
     for place, (use, name) in enumerate(zip(uses, _names(uses), strict=True)):
+        tick()
         role = use.role.name if use.role else ""
         upstream: tuple[Stage, ...] = ()
         received: tuple[Field, ...] = ()
@@ -167,6 +183,13 @@ def _in_role(
     return fields
 
 
+def new_name(wish: str, taken: set[str]) -> str:
+    """A free name, which is then taken."""
+    name = free_name(wish, taken)
+    taken.add(name.casefold())
+    return name
+
+
 def _names(uses: list[Use]) -> Iterator[str]:
     """Each PE's local name, numbered from its second use. Only the stand-ins may take their own names.
 
@@ -200,16 +223,19 @@ def _nearest_first(fields: list[Field]) -> list[Field]:
 def _fitting(
     fields: tuple[Field, ...], parameter: Parameter, binding: Binding, subsumption: Subsumption
 ) -> list[Field]:
+    tick()
     return _nearest_first([field for field in fields if subsumption.meets(field.type, parameter, binding)])
 
 
 def _keys(name: str, left: Stage, right: Stage, role: str, subsumption: Subsumption) -> dict[Socket, list[Field]]:
-    pairs = [
-        (one, other)
-        for one in left.fields
-        for other in right.fields
-        if one.role == role == other.role and subsumption.joinable(one.type, other.type)
-    ]
+    ones, others = (
+        [each for each in side.fields if each.role == role and subsumption.identifiers(each.type)]
+        for side in (left, right)
+    )
+    pairs: list[tuple[Field, Field]] = []
+    for one in ones:
+        tick()
+        pairs += ((one, other) for other in others if subsumption.joinable(one.type, other.type))
     return {
         Socket(name, side): _nearest_first(list(dict.fromkeys(keys)))
         for side, keys in zip(("left", "right"), zip(*pairs, strict=True), strict=True)

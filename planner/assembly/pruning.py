@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from flowkb.kb.naming import free_name
-from flowkb.planner.assembly.outline import Field, Socket, Stage
+from flowkb.planner.assembly.outline import Field, Socket, Stage, new_name
 
 
 def prune(
@@ -38,7 +37,5 @@ def column_names(kept: Mapping[Stage, list[Field]]) -> dict[Field, str]:
     names = {field: field.label for field in fields if field not in clashing}
     taken = {name.casefold() for name in names.values()}
     for field in (field for field in fields if field in clashing):
-        name = free_name(f"{field.role or field.step.partition('@')[0]}_{field.label}", taken)
-        taken.add(name.casefold())
-        names[field] = name
+        names[field] = new_name(f"{field.role or field.step.partition('@')[0]}_{field.label}", taken)
     return names

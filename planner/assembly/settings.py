@@ -1,5 +1,6 @@
 """The user's --bind and --set, matched to a plan's steps."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import TypeVar
 
@@ -7,11 +8,12 @@ from flowkb.kb.catalogue.model import Catalogue, Option
 from flowkb.kb.catalogue.names import Names, fold
 from flowkb.kb.catalogue.values import misfit, seconds_in
 from flowkb.kb.errors import InputError, did_you_mean, listing, near_spellings
+from flowkb.kb.xlm.conventions import NO_WINDOW
 from flowkb.planner.assembly.outline import Field, Socket, Stage
 from flowkb.planner.request import HAVE
 
 JOIN_KIND = Option("kind", "string", "inner", "inner, or left to keep the left rows that have no match.")
-WINDOW = Option("window", "string", "none", "The most time between two rows that match, such as 10 minutes.")
+WINDOW = Option("window", "string", NO_WINDOW, "The most time between two rows that match, such as 10 minutes.")
 
 Named = TypeVar("Named")
 
@@ -39,9 +41,10 @@ class NoSuchStepError(InputError):
     """A setting is for a step that this plan does not have."""
 
 
-def field_name(field: Field, fitting: list[Field]) -> str:
-    """The shortest name that picks this field out of those that fit an input."""
-    return field.label if sum([other.label == field.label for other in fitting]) == 1 else str(field)
+def field_names(fields: list[Field], fitting: list[Field]) -> tuple[str, ...]:
+    """For each, the shortest name that picks it out of those that fit an input."""
+    counts = Counter([each.label for each in fitting])
+    return tuple([field.label if counts[field.label] == 1 else str(field) for field in fields])
 
 
 def read_binding(stages: list[Stage], names: Names, key: str, value: str) -> tuple[Socket, Field]:
@@ -58,7 +61,7 @@ def read_binding(stages: list[Stage], names: Names, key: str, value: str) -> tup
             return socket, found[0]
         if found:
             raise InputError(f"{value!r} could be {listing(map(str, found), 'or')}. Write one of those.")
-    fitting = listing((field_name(field, stage.sockets[socket]) for field in stage.sockets[socket]), "or")
+    fitting = listing(field_names(stage.sockets[socket], stage.sockets[socket]), "or")
     raise InputError(f"No field called {value!r} reaches {stage.id}. {socket} can be {fitting}.")
 
 
@@ -72,7 +75,7 @@ def read_options(
     expected = misfit(value, option.data_type)
     if option is JOIN_KIND and value not in ("inner", "left"):
         expected = "inner or left"
-    if option is WINDOW and value != WINDOW.default and seconds_in(value) is None:
+    if option is WINDOW and value != NO_WINDOW and seconds_in(value) is None:
         expected = "seconds, or a time such as 10 minutes"
     if expected:
         raise InputError(f"{stage.id}.{option.label} must be {expected}, not {value!r}.")

@@ -7,9 +7,9 @@ from flowkb.kb.catalogue.model import PE
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Term
 from flowkb.kb.expressions.printing import to_text
-from flowkb.kb.naming import free_name
 from flowkb.planner.assembly.draft import Draft
-from flowkb.planner.assembly.outline import Field, Socket, Stage
+from flowkb.planner.assembly.outline import Field, Socket, Stage, new_name
+from flowkb.planner.clock import tick
 from flowkb.planner.questions.model import labels_in
 from flowkb.planner.request import FILTER, ROLE, Use
 
@@ -49,12 +49,6 @@ def shaped(plan: Draft) -> Shape:
     return shape
 
 
-def new_name(wish: str, taken: set[str]) -> str:
-    name = free_name(wish, taken)
-    taken.add(name.casefold())
-    return name
-
-
 def _placed(plan: Draft) -> dict[Stage, list[tuple[Term, dict[str, Field]]]]:
     """Each condition is tested as soon as its fields meet, in every branch that has them.
 
@@ -72,6 +66,7 @@ def _placed(plan: Draft) -> dict[Stage, list[tuple[Term, dict[str, Field]]]]:
         wanted = {label: output(plan.wiring.bound[Socket(goal.id, label)]) for label in labels_in(condition)}
         pending, is_placed = [*goal.upstream], False
         while pending:
+            tick()
             stage = pending.pop()
             pending += stage.upstream
             before = () if stage.use.pe.clears else stage.upstream

@@ -8,7 +8,7 @@ from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Call, Constant, Name, Term, rewrite
 from flowkb.kb.xlm import conventions, writing_params
 from flowkb.kb.xlm.model import Attribute, Edge, Expression, Node, Param, Schema, Trait
-from flowkb.planner.assembly.shaping import new_name
+from flowkb.planner.assembly.outline import new_name
 from flowkb.planner.questions.model import Output, Question, labels_in
 
 

@@ -7,11 +7,10 @@ from typing import NamedTuple
 from flowkb.kb.errors import listing
 from flowkb.kb.expressions.model import Call, Name
 from flowkb.kb.expressions.printing import to_text
-from flowkb.planner.assembly.grain import Bound, Grain, Spread
-from flowkb.planner.assembly.outline import Field, Socket, Stage
+from flowkb.planner.assembly.grain import Grain, Spread
+from flowkb.planner.assembly.outline import Bound, Field, Socket, Stage, role_fields
 from flowkb.planner.dead_ends import Reason
 from flowkb.planner.questions.model import COUNT_ROWS, Question, counts_rows, labels_in
-from flowkb.planner.request import ROLE
 from flowkb.reasoner.subsumption import Subsumption
 
 
@@ -93,9 +92,8 @@ class Judge:
                 yield _Measure(stage.id, grain, stage, list(stage.sockets))
 
     def _spreads(self, measure: _Measure, bound: Bound) -> Iterator[tuple[set[Stage], Spread]]:
-        grain, choices = measure.grain, measure.owner.sockets
-        fixed = list(self._fixed(measure, bound))
-        for fields in product(*([bound[each]] if each in bound else choices[each] for each in measure.sockets)):
+        grain, fixed = measure.grain, list(self._fixed(measure, bound))
+        for fields in product(*(measure.owner.may_take(each, bound) for each in measure.sockets)):
             # A value that is made from several rows belongs to the one that determines the others.
             origins = {stage for field in fields for stage in grain.origins(field, bound)}
             spreads = [({each}, grain.spread({each}, bound, fixed)) for each in grain.rows if each in origins]
@@ -111,7 +109,7 @@ class Judge:
             ):
                 socket = Socket(measure.owner.id, labels_in(each)[0])
                 if any(isinstance(side, Name) for side in each.arguments):
-                    yield from [bound[socket]] if socket in bound else measure.owner.sockets[socket]
+                    yield from measure.owner.may_take(socket, bound)
 
     def _find_origins(self, question: Question, bound: Bound, found: Verdict) -> None:
         """`count(*)` is over the rows that determine all others, if the keys show which those are."""
@@ -149,7 +147,7 @@ class Judge:
         if many := next((stage for stage in spread.missed if stage.multiplies), None):
             return Reason("grain", lead, (f"{many.id} gives several rows for each that it takes.",))
         grain = measure.grain
-        real = {s.adds[0]: bound[socket] for s in grain.stages if s.use.pe.iri == ROLE for socket in s.sockets}
+        real = role_fields(grain.stages, bound)
         for join in (stage for stage in grain.stages if stage.is_join):
             pairs = [(bound[left], bound[right]) for left, right in join.key_sockets]
             for one, other in (pairs[0], pairs[0][::-1]):

@@ -1,13 +1,14 @@
 """Which field goes to which input: by the user's word, by there being one, or by a default."""
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Set
 from itertools import product
 from typing import NamedTuple
 
 from flowkb.kb.catalogue.model import Catalogue
 from flowkb.kb.errors import InputError, listing
-from flowkb.planner.assembly.outline import Field, Socket, Stage
+from flowkb.planner.assembly.outline import Bound, Field, Socket, Stage
 from flowkb.planner.assembly.verdict import Judge
+from flowkb.planner.clock import tick
 from flowkb.planner.reachable import does
 from flowkb.reasoner.subsumption import Subsumption
 
@@ -81,6 +82,7 @@ class Wirer:
         return idle
 
     def _options(self, stage: Stage, socket: Socket) -> list[Field]:
+        tick()
         fields = self._viable(stage, socket)
         if len(fields) == 1:
             return fields
@@ -102,22 +104,16 @@ class Wirer:
                     break
         # The two keys of a join are equal in every row that has both, so they are no choice.
         same = self._equal_keys(stage) if self._joins else {}
-        if not same:
-            return fields
+        offered = set(fields)
         return [
-            field
-            for field in fields
-            if not any(
-                same[other] is same[field]
-                for other in fields
-                if other.place < field.place and other in same and field in same
-            )
+            field for field in fields if all(each.place >= field.place for each in same.get(field, set()) & offered)
         ]
 
     def _equal_keys(self, stage: Stage) -> dict[Field, set[Field]]:
         same: dict[Field, set[Field]] = {}
         for join in self._stages[: self._stages.index(stage)]:
             for pair in join.key_sockets:
+                tick()
                 group = {each for socket in pair for each in same.get(self._bound[socket], {self._bound[socket]})}
                 same |= dict.fromkeys(group, group)
         return same
@@ -127,6 +123,7 @@ class Wirer:
         origins: set[Field] = set()
         pending = list(fields)
         while pending:
+            tick()
             field = pending.pop()
             sockets = list(self._by_id[field.step].sockets)
             for join in self._joins if through_joins else ():
@@ -159,20 +156,30 @@ class Wirer:
             return [f for f in fields if next(self._ways(stage, {**self._bound, socket: f}), None) is not None]
         return [field for field in fields if self._uses_every_via({**self._bound, socket: field})]
 
-    def _ways(self, stage: Stage, bound: Mapping[Socket, Field]) -> Iterator[tuple[Field, ...]]:
-        for way in product(
-            *([bound[socket]] if socket in bound else fields for socket, fields in stage.sockets.items())
-        ):
+    def _ways(self, stage: Stage, bound: Bound) -> Iterator[tuple[Field, ...]]:
+        for way in product(*(stage.may_take(socket, bound) for socket in stage.sockets)):
+            tick()
             if stage.is_join and not self._subsumption.joinable(way[0].type, way[1].type):
                 continue
             if not (stage.use.pe.distinct_inputs or stage.composite_key in way[:2]) or len(set(way)) == len(way):
                 yield way
 
-    def _uses_every_via(self, bound: Mapping[Socket, Field]) -> bool:
+    def _uses_every_via(self, bound: Bound) -> bool:
         # A world gives, for each stage so far, the --via constraints behind its inputs and itself.
         worlds: set[tuple[frozenset[str], ...]] = {()}
         for stage in self._stages:
-            places = {frozenset(field.place for field in way) for way in self._ways(stage, bound)}
-            worlds = {(*w, self._marks[stage].union(*(w[p] for p in each))) for w in worlds for each in places}
+            worlds = {(*world, behind) for world in worlds for behind in self._behind(stage, bound, world)}
         ends = [place for place, stage in enumerate(self._stages) if not stage.adds]
         return any(set(self._via) <= set().union(*(world[place] for place in ends)) for world in worlds)
+
+    def _behind(self, stage: Stage, bound: Bound, world: tuple[frozenset[str], ...]) -> list[frozenset[str]]:
+        """The --via constraints that the stage can have behind it. A way with fewer than another is of no use."""
+        tick()
+        found = {self._marks[stage]}
+        if stage.is_join or stage.use.pe.distinct_inputs:
+            found = {self._marks[stage].union(*(world[f.place] for f in way)) for way in self._ways(stage, bound)}
+        else:
+            for socket in stage.sockets:
+                brought = {world[field.place] for field in stage.may_take(socket, bound)}
+                found = {one | other for one in found for other in brought}
+        return [each for each in found if not any(each < other for other in found)]

@@ -40,14 +40,13 @@ class Answerer:
         names: Names,
         request: Request,
         question: Question,
-        tick: Callable[[], None],
     ) -> None:
         self._names = names
         self._request = request
         self._sink = catalogue.pes[request.sink] if request.sink else None
-        self._parts = Parts(catalogue, subsumption, names, request._replace(sink=None), question, tick)
+        self._parts = Parts(catalogue, subsumption, names, request._replace(sink=None), question)
         self._forbidden: Callable[[], Reason | None] = lambda: DeadEnd(
-            catalogue, subsumption, names, request, tick
+            catalogue, subsumption, names, request
         ).forbidden()
         self._dead_end: Callable[[], Iterable[Reason]] = tuple
         self.question = question

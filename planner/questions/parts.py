@@ -19,6 +19,7 @@ from flowkb.planner.assembly.draft import draft as drafted
 from flowkb.planner.assembly.grain import Grain
 from flowkb.planner.assembly.outline import outline
 from flowkb.planner.assembly.shaping import shaped
+from flowkb.planner.clock import tick
 from flowkb.planner.dead_ends import DeadEnd, Reason
 from flowkb.planner.look_ups import oriented
 from flowkb.planner.planning import Checked, find_plans, identified, steps_of
@@ -42,13 +43,11 @@ class Parts:
         names: Names,
         request: Request,
         question: Question,
-        tick: Callable[[], None],
     ) -> None:
         self._catalogue = catalogue
         self._subsumption = subsumption
         self._names = names
         self._request = request
-        self._tick = tick
         self._question = question
         self.is_complete = True
         self._has_keys = any(port.keys for iri in catalogue.source_pes for port in catalogue.pes[iri].ports)
@@ -146,7 +145,7 @@ class Parts:
         if request.passed and any(len(labels_in(each)) > 1 for each in self._question.conditions):
             # The fields of one condition must meet, which they are sure to do only in the last tuple.
             ways += [request._replace(goal=(*request.goal, *request.passed), passed=())] * self._has_clearing
-        searches = (find_plans(self._catalogue, self._subsumption, each, self._tick) for each in ways)
+        searches = (find_plans(self._catalogue, self._subsumption, each) for each in ways)
         for plan in heapq.merge(*searches, key=lambda each: each.cost):
             yield plan._replace(recipe=oriented(plan.recipe, request, self._subsumption))
 
@@ -177,7 +176,7 @@ class Parts:
         faults: list[Reason] = []
         has_one = False
         for plan in plans:
-            self._tick()
+            tick()
             if fault := fault_of(plan):
                 faults.append(fault)
             else:
@@ -224,14 +223,14 @@ class Parts:
         plain = request._replace(goal=(*request.goal, *request.passed), passed=(), outputs=())
         if is_role:
             wanted = listing(each.label.partition("@")[0] for each in request.goal)
-            found = DeadEnd(self._catalogue, self._subsumption, self._names, plain, self._tick).reasons()
+            found = DeadEnd(self._catalogue, self._subsumption, self._names, plain).reasons()
             details = tuple(line for each in found if each.kind == "unreachable" for line in each.details)
             yield Reason("join", f"There is no way from {request.have[0].label} to {wanted}.", details)
-        elif request.outputs and any(find_plans(self._catalogue, self._subsumption, plain, self._tick)):
+        elif request.outputs and any(find_plans(self._catalogue, self._subsumption, plain)):
             fields = listing(f"{self._names.short(min(each)[0])}.{min(each)[1]}" for each in request.outputs)
             yield Reason("join", f"No plan for the goal has {fields} in its last tuple.")
         else:
-            yield from DeadEnd(self._catalogue, self._subsumption, self._names, plain, self._tick).reasons()
+            yield from DeadEnd(self._catalogue, self._subsumption, self._names, plain).reasons()
 
 
 def _spliced(main: Recipe, role: Role, from_field: Recipe) -> Recipe:

@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Iterator, Sequence
 from itertools import count, takewhile
 
+from flowkb.planner.clock import tick
 from flowkb.planner.planning import Checked
 
 
@@ -35,6 +36,7 @@ def combinations(streams: Sequence[Stream]) -> Iterator[list[Checked]]:
     heap: list[tuple[int, tuple[int, ...], int, list[Checked]]] = []
 
     def offer(places: tuple[int, ...], advanced: int) -> None:
+        tick()
         plans = [plan for stream, place in zip(streams, places, strict=True) if (plan := stream.at(place))]
         if len(plans) == len(streams):
             heapq.heappush(heap, (sum(each.cost for each in plans), places, advanced, plans))

@@ -1,7 +1,7 @@
 """Arranging a multiset of steps as a tree of branches, or showing what it lacks."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from flowkb.planner.search.reach import Reach
@@ -18,12 +18,9 @@ class Shortfall(NamedTuple):
 
 
 class Arranger:
-    """`tick` is called often, and raises when time is up."""
-
-    def __init__(self, tuples: Tuples, actions: Iterable[int], tick: Callable[[], None]) -> None:
+    def __init__(self, tuples: Tuples, actions: Iterable[int]) -> None:
         self._tuples = tuples
         self._task = tuples.task
-        self.tick = tick
         self.actions_of: dict[int, list[int]] = defaultdict(list)
         for number in actions:
             self.actions_of[self._task.actions[number].step].append(number)
@@ -74,7 +71,7 @@ class Arranger:
             yield [*((step, count + 1) for step, count in scarce.items()), *missing]
 
     def _reach(self, scarce: Mapping[int, int], watched: set[int]) -> Reach:
-        return Reach(self._tuples, scarce, watched, self.tick)
+        return Reach(self._tuples, scarce, watched)
 
     def _actions(self, steps: Iterable[int]) -> list[int]:
         return [number for step in sorted(steps) for number in self.actions_of[step]]

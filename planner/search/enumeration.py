@@ -1,11 +1,11 @@
 """Plans, cheapest first."""
 
 import math
-import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from flowkb.planner.clock import OutOfTimeError, grant_grace, tick
 from flowkb.planner.search.arrangement import Arranger, Shortfall
 from flowkb.planner.search.bounds import least_costs
 from flowkb.planner.search.layout import lay_out
@@ -16,13 +16,8 @@ from flowkb.planner.search.substitution import Substitutions
 from flowkb.planner.search.task import Route, Task
 from flowkb.planner.search.tuples import Tuples
 
-# With fewer steps than this, the solver is given them all at once.
+#: With fewer steps than this, the solver is given them all at once.
 _FEW_STEPS = 250
-_GRACE_SECONDS = 0.5
-
-
-class OutOfTimeError(Exception):
-    """The deadline passed."""
 
 
 class Found(NamedTuple):
@@ -32,22 +27,12 @@ class Found(NamedTuple):
     proven: bool
 
 
-def clock(deadline: float) -> Callable[[], None]:
-    """A function that raises OutOfTimeError once time.perf_counter() is past the deadline."""
-
-    def tick() -> None:
-        if time.perf_counter() > deadline:
-            raise OutOfTimeError
-
-    return tick
-
-
-def enumerate_plans(task: Task, tick: Callable[[], None]) -> Iterator[Found]:
+def enumerate_plans(task: Task) -> Iterator[Found]:
     """Every plan that holds no other, in order of cost, and in the same order on every run.
 
     If time runs out before the first is proven, any plan that is known is given before the error.
     """
-    search = _Search(task, tick)
+    search = _Search(task)
     try:
         yield from (search.found(route, proven=True) for route in search.routes())
     except OutOfTimeError:
@@ -56,18 +41,17 @@ def enumerate_plans(task: Task, tick: Callable[[], None]) -> Iterator[Found]:
         raise
 
 
-def has_plan(task: Task, tick: Callable[[], None]) -> bool:
-    search = _Search(task, tick)
+def has_plan(task: Task) -> bool:
+    search = _Search(task)
     return search.any_plan(search.arranger.actions_of) is not None
 
 
 class _Search:
-    def __init__(self, task: Task, tick: Callable[[], None]) -> None:
+    def __init__(self, task: Task) -> None:
         self._task = task
-        self._tick = tick
         self.tuples = Tuples(task)
         self._actions = connected_actions(task)
-        self.arranger = Arranger(self.tuples, self._actions, tick)
+        self.arranger = Arranger(self.tuples, self._actions)
         self._some_plan: Route | None = None
         self.given: list[Counter[int]] = []
         starts = sum(not task.actions[number].needs for number in self._actions)
@@ -81,14 +65,9 @@ class _Search:
 
     def best_guess(self) -> Route | None:
         """Some plan with no needless step. It raises OutOfTimeError if even that takes more than a moment."""
-        tick = self.arranger.tick = clock(time.perf_counter() + _GRACE_SECONDS)
-
-        def works(route: Route) -> bool:
-            tick()
-            return self.tuples.is_plan(route)
-
+        grant_grace()
         route = self._some_plan or self.any_plan(self.arranger.actions_of)
-        return route and trim(self._task, route, works)[0]
+        return route and trim(self._task, route, self.tuples.is_plan)[0]
 
     def found(self, route: Route, proven: bool) -> Found:
         route = lay_out(self.tuples, route)
@@ -104,7 +83,7 @@ class _Search:
             substitutions = substitutions or Substitutions(self.tuples, self._actions)
             alike = [solved]
             for route in (changed for each in alike for changed in substitutions.of(each)):
-                self._tick()
+                tick()
                 steps = self.arranger.steps_of(route)
                 # Every cheaper plan is given already, so a route that holds none of them has no needless step.
                 if not any(earlier.keys() <= steps.keys() and earlier <= steps for earlier in self.given):
@@ -142,14 +121,14 @@ class _Search:
             if (some_plan := self.any_plan(steps)) is None:
                 return
             self._some_plan = self._some_plan or some_plan
-        relaxation = Relaxation(self._task, actions, self._tick)
+        relaxation = Relaxation(self._task, actions)
         allowed, forbidden = set(steps), 0
         while True:
             for earlier in self.given[forbidden:]:
                 if allowed.issuperset(earlier):
                     relaxation.forbid_all_of(earlier)
             forbidden = len(self.given)
-            self._tick()
+            tick()
             cheapest = relaxation.cheapest()
             if cheapest is None or sum(self._task.costs[step] * count for step, count in cheapest.items()) > limit:
                 return

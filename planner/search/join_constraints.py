@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from clingo import Backend
 
+from flowkb.planner.clock import tick
 from flowkb.planner.search.task import Action, Task
 
 #: Each action with the atom that says that it is applied.
@@ -32,6 +33,7 @@ def _towards_keys(task: Task, applied: Applied) -> Applied:
     wanted = {fact for pair in task.keys for fact in pair}
     size = -1
     while size != len(wanted):
+        tick()
         size = len(wanted)
         kept = [(a, atom) for a, atom in applied if not a.needs or a.clears or not wanted.isdisjoint(a.gives)]
         wanted.update(fact for action, _ in kept for fact in action.needs)
@@ -49,6 +51,7 @@ def _link(backend: Backend, task: Task, applied: Applied, roots: dict[int, list[
     for step, conditions in roots.items():
         rule([links[step]], conditions)
     for action, atom in applied:
+        tick()
         linked = links[action.step]
         for fact in action.gives:
             rule([linked], [atom, sought[fact]])

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from flowkb.planner.clock import tick
 from flowkb.planner.search.routes import branch_start, trim
 from flowkb.planner.search.task import JOIN, Route
 from flowkb.planner.search.tuples import Tuples
@@ -43,6 +44,7 @@ class _Layout:
 
     def _next_join(self, route: Route, at: int) -> int | None:
         """The join that this move's branch goes into, unless a clearing step ends the branch first."""
+        tick()
         above = 0
         for later in range(at + 1, len(route)):
             if route[later] == JOIN:
@@ -83,6 +85,7 @@ class _Layout:
                 facts = self._tuples.result(ordered[branch_start(self._task, route, at) : at]) or 0
                 waiting = sorted(route[at:end], key=lambda move: rank.get(move.action, len(route)))
                 for place in range(at, end):
+                    tick()
                     ordered[place] = next(move for move in waiting if needs[move.action] & facts == needs[move.action])
                     waiting.remove(ordered[place])
                     facts = self._tuples.after(facts, ordered[place])

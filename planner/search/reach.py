@@ -5,9 +5,10 @@ used nothing scarce. So this is quick when few steps are scarce, and exponential
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
+from flowkb.planner.clock import tick
 from flowkb.planner.search.task import JOIN, Move, Route
 from flowkb.planner.search.tuples import Tuples, bits
 
@@ -43,12 +44,11 @@ _NOTHING = State(0, (), frozenset(), None)
 class Reach:
     """`scarce` says how often a step may be taken. Only the `watched` PEs are held to one port."""
 
-    def __init__(self, tuples: Tuples, scarce: Mapping[int, int], watched: Set[int], tick: Callable[[], None]) -> None:
+    def __init__(self, tuples: Tuples, scarce: Mapping[int, int], watched: Set[int]) -> None:
         self._tuples = tuples
         self._actions = tuples.task.actions
         self._scarce = scarce
         self._watched = watched
-        self._tick = tick
         #: The actions that are taken as soon as they can be, under each bit that they wait for.
         self._eager: dict[int, list[int]] = defaultdict(list)
         #: The actions that a tuple may be better off without.
@@ -61,6 +61,7 @@ class Reach:
         states, branching, indexed = self.states, len(self._branching), []
         pending: list[tuple[State, int]] = []
         for number in actions:
+            tick()
             action = self._actions[number]
             if action.needs and self._is_eager(number):
                 for bit in {fact * self._tuples.width for fact in action.needs}:
@@ -86,7 +87,7 @@ class Reach:
     def _propagate(self, pending: list[tuple[State, int]], stop: bool) -> State | None:
         """Each pending state comes with facts whose eager actions have been taken already."""
         while pending:
-            self._tick()
+            tick()
             state, settled = pending.pop()
             if any(other.covers(state) for other in self.states):
                 continue
@@ -108,6 +109,7 @@ class Reach:
     def _saturate(self, state: State, settled: int) -> State:
         tuples, facts, history = self._tuples, state.facts, state.history
         while fresh := facts & ~settled:
+            tick()
             settled = facts
             for bit in bits(fresh):
                 for number in self._eager.get(bit - bit % tuples.width, ()):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
+from flowkb.planner.clock import tick
 from flowkb.planner.search.task import Task
 from flowkb.planner.search.tuples import Tuples
 
@@ -50,6 +51,7 @@ def undominated_steps(tuples: Tuples, actions_of: Mapping[int, list[int]], steps
     kept: list[int] = []
     givers: dict[int, list[int]] = defaultdict(list)
     for step in sorted(steps, key=promise):
+        tick()
         for number in actions_of[step]:
             rivals = min((givers[fact] for fact in task.actions[number].gives), key=len, default=[])
             if not any(replaces(rival, number) for rival in rivals):

@@ -5,20 +5,20 @@ step can be justified by its own outputs.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 
 import clingo
 
+from flowkb.planner.clock import tick
 from flowkb.planner.search.join_constraints import encode_joins
 from flowkb.planner.search.task import Task
 
 
 class Relaxation:
-    def __init__(self, task: Task, actions: Iterable[int], tick: Callable[[], None]) -> None:
+    def __init__(self, task: Task, actions: Iterable[int]) -> None:
         self._task = task
         self._actions = [task.actions[number] for number in actions]
-        self._tick = tick
         # Equivalence preprocessing has given wrong answers in incremental solving (clasp issues 33 and 98).
         self._control = clingo.Control(["--opt-strategy=usc", "--models=0", "--eq=0"], message_limit=0)
         #: The atom that says that a step is taken at least so many times.
@@ -37,7 +37,7 @@ class Relaxation:
         # Solving in the background lets a time limit or Ctrl-C stop it.
         with self._control.solve(on_model=keep, async_=True) as solving:
             while not solving.wait(0.02):
-                self._tick()
+                tick()
         return best
 
     def require_one_of(self, landmark: Iterable[tuple[int, int]]) -> None:
@@ -62,6 +62,7 @@ class Relaxation:
         holds: dict[int, int] = defaultdict(backend.add_atom)
         applied = []
         for action in self._actions:
+            tick()
             body = [self._atom(backend, action.step, 1), *[holds[fact] for fact in action.needs]]
             applied.append(backend.add_atom())
             rule(applied[-1:], body)
@@ -83,6 +84,7 @@ class Relaxation:
             return
         marked: dict[int, int] = defaultdict(backend.add_atom)
         for action, atom in zip(self._actions, applied, strict=True):
+            tick()
             passes = atom
             if not action.marks & mark:
                 passes = backend.add_atom()

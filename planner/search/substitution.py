@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from flowkb.planner.clock import tick
 from flowkb.planner.search.task import JOIN, Route
 from flowkb.planner.search.tuples import Tuples
 
@@ -26,6 +27,7 @@ class Substitutions:
             given |= tuples.gives[move.action]
             wanted |= tuples.needs[move.action]
         for at, move in reversed(moves):
+            tick()
             old = task.actions[move.action]
             only_here = tuples.gives[move.action] & wanted & ~twice
             facts = [fact for fact in old.gives if only_here >> fact * tuples.width & 1][:1] or old.gives

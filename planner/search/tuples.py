@@ -7,6 +7,7 @@ least those marks. With no --via that is one bit for each fact.
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
+from flowkb.planner.clock import tick
 from flowkb.planner.search.task import JOIN, ROWS, Action, Move, Route, Task
 
 
@@ -58,6 +59,7 @@ class Tuples:
         self._lasting = self.mask((*task.lasting, *task.kept)) | self._sets
         self._partners: dict[int, int] = {}
         for pair in task.keys:
+            tick()
             for one, other in (pair, pair[::-1]):
                 self._partners[one * self.width] = self._partners.get(one * self.width, 0) | self.mask([other])
         self._keys = sum(1 << bit for bit in self._partners)
@@ -109,6 +111,7 @@ class Tuples:
 
     def result(self, route: Route) -> int | None:
         """The tuple at the end of the route, or None if some move cannot be made."""
+        tick()
         stack: list[int] = []
         for move in route:
             if move == JOIN:

@@ -1,6 +1,5 @@
 """The whole list of plans, on random catalogues with every feature, against a search that tries everything."""
 
-import math
 import os
 import subprocess
 import sys
@@ -19,7 +18,6 @@ from flowkb.planner.dead_ends import DeadEnd
 from flowkb.planner.planning import find_plans
 from flowkb.planner.request import HAVE
 from flowkb.planner.search import enumeration
-from flowkb.planner.search.enumeration import clock
 from flowkb.reasoner.shacl.flow_checks import flow_findings
 from flowkb.reasoner.subsumption import Subsumption
 from tests.support.brute_force import BruteForce
@@ -46,11 +44,11 @@ def test_the_plans_are_those_of_a_brute_force_search_and_each_assembles_to_a_val
         monkeypatch.setattr(enumeration, "_FEW_STEPS", 8)
     world = random_world(seed)
     catalogue = built(to_turtle(world)).catalogue
-    names, subsumption, tick = Names(catalogue), Subsumption(catalogue), clock(math.inf)
+    names, subsumption = Names(catalogue), Subsumption(catalogue)
     for question in world.questions:
         asked = question | {key: list(map(type_name, question[key])) for key in ("goal", "have")}
         request = read_request(catalogue, names, **asked)
-        plans = list(takewhile(lambda plan: plan.cost <= MOST_COST, find_plans(catalogue, subsumption, request, tick)))
+        plans = list(takewhile(lambda plan: plan.cost <= MOST_COST, find_plans(catalogue, subsumption, request)))
         found = [(tuple(sorted(step_name(use) for use in p.recipe if use.pe.iri != HAVE)), p.cost) for p in plans]
 
         assert sorted(found) == sorted(BruteForce(world, question).plans(MOST_COST).items()), asked
@@ -60,8 +58,8 @@ def test_the_plans_are_those_of_a_brute_force_search_and_each_assembles_to_a_val
             drafted = draft(plan.recipe, request, catalogue, subsumption, names, {}, {})
             flow = to_flow(drafted, plan.id, plan.cost, "", request, catalogue, subsumption, Path())
             assert list(flow_findings(flow_to_rdf(flow, flow_iri("flow")), None, catalogue)) == [], asked
-        if next(find_plans(catalogue, subsumption, request, tick), None) is None:
-            assert next(DeadEnd(catalogue, subsumption, names, request, tick).reasons()).message
+        if next(find_plans(catalogue, subsumption, request), None) is None:
+            assert next(DeadEnd(catalogue, subsumption, names, request).reasons()).message
 
 
 def test_the_same_holds_under_other_hash_seeds():

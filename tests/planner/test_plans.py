@@ -9,8 +9,8 @@ import pytest
 
 import flowkb
 from flowkb.planner.checker import NotAPlanError, check_plan
+from flowkb.planner.clock import OutOfTimeError
 from flowkb.planner.request import JOIN_STEP
-from flowkb.planner.search.enumeration import OutOfTimeError
 from flowkb.planner.search.relaxation import Relaxation
 from tests.support.turtle import applied, pe, port, steps, types
 
@@ -216,7 +216,7 @@ def test_a_guess_that_cannot_be_trimmed_in_time_is_not_given(registered, monkeyp
 
     store = registered(KEYS + pe("s", gives="a") + pe("f", "a", "b"))
     monkeypatch.setattr(Relaxation, "cheapest", out_of_time)
-    monkeypatch.setattr("flowkb.planner.search.enumeration._GRACE_SECONDS", -1)
+    monkeypatch.setattr("flowkb.planner.clock.GRACE_SECONDS", -1)
     answer = flowkb.plan(store, "b")
     assert (answer.plans, answer.timed_out) == ((), True)
 
