@@ -20,7 +20,7 @@ def is_a_question(goal: list[str], names: Names) -> bool:
         for each in names.split(goal, "type")
         if "://" not in each.partition("(")[0].partition("@")[0] or "@" in each
     )
-    marked = (each for each in items if re.search(r"(?i)[(@*/+|]|\s(?:as|-)\s", each))
+    marked = (each for each in items if re.search(r'(?i)[(@*/+|"]|\s(?:as|-)\s', each))
     return any(
         not all(names.candidates(name, "type") for name in re.split("[&<>]", each) if name)
         for each in marked

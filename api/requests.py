@@ -1,8 +1,6 @@
 """From the names that a user gives to the planner's request."""
 
-import re
 import sys
-from collections import Counter
 
 from flowkb.api.arguments import NameList, as_list
 from flowkb.kb.catalogue.model import Catalogue, Parameter
@@ -10,8 +8,9 @@ from flowkb.kb.catalogue.names import Names
 from flowkb.kb.catalogue.types import Type, names_in, type_text
 from flowkb.kb.errors import InputError, listing
 from flowkb.kb.vocabulary import JOIN, local_name
+from flowkb.planner.assembly.outline import new_name
 from flowkb.planner.reachable import does
-from flowkb.planner.request import Request
+from flowkb.planner.request import Request, as_label
 
 #: The search keeps a bit for each subset of these.
 MOST_VIA = 6
@@ -73,13 +72,8 @@ def read_list(flag: str, given: NameList) -> list[str]:
 
 def _parameters(types: list[Type]) -> tuple[Parameter, ...]:
     """Each is labelled by its type's local names, numbered where that repeats."""
-    seen: Counter[str] = Counter()
-    parameters = []
-    for each in types:
-        label = re.sub(r"[^\w-]+", "_", type_text(each, local_name)).strip("_") or "field"
-        seen[label] += 1
-        parameters.append(Parameter(label if seen[label] == 1 else f"{label}_{seen[label]}", (each,)))
-    return tuple(parameters)
+    taken: set[str] = set()
+    return tuple(Parameter(new_name(as_label(type_text(each, local_name)), taken), (each,)) for each in types)
 
 
 def _step(catalogue: Catalogue, names: Names, text: str) -> str:

@@ -1,5 +1,6 @@
 """What is asked of the planner, and the form of what it finds."""
 
+import re
 from typing import NamedTuple, TypeAlias
 
 from flowkb.kb.catalogue.model import PE, Parameter, Port
@@ -61,6 +62,11 @@ class Use(NamedTuple):
 Recipe: TypeAlias = tuple[Use, ...]
 
 JOIN_STEP = Use(PE(JOIN, (), ()), {})
+
+
+def as_label(name: str) -> str:
+    """The name without what --bind gives a meaning to."""
+    return re.sub(r"[^\w-]+", "_", name).strip("_") or "field"
 
 
 def have_source(request: Request) -> PE:

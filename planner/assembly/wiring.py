@@ -56,6 +56,7 @@ class Wirer:
 
     def wire(self) -> Wiring:
         for stage in self._stages:
+            tick()
             self._bound.update({socket: fields[0] for socket, fields in stage.sockets.items() if len(fields) == 1})
             waiting = [socket for socket in stage.sockets if socket not in self._bound]
             while waiting:

@@ -5,7 +5,7 @@ to the types in its role. Their costs add up, so the cheapest combinations are t
 """
 
 import heapq
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import groupby
@@ -53,6 +53,7 @@ class Parts:
         self._has_keys = any(port.keys for iri in catalogue.source_pes for port in catalogue.pes[iri].ports)
         self._has_clearing = any(pe.clears for pe in catalogue.pes.values())
         self._streams: dict[object, Stream] = {}
+        self._drafts: deque[tuple[Recipe, Totals, Draft]] = deque(maxlen=16)
         #: What would explain each stream's having no plan.
         self.explanations: dict[Stream, Callable[[], Iterable[Reason]]] = {}
 
@@ -216,8 +217,13 @@ class Parts:
         return None
 
     def draft(self, recipe: Recipe, totals: Totals) -> Draft:
+        """A plan is judged by itself and with its roles, and then compared with others, so the latest are kept."""
+        if found := next((made for *key, made in self._drafts if key == [recipe, totals]), None):
+            return found
         question = self._question._replace(parts=(totals,))
-        return drafted(recipe, self._request, self._catalogue, self._subsumption, self._names, {}, {}, question)
+        made = drafted(recipe, self._request, self._catalogue, self._subsumption, self._names, {}, {}, question)
+        self._drafts.appendleft((recipe, totals, made))
+        return made
 
     def _unmet(self, request: Request, is_role: bool) -> Iterator[Reason]:
         plain = request._replace(goal=(*request.goal, *request.passed), passed=(), outputs=())

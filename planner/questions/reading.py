@@ -18,7 +18,7 @@ from flowkb.kb.vocabulary import local_name
 from flowkb.kb.xlm.conventions import ANY_DATA_TYPE, quoted, unquote
 from flowkb.kb.xlm.templates import operands
 from flowkb.planner.questions.model import Output, Question, Subject, Typing, labels_in
-from flowkb.planner.request import Role
+from flowkb.planner.request import Role, as_label
 from flowkb.reasoner.subsumption import Subsumption
 
 _NAME = r'"(?:[^"]|"")*"|<[a-z]+:[^<>\s]+>|[^\W\d]\w*(?::\w+)?'
@@ -28,8 +28,8 @@ _TOKEN = re.compile(
 _KEYWORD = re.compile(
     r"(?i)and|or|not|in|i?like|between|is|null|true|false|case|when|then|else|end|distinct|from|for|div"
 )
-_ALIAS = re.compile(r'(?is)(.+?)\s+AS\s+(\w+|"(?:[^"]|"")+")')
-_ONE_CALL = re.compile(r"(?is)(\w+)\s*\(\s*(DISTINCT\s+)?(.+)\)")
+_ALIAS = re.compile(r'(?is)(.*?\S)\s++AS\s+(\w+|"(?:[^"]|"")+")')
+_ONE_CALL = re.compile(r"(?is)(\w+)\s*+\(\s*+(DISTINCT\s++)?(.+)\)")
 
 
 class QuestionReader:
@@ -95,7 +95,7 @@ class QuestionReader:
         """A type by itself, or in one aggregate, may be written with spaces and angle brackets."""
         if (
             self._is_subject(text)
-            or not re.search(r"[()*/+|'=]| - ", text.removeprefix("<").replace("://", ""))
+            or not re.search(r"""[()*/+|'"=]| - """, text.removeprefix("<").replace("://", ""))
             or "://" in text.partition("(")[0]
         ):
             return self._subject(text)
@@ -129,8 +129,9 @@ class QuestionReader:
 
     def _is_subject(self, text: str) -> bool:
         name, at, role = text.rpartition("@")
+        has_role = at and (re.fullmatch(r"[\w.: -]+", role) or self._names.candidates(role, "type"))
         try:
-            self._names.resolve_type(name.strip() if at and re.fullmatch(r"[\w.: -]+", role) else text)
+            self._names.resolve_type(name.strip() if has_role else text)
         except InputError:
             return False
         return True
@@ -145,7 +146,7 @@ class QuestionReader:
 
     def _labelled(self, named: Type, role: Role | None) -> str:
         if (named, role) not in self._subjects:
-            label, suffix = _label(type_text(named, local_name)), f"@{role.name}" if role else ""
+            label, suffix = as_label(type_text(named, local_name)), f"@{role.name}" if role else ""
             while any(each.label == label + suffix for each in self._subjects.values()):
                 label += "_2"
             self._subjects[named, role] = Subject(label + suffix, named, role)
@@ -170,9 +171,9 @@ class QuestionReader:
         }
         found = {key: each for key, each in found.items() if not is_standard(key[0])} or found
         if types and not (found and all(map(is_standard, types))):
-            role = Role(_label(local_name(text)), self._names.resolve_type(text), frozenset())
+            role = Role(as_label(local_name(text)), self._names.resolve_type(text), frozenset())
         elif len(set(found.values())) == 1:
-            role = Role(_label(text), next(iter(found.values())), frozenset(found))
+            role = Role(as_label(text), next(iter(found.values())), frozenset(found))
         elif found:
             fields = listing((f"{self._names.short(iri)}.{each}" for iri, each in found), "or")
             raise InputError(f"the role {text!r} is ambiguous. Write {fields}.")
@@ -216,7 +217,3 @@ def _about(subject: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{subject}: {error.message}") from None
-
-
-def _label(text: str) -> str:
-    return re.sub(r"[^\w-]+", "_", text).strip("_") or "field"

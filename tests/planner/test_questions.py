@@ -15,8 +15,10 @@ from examples.case_studies import made_data
 from flowkb.kb.expressions.model import Call, Constant, Name, Parameter
 from flowkb.kb.expressions.parsing import parse_expression
 from flowkb.kb.expressions.printing import to_text
+from flowkb.kb.xlm.conventions import quoted
 from tests.support.engines import every_engine, in_order, planned, rows
-from tests.support.turtle import HEADER
+from tests.support.odd_labels import LABELS, store_with_odd_labels
+from tests.support.turtle import HEADER, pe
 
 FILES = {
     "people": (
@@ -371,3 +373,19 @@ def test_keys_in_parquet_are_checked_too(kb, goal, table, value, quiet):
         f"several of its rows have {value}"
         in kb(f"run --set {table}.path=twice.parquet {quiet} --goal", *goal.split()).err
     )
+
+
+def test_any_label_can_be_written_in_double_quotes_and_by_itself_without(tmp_path):
+    store = store_with_odd_labels(tmp_path)
+    for number, label in enumerate(LABELS):
+        name = quoted(label)
+        for asked in ({"goal": f"{label},max({label})"}, {"goal": name}, {"goal": f"{name}@person as x"}):
+            (plan, *_) = flowkb.plan(store, **asked, top=1).plans
+            assert [each.partition("@")[0] for each in plan.goal] == [f"t{number}"], asked
+
+
+def test_goals_whose_labels_would_clash_stay_apart(write):
+    store = flowkb.open_store()
+    names = {"x": "<urn:one#a>", "y": "<urn:two#a>", "z": "ex:a_2"}
+    flowkb.register(store, write("c.ttl", "".join(f"{n} a mlv:type ." for n in names.values()) + pe("s", gives=names)))
+    assert list(flowkb.plan(store, "urn:one#a,urn:two#a,a_2").plans[0].goal.values()) == ["s.x", "s.y", "s.z"]
