@@ -379,7 +379,7 @@ def test_any_label_can_be_written_in_double_quotes_and_by_itself_without(tmp_pat
     store = store_with_odd_labels(tmp_path)
     for number, label in enumerate(LABELS):
         name = quoted(label)
-        for asked in ({"goal": f"{label},max({label})"}, {"goal": name}, {"goal": f"{name}@person as x"}):
+        for asked in ({"goal": [label, f"max({label})"]}, {"goal": name}, {"goal": f"{name}@person as x"}):
             (plan, *_) = flowkb.plan(store, **asked, top=1).plans
             assert [each.partition("@")[0] for each in plan.goal] == [f"t{number}"], asked
 
