@@ -1,8 +1,14 @@
 """flowkb runs its own shapes as SPARQL. pySHACL says what they mean."""
 
+from functools import cache
+from unittest.mock import patch
+
 import pyshacl
 import rdflib
 from rdflib import SH
+from rdflib.plugins.sparql import processor
+from rdflib.plugins.sparql.algebra import translateQuery
+from rdflib.plugins.sparql.parser import parseQuery
 
 from flowkb.api.store import current_snapshot
 from flowkb.kb.dictionary.lookup import Dictionary
@@ -14,12 +20,20 @@ from flowkb.reasoner.shacl.flow_data import graph_to_validate
 from flowkb.reasoner.shacl.own_shapes import check_own_shapes
 from flowkb.reasoner.subsumption import Subsumption
 
+_prepared = cache(lambda text: translateQuery(parseQuery(text)))
+
+
+def _translated(text, _base, _namespaces):
+    """pySHACL has rdflib parse a query again for each focus node, which is most of its time."""
+    return _prepared(text)
+
 
 def assert_pyshacl_agrees(graph, *files, at_least):
     shapes = rdflib.Graph()
     for file in ("prefixes.ttl", *files):
         shapes.parse(PACKAGE / "shapes" / file)
-    _, report, _ = pyshacl.validate(rdflib_graph(graph), shacl_graph=shapes)
+    with patch.multiple(processor, parseQuery=str, translateQuery=_translated):
+        _, report, _ = pyshacl.validate(rdflib_graph(graph), shacl_graph=shapes)
     theirs = {
         (
             report.value(result, SH.focusNode),
