@@ -42,25 +42,29 @@ class Reading(NamedTuple):
 def read_params(node: Node, dictionary: Dictionary) -> list[Reading]:
     operation = dictionary.operation(node.optype)
     attributes = {attribute.name for schema in node.inputs for attribute in schema.attributes} if node.params else set()
-    return [_read(param, operation, attributes, dictionary) for param in node.params]
+    folded = {name.casefold() for name in attributes}
+    return [_read(param, operation, attributes, folded, dictionary) for param in node.params]
 
 
 def is_agnostic(param: Param, dictionary: Dictionary) -> bool:
     return dictionary.engine_name(param.pengine) == AGNOSTIC
 
 
-def _read(param: Param, operation: Entry | None, attributes: set[str], dictionary: Dictionary) -> Reading:
+def _read(
+    param: Param, operation: Entry | None, attributes: set[str], folded: set[str], dictionary: Dictionary
+) -> Reading:
     expression = param.expression
     ptype = dictionary.ptype(param.pengine, param.ptype, operation)
     form = _form(ptype, expression.op, is_agnostic(param, dictionary))
     reading = Reading(param, ptype, form, unquote(expression.leftop) if form in _NAMING else "")
     sides = list(_sides(expression, form))
     if not is_agnostic(param, dictionary):
-        return reading._replace(terms=_apparent_names(sides, attributes, "sql" in dictionary.lineage(param.pengine)))
+        is_sql = "sql" in dictionary.lineage(param.pengine)
+        return reading._replace(terms=_apparent_names(sides, attributes, folded, is_sql))
     try:
         return reading._replace(terms=_parsed(expression, form, sides, attributes, dictionary))
     except InputError as error:
-        return reading._replace(terms=_apparent_names(sides, attributes, True), fault=error.message)
+        return reading._replace(terms=_apparent_names(sides, attributes, folded, True), fault=error.message)
 
 
 def _form(ptype: Entry | None, operator: str, agnostic: bool) -> str:
@@ -71,11 +75,12 @@ def _form(ptype: Entry | None, operator: str, agnostic: bool) -> str:
     return "attributes" if form == "assignment" and not operator else form
 
 
-def _apparent_names(sides: list[tuple[str, str]], attributes: set[str], quotes_names: bool) -> tuple[Term, ...]:
+def _apparent_names(
+    sides: list[tuple[str, str]], attributes: set[str], folded: set[str], quotes_names: bool
+) -> tuple[Term, ...]:
     """Without parsing: each operand that is just a name, and each word that is an attribute's name."""
     items = (item for _, operand in sides for item in _items(operand, attributes))
     plain = (unquote(each) for each in items if _is_name(each, attributes) and (quotes_names or each[0] != '"'))
-    folded = {name.casefold() for name in attributes}
     words = (unquote(word) for side in sides for text in side for word in _TOKEN.findall(text) if word[0] != "'")
     return tuple(map(Name, dict.fromkeys([*plain, *(word for word in words if word.casefold() in folded)])))
 
@@ -85,7 +90,8 @@ def _parsed(
 ) -> tuple[Term, ...]:
     items = [item for _, operand in sides for item in _items(operand, attributes)]
     for function, operand in sides:
-        if any(not 1 <= each <= len(_items(operand, attributes)) for each in templates.placeholders(function)):
+        given = len(_items(operand, attributes))
+        if any(not 1 <= each <= given for each in templates.placeholders(function)):
             raise InputError("a placeholder has no operand.")
         if operand and function.endswith(")") and not templates.is_template(function):
             raise InputError(f"{function} takes no operand. Start it with $$, and write $1 for the operand.")

@@ -78,8 +78,10 @@ def _say_param(said: Statements, iri: str, reading: Reading, scope: Scope, dicti
         said.say(iri, "assigns", reading.assigns)
     if reading.fault:
         said.say(iri, "unreadable", reading.fault)
-    for name in dict.fromkeys(map(scope.spelling, reading.names())):
-        said.say(iri, "mentions", name)
+    for used in reading.names():
+        said.say(iri, "mentions", scope.spelling(used))
+        if not scope.find(used):
+            said.say(iri, "unresolved", scope.spelling(used))
     for name in dict.fromkeys(each.function for term in reading.terms for each in walk(term) if isinstance(each, Call)):
         if entry := dictionary.function(name):
             said.link(iri, "calls", entry.iri)
