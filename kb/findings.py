@@ -7,6 +7,9 @@ from typing import Literal
 from flowkb.kb.errors import InputError, place
 from flowkb.kb.vocabulary import SH
 
+#: How many findings of one kind are put into words. A fault in a generator can make thousands.
+MOST_FINDINGS = 200
+
 Severity = Literal["violation", "warning", "info"]
 _WORDS: dict[Severity, str] = {"violation": "error", "warning": "warning", "info": "note"}
 

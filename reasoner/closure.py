@@ -13,6 +13,8 @@ from flowkb.reasoner.rule import Atom, Rule, pattern
 
 # Past this many unseen triples, one pass over the whole graph is quicker than copying them apart.
 _MOST_RECENT = 5000
+# So it is past this many patterns that read them, as in the rule for a long list.
+_MOST_TOUCHED = 12
 
 
 class _Batch(NamedTuple):
@@ -104,7 +106,7 @@ class Closure:
         if not touched or not could_match(self.graph, rule):
             return b""
         recent = [number for number, batch in unseen.items() if any(_reads(each, batch) for each in touched)]
-        if sum(unseen[number].size for number in recent) > _MOST_RECENT:
+        if len(touched) > _MOST_TOUCHED or sum(unseen[number].size for number in recent) > _MOST_RECENT:
             return self._consequences(rule, [pattern(rule)])
         return self._consequences(rule, [pattern(rule, each) for each in touched], recent=recent)
 

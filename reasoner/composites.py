@@ -8,7 +8,7 @@ import hashlib
 
 from pyoxigraph import BlankNode, Store
 
-from flowkb.kb.catalogue.type_reader import MalformedTypeError, TypeReader
+from flowkb.kb.catalogue.type_reader import COMPOSITE_PARAMETERS, MalformedTypeError, TypeReader
 from flowkb.kb.catalogue.types import (
     THING,
     Applied,
@@ -22,11 +22,6 @@ from flowkb.kb.catalogue.types import (
 from flowkb.kb.sparql.graph import select
 from flowkb.kb.vocabulary import FK, RDF
 
-_COMPOSITE_PARAMETERS = """
-    SELECT DISTINCT ?parameter {
-        [] mlv:parameter ?parameter LATERAL { ?parameter a ?t }
-        FILTER (isBlank(?t) || ?t = owl:Thing || EXISTS { ?parameter a ?other FILTER (?other != ?t) })
-    }"""
 # A generic type with an argument that is named, or that a class is defined by.
 _APPLICATIONS_IN_THE_HIERARCHY = """
     SELECT DISTINCT ?node {
@@ -41,7 +36,7 @@ def name_composites(graph: Store) -> bytes:
     A type that cannot be read is passed over here, and reported when the PEs are read.
     """
     reader, namer = TypeReader(graph), _Namer()
-    for (parameter,) in select(graph, _COMPOSITE_PARAMETERS):
+    for (parameter,) in select(graph, COMPOSITE_PARAMETERS):
         try:
             alternatives = reader.field(parameter)
         except MalformedTypeError:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import chain
+from itertools import chain, islice
 from textwrap import indent
 
 from pyoxigraph import Store, Triple
 
-from flowkb.kb.findings import Finding
+from flowkb.kb.findings import MOST_FINDINGS, Finding
 from flowkb.kb.sources.describe import Describer
 from flowkb.kb.sources.document import Document
 from flowkb.reasoner.closure import could_match
@@ -29,7 +29,7 @@ def inconsistencies(
 ) -> Iterator[Finding]:
     """Each conflict, with a proof of each fact in it."""
     for document in documents:
-        for quad in ill_typed(document.triples):
+        for quad in islice(ill_typed(document.triples), MOST_FINDINGS):
             said = f"{describer.subject(quad.subject)} has {describer.term(quad.predicate)} {quad.object.value!r}"
             cause = f"{said}, which is not a valid {describer.term(quad.object.datatype)}."
             yield Finding("violation", cause, *describer.place(quad.subject, quad.object), focus=str(quad.subject))

@@ -2,22 +2,25 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from itertools import islice
 from typing import Any
 
 from pyoxigraph import Store
 
 from flowkb.kb.catalogue.extract import named_types
 from flowkb.kb.errors import did_you_mean, near_spellings
-from flowkb.kb.findings import Finding, Severity
+from flowkb.kb.findings import MOST_FINDINGS, Finding, Severity
 from flowkb.kb.prefixes import Prefixes
+from flowkb.kb.sources.brackets import code_only
 from flowkb.kb.sources.document import Document, base_iri
 from flowkb.kb.sources.triples import named_subjects
 from flowkb.kb.sparql.graph import ask
-from flowkb.kb.sparql.user_query import code_only
 from flowkb.kb.vocabulary import CLOSED_NAMESPACES, OWL, PREFIXES, RDF, RDFS, SH, TYPE, XLM, local_name
 
 _W3C = (RDF, RDFS, OWL, SH)
 _WATCHED_TERM = re.compile(rf"<((?:{'|'.join(map(re.escape, (*CLOSED_NAMESPACES, TYPE, *_W3C)))})[^>]+)>".encode())
+_PAPERS_SUPERCLASS = re.compile(rf"<{RDFS}subClassOf> <({TYPE}[^>]*)>".encode())
 _IMPORT = re.compile(rf"<{OWL}imports> <([^>]*)> \.\n".encode())
 
 
@@ -26,25 +29,22 @@ def misspelt_terms(documents: Sequence[Document], prefixes: Prefixes) -> Iterato
     built_in = b"".join(each.triples for each in documents if each.source.built_in)
     known = {iri.decode() for iri in _WATCHED_TERM.findall(built_in)}
     written = [each for each in documents if each.kind in ("rdf", "rule") and not each.source.built_in]
+    described = cache(lambda: {iri for each in written for iri in named_subjects(each.triples)})
     for document in written:
-        for iri in sorted(_watched_terms(document) - known):
+        # Users may add to the paper's types, and shapes report a parent or a field type that is missing.
+        superclasses = {iri.decode() for iri in _PAPERS_SUPERCLASS.findall(document.triples)}
+        doubtful = (
+            iri
+            for iri in sorted(_watched_terms(document) - known, key=lambda iri: (iri.startswith((*_W3C, TYPE)), iri))
+            if not iri.startswith(TYPE) or (iri in superclasses and iri not in described())
+        )
+        strangers = (iri for iri in doubtful if iri not in _vocabulary_of(iri, known))
+        for iri in islice(strangers, MOST_FINDINGS):
             severity: Severity = "violation" if iri.startswith(CLOSED_NAMESPACES) else "warning"
-            if iri.startswith(_W3C):
-                candidates = _w3c_terms(iri)
-            elif iri.startswith(TYPE):
-                # Users may add to the paper's types, and shapes report a parent or a field type that is missing.
-                is_superclass = f"<{RDFS}subClassOf> <{iri}>".encode() in document.triples
-                is_described = any(f"\n<{iri}> ".encode() in b"\n" + each.triples for each in written)
-                candidates = (
-                    {each for each in known if each.startswith(TYPE)} if is_superclass and not is_described else {iri}
-                )
-            else:
-                candidates = {each for each in known if each.startswith(CLOSED_NAMESPACES)}
-            if iri not in candidates:
-                hint = did_you_mean(map(prefixes.as_written, _nearest(iri, candidates)))
-                message = f"{prefixes.as_written(iri)} is not a term of its vocabulary.{hint}"
-                line = document._replace(prefixes=PREFIXES | document.prefixes).line_of(iri)
-                yield Finding(severity, message, document.source.shown, line, f"<{iri}>")
+            hint = did_you_mean(map(prefixes.as_written, _nearest(iri, _vocabulary_of(iri, known))))
+            message = f"{prefixes.as_written(iri)} is not a term of its vocabulary.{hint}"
+            line = document._replace(prefixes=PREFIXES | document.prefixes).line_of(iri)
+            yield Finding(severity, message, document.source.shown, line, f"<{iri}>")
         yield from _near_namespaces(document)
 
 
@@ -56,14 +56,17 @@ def _watched_terms(document: Document) -> set[str]:
     return {iri.decode() for iri in set(_WATCHED_TERM.findall(document.own_triples))}
 
 
-def _w3c_terms(iri: str) -> set[str]:
+def _vocabulary_of(iri: str, known: set[str]) -> set[str]:
+    if not iri.startswith(_W3C):
+        return {each for each in known if each.startswith(TYPE if iri.startswith(TYPE) else CLOSED_NAMESPACES)}
+
     import rdflib
 
     namespace: Any = next(
         each for each in (rdflib.RDF, rdflib.RDFS, rdflib.OWL, rdflib.SH) if iri.startswith(str(each))
     )
     # dir() leaves out the terms that are Python keywords, and rdf:_1 and its like.
-    return {str(term) for term in dir(namespace)} | ({iri} if local_name(iri) in namespace else set())
+    return {RDF + "reifies", *map(str, dir(namespace))} | ({iri} if local_name(iri) in namespace else set())
 
 
 def _nearest(iri: str, candidates: Iterable[str]) -> list[str]:
@@ -101,13 +104,14 @@ def defined_twice(documents: Sequence[Document], prefixes: Prefixes) -> Iterator
                 yield Finding(
                     "violation", f"the flow <{flow.iri}> is also in {other.source.shown}.", file, flow.flow.line
                 )
-        for iri in sorted(document.pes):
-            if (other := first.setdefault(iri, document)) is not document:
-                message = (
-                    f"{prefixes.as_written(iri)} is also defined in {other.source.shown}, and a PE has one file. "
-                    "Rename one; or if the file has moved, unregister it at its old place, or use --sync."
-                )
-                yield Finding("violation", message, file, document.line_of(iri), f"<{iri}>")
+        for iri in sorted(iri for iri in document.pes if first.setdefault(iri, document) is not document)[
+            :MOST_FINDINGS
+        ]:
+            message = (
+                f"{prefixes.as_written(iri)} is also defined in {first[iri].source.shown}, and a PE has one file. "
+                "Rename one; or if the file has moved, unregister it at its old place, or use --sync."
+            )
+            yield Finding("violation", message, file, document.line_of(iri), f"<{iri}>")
 
 
 def remarks(graph: Store, document: Document) -> Iterator[Finding]:

@@ -7,14 +7,19 @@ from pyoxigraph import Quad, QueryTriples, Store
 
 from flowkb.kb.errors import InputError
 from flowkb.kb.prefixes import Prefixes
+from flowkb.kb.sources.brackets import code_only
 from flowkb.kb.sources.document import Document
-from flowkb.kb.sources.triples import as_bytes
-from flowkb.kb.sparql.user_query import code_only, evaluate, mentions, prefixes_for
+from flowkb.kb.sources.triples import Capped, as_bytes
+from flowkb.kb.sparql.user_query import evaluate, mentions, prefixes_for
 from flowkb.reasoner.closure import Closure
 
-#: Limits on a rule that makes new blank nodes or values. Any other rule must reach a fixpoint.
+#: How many ways the patterns of a rule may match.
+MOST_MATCHES = 5_000_000
+#: How many triples a rule may add, and how many bytes they may be.
+MOST_TRIPLES = 1_000_000
+MOST_BYTES = 300_000_000
+#: For a rule that makes new blank nodes or values, the rounds and the bytes of one triple. Any other has a fixpoint.
 MOST_ROUNDS = 250
-MOST_TRIPLES = 500_000
 LONGEST_TRIPLE = 100_000
 
 
@@ -33,23 +38,31 @@ class UserRule:
             cause = f"a rule sees all triples as one graph, so it cannot use {dataset[1].upper()}."
             raise InputError(cause, self.file, code.count("\n", 0, dataset.start()) + 1)
         end = code.index("}", keyword.end()) + 1 if code.startswith("{", keyword.end()) else keyword.end()
+        prologue, body = self.text[: keyword.start()], self.text[end:]
         #: The rule's solutions, from which proofs take its premises.
-        self.select = f"{self.text[: keyword.start()]}SELECT * {self.text[end:]}"
+        self.select = f"{prologue}SELECT * {body}"
+        self._matches_too_often = f"{prologue}ASK {{ {{ SELECT * {body}\n}} }} OFFSET {MOST_MATCHES}"
         self._invents = bool(re.search(r"\[|\(|_:", code[keyword.end() : end]) or re.search(r"(?i)\bAS\s*[?$]", code))
         self.has_negation = bool(re.search(r"(?i)\b(?:NOT\s+EXISTS|MINUS|BOUND|GROUP\s+BY|COUNT)\b|!\s*EXISTS", code))
         self.reads_pairs = mentions(self.text, "canFeed")
         self.reads_compatibility = self.reads_pairs or mentions(self.text, "provides", "needs", "canTake")
-        self._rounds = self._triples = 0
+        self._rounds = self._triples = self._bytes = 0
 
     def apply(self, closure: Closure) -> None:
+        too_many = f"this rule matches in over {MOST_MATCHES:,} ways. Do all of its patterns share variables?"
+        if evaluate(closure.graph, self._matches_too_often, self.prefixes, self.file):
+            raise InputError(too_many, self.file)
         result = evaluate(closure.graph, self.text, self.prefixes, self.file)
         assert isinstance(result, QueryTriples)
         fresh = (triple for triple in result if Quad(*triple) not in closure.graph)
-        triples = as_bytes(islice(fresh, MOST_TRIPLES + 1) if self._invents else fresh)
+        cause = f"this rule adds over {MOST_TRIPLES:,} triples, or {MOST_BYTES // 10**6} MB. Narrow it with a FILTER."
+        too_much = InputError(cause, self.file)
+        triples = as_bytes(islice(fresh, MOST_TRIPLES + 1), Capped(MOST_BYTES - self._bytes, too_much))
         if not triples:
             return
         self._rounds += 1
         self._triples += triples.count(b"\n")
+        self._bytes += len(triples)
         longest = max(map(len, triples.split(b"\n")))
         if self._invents and (self._rounds > MOST_ROUNDS or self._triples > MOST_TRIPLES or longest > LONGEST_TRIPLE):
             example = triples[: min(triples.index(b" .\n"), 200)].decode(errors="ignore")
@@ -59,4 +72,6 @@ class UserRule:
                 "bound it with a FILTER, or with FILTER NOT EXISTS on what it adds.",
                 self.file,
             )
+        if self._triples > MOST_TRIPLES:
+            raise too_much
         closure.add(triples)

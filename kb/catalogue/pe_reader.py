@@ -4,12 +4,13 @@ from collections import defaultdict
 from itertools import count
 from typing import Any
 
-from pyoxigraph import BlankNode, NamedNode, Store
+from pyoxigraph import NamedNode, Store
 
 from flowkb.kb.catalogue.model import PE, Option, Parameter, Port
-from flowkb.kb.catalogue.type_reader import MalformedTypeError, TypeReader
+from flowkb.kb.catalogue.type_reader import COMPOSITE_PARAMETERS, MalformedTypeError, TypeReader
 from flowkb.kb.catalogue.types import Applied, Member, Type, Variable, intersection, variables_in
 from flowkb.kb.catalogue.values import misfit
+from flowkb.kb.findings import MOST_FINDINGS
 from flowkb.kb.sparql.graph import Resource, list_items, select, text
 from flowkb.kb.vocabulary import FK, RDFS
 
@@ -77,6 +78,7 @@ class PEReader:
                 **(settings[iri] if ports else settings[iri] | {"sink": True}),
             )
             pes[iri] = self._name_variables(pe)
+        del self.faults[MOST_FINDINGS:]
         return pes
 
     def _values(self, predicate: str) -> Any:
@@ -91,13 +93,13 @@ class PEReader:
 
     def _parameters(self) -> dict[Resource, tuple[Parameter, ...]]:
         expressions = dict(select(self._graph, "SELECT ?parameter ?sql { ?parameter fk:expression ?sql }"))
-        composite = {node for (node,) in select(self._graph, "SELECT DISTINCT ?node { ?node fk:fieldType [] }")}
+        composite = {node for (node,) in select(self._graph, COMPOSITE_PARAMETERS)}
         found: dict[Resource, dict[str, Parameter]] = defaultdict(dict)
         for port, node, label, described in select(
             self._graph,
             "SELECT ?port ?node ?label ?t { ?port mlv:parameter ?node LATERAL { ?node rdfs:label ?label ; a ?t } }",
         ):
-            if type(described) is BlankNode or (composite and node in composite):
+            if composite and node in composite:
                 if node.value in found[port]:
                     continue
                 alternatives = self._alternatives(node)

@@ -1,16 +1,23 @@
 """Reading the type of a parameter from RDF."""
 
-from itertools import product
+from itertools import islice, product
 
 from pyoxigraph import BlankNode, NamedNode, Store
 
 from flowkb.kb.catalogue.types import DEEPEST_GENERIC, Applied, Type, Variable, intersection
+from flowkb.kb.sources.extent import MOST_MEMBERS
 from flowkb.kb.sparql.graph import Resource, list_items, objects
 from flowkb.kb.vocabulary import FK, MLV, OWL, RDF, RDFS
 
 #: The most types that one parameter's alternatives may multiply out to.
 MOST_ALTERNATIVES = 4096
 
+#: The parameters whose type is more than one name.
+COMPOSITE_PARAMETERS = """
+    SELECT DISTINCT ?parameter {
+        [] mlv:parameter ?parameter LATERAL { ?parameter a ?t }
+        FILTER (isBlank(?t) || ?t = owl:Thing || EXISTS { ?parameter a ?other FILTER (?other != ?t) })
+    }"""
 # Editors add these to whatever they save, and they say nothing of a field.
 _NOT_BOUNDS = {OWL + "NamedIndividual", MLV + "type"}
 _CLASSES = {OWL + "Class", OWL + "Restriction", RDFS + "Class"}
@@ -25,6 +32,7 @@ class TypeReader:
 
     def __init__(self, graph: Store) -> None:
         self._graph = graph
+        self._read: dict[tuple[Resource, int], tuple[Type, ...]] = {}
 
     def field(self, node: Resource, level: int = 0) -> tuple[Type, ...]:
         """The types that a parameter or a variable is described with."""
@@ -46,17 +54,25 @@ class TypeReader:
     def _all_of(self, nodes: list[Resource], level: int) -> tuple[Type, ...]:
         alternatives: tuple[Type, ...] = ((),)
         for node in nodes:
-            pairs = product(alternatives, self._expression(node, level))
-            alternatives = tuple(dict.fromkeys(intersection(left + right) for left, right in pairs))
-            if len(alternatives) > MOST_ALTERNATIVES:
+            pairs = list(islice(product(alternatives, self._expression(node, level)), MOST_ALTERNATIVES + 1))
+            if len(pairs) > MOST_ALTERNATIVES:
                 raise MalformedTypeError(f"has more than {MOST_ALTERNATIVES} alternative types")
+            alternatives = tuple(dict.fromkeys(intersection(left + right) for left, right in pairs))
+            if any(len(each) > MOST_MEMBERS for each in alternatives):
+                raise MalformedTypeError(f"is of more than {MOST_MEMBERS} types at once")
         return alternatives
 
     def _expression(self, node: Resource, level: int) -> tuple[Type, ...]:
         if isinstance(node, NamedNode):
             return (intersection([node.value]),)
+        # A node that several others share would otherwise be read once for each path to it.
+        if (node, level) not in self._read:
+            self._read[node, level] = self._anonymous(node, level)
+        return self._read[node, level]
+
+    def _anonymous(self, node: BlankNode, level: int) -> tuple[Type, ...]:
         if level > 2 * DEEPEST_GENERIC:
-            raise MalformedTypeError("has a type that is defined in terms of itself")
+            raise MalformedTypeError(f"has a type that nests over {2 * DEEPEST_GENERIC} deep, or is defined by itself")
         if objects(self._graph, node, MLV + "genericParameter"):
             return self.applications(node, level)
         deeper = level + 1

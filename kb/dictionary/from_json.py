@@ -117,7 +117,7 @@ class _Reader:
             # The first name that an engine has for an entry is the one to write.
             names = self._native.setdefault((engine, entries[0]), set())
             predicate = "xlm:alsoCalled" if names else "xlm:nativeName"
-            self._say(self._mapping(engine, entries[0]), predicate, self._literal(native))
+            self._say(self._mapping(engine, entries[0]), predicate, Literal(native))
             names.add(fold(native))
 
     def _mapping(self, engine: str, entry: str, predicate: str = "xlm:mapping") -> str:
@@ -131,7 +131,7 @@ class _Reader:
             if key.kind == "parts":
                 for logical in (parts := self._object(members[key.json], key.json)):
                     part = self._mapping(node, self._node(PTYPE, logical), key.predicate)
-                    self._say(part, "xlm:nativeName", self._literal("".join(self._texts(parts, logical))))
+                    self._say(part, "xlm:nativeName", Literal("".join(self._texts(parts, logical))))
             else:
                 for value in self._terms(members, key):
                     self._say(node, key.predicate, value)
@@ -147,15 +147,14 @@ class _Reader:
                 raise self._fault(f"{key.json!r} is a whole number.")
             yield Literal(int(value))
         elif key.kind in ("text", "texts"):
-            yield from map(self._literal, self._texts(members, key.json))
+            yield from map(Literal, self._texts(members, key.json))
         else:
             yield from (self._node(key.kind, name) for name in self._texts(members, key.json) if name)
 
     def _node(self, kind: str, name: str) -> str:
         if (kind, fold(name)) not in self._nodes:
-            label = self._literal(name)
             node = self._nodes[kind, fold(name)] = f"<{DICTIONARY}{quote(kind, safe='')}.{quote(name, safe='')}>"
-            self._say(node, "rdfs:label", label)
+            self._say(node, "rdfs:label", Literal(name))
             if kind in _CLASSES:
                 self._say(node, "rdf:type", _iri(_CLASSES[kind]))
             else:
@@ -164,12 +163,6 @@ class _Reader:
 
     def _say(self, subject: str, predicate: str, value: object) -> None:
         self.lines[f"{subject} {_iri(predicate)} {value} .\n"] = None
-
-    def _literal(self, text: str) -> Literal:
-        try:
-            return Literal(text)
-        except (TypeError, ValueError):
-            raise self._fault(f"{text!r} has half of a character in it.") from None
 
     def _object(self, value: Any, what: str) -> Members:
         if not isinstance(value, Members):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from flowkb.kb.dictionary.model import AGNOSTIC, CALLABLE, DATATYPE, OPTYPE, PTYPE, Contents, Engine, Entry, Mapping
 from flowkb.kb.errors import InputError, did_you_mean, listing, near_spellings
 
-_SIZED = re.compile(r"([^()]*?)\s*(?:\(\s*(\d{1,9})\s*(?:,\s*(\d{1,9})\s*)?\))?")
+_SIZED = re.compile(r"([^()]*+)(?:\(\s*(\d{1,9})\s*(?:,\s*(\d{1,9})\s*)?\))?")
 
 
 def fold(name: str) -> str:

@@ -4,6 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+#: In characters; and in terms, since the subject of a CASE is repeated for each WHEN.
+LONGEST_EXPRESSION = 500_000
+
 
 @dataclass(frozen=True)
 class Name:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import lru_cache, reduce
+from itertools import islice
 from typing import Any, ClassVar
 
 from sqlglot import Dialect, exp
@@ -10,7 +11,17 @@ from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.parser import Parser
 
 from flowkb.kb.errors import InputError
-from flowkb.kb.expressions.model import Call, Constant, Name, Parameter, Term, TypeName, balanced
+from flowkb.kb.expressions.model import (
+    LONGEST_EXPRESSION,
+    Call,
+    Constant,
+    Name,
+    Parameter,
+    Term,
+    TypeName,
+    balanced,
+    walk,
+)
 
 _OPERATORS: dict[type, str] = {
     exp.EQ: "=",
@@ -58,12 +69,19 @@ class _Parser(Parser):
 
 @lru_cache(maxsize=4096)
 def parse_expression(text: str) -> Term:
+    if len(text) > LONGEST_EXPRESSION:
+        raise InputError(f"it is over {LONGEST_EXPRESSION:,} characters long.")
     try:
         found = _Parser(dialect=_DIALECT).parse_into(exp.Condition, _DIALECT.tokenize(text), text)
         if len(found) != 1 or found[0] is None:
             raise InputError("it is not one expression.")
-        return TermReader().term(found[0])
+        term = TermReader().term(found[0])
+        if next(islice(walk(term), LONGEST_EXPRESSION, None), None):
+            raise InputError(f"written out, it has over {LONGEST_EXPRESSION:,} terms.")
+        return term
     except ParseError as error:
+        if isinstance(error.__cause__, RecursionError):
+            raise InputError("it nests too deep.") from None
         near = error.errors[0]["highlight"] if error.errors else ""
         raise InputError(f"it is not well formed{f' at {near!r}' if near else ''}.") from None
     except SqlglotError:
@@ -143,8 +161,10 @@ class TermReader:
         return Call("IF", (self.term(node.this), self.term(node.args["true"]), self._otherwise(node.args.get("false"))))
 
     def _case(self, node: exp.Case) -> Term:
+        subject = self.term(node.this) if node.this else None
+
         def before(rest: Term, branch: exp.If) -> Term:
-            condition = self.call("=", node.this, branch.this) if node.this else self.term(branch.this)
+            condition = Call("=", (subject, self.term(branch.this))) if subject else self.term(branch.this)
             return Call("IF", (condition, self.term(branch.args["true"]), rest))
 
         return reduce(before, reversed(node.args["ifs"]), self._otherwise(node.args.get("default")))

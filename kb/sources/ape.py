@@ -5,7 +5,6 @@ takes any one of a list, and an output can be set to any one. A dimension that i
 which asks nothing of a field.
 """
 
-import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -19,6 +18,7 @@ from flowkb.kb.errors import InputError, listing, near_spellings
 from flowkb.kb.findings import Finding
 from flowkb.kb.prefixes import gather_prefixes
 from flowkb.kb.sources.document import Document, blank_node_mark
+from flowkb.kb.sources.json_text import read_json
 from flowkb.kb.sources.triples import named_subjects
 from flowkb.kb.vocabulary import FK, MLV, OWL, RDF, RDFS, local_name
 
@@ -48,14 +48,11 @@ class Ontology:
 def read_tools(document: Document, ontology: Ontology) -> tuple[Document, list[Finding]]:
     """The document with its triples, and a warning that lists the terms that the ontology lacks."""
     file = document.source.shown
-    try:
-        functions = json.loads(document.text)["functions"]
-    except json.JSONDecodeError as error:
-        raise InputError(f"this is not valid JSON: {error.msg}.", file, error.lineno, error.colno) from None
-    except (KeyError, TypeError):
-        raise InputError('tool annotations are an object with a list of "functions".', file) from None
+    annotations = read_json(document.text, file)
+    if not isinstance(annotations, dict) or "functions" not in annotations:
+        raise InputError('tool annotations are an object with a list of "functions".', file)
     writer = _Writer(document, ontology)
-    writer.tools(functions)
+    writer.tools(annotations["functions"])
     findings = []
     if writer.unknown:
         terms = listing(sorted(map(local_name, writer.unknown)), most=200)
@@ -74,6 +71,7 @@ class _Writer:
         self._blanks = (f"_:{blank_node_mark(document.source.name)}{number:012x}" for number in count())
         self._mentioned = ""
         self._tool: str | None = None
+        self._starts: dict[str | None, int] = {}
         self._unions: dict[tuple[str, ...], str] = {}
         self.lines: list[str] = []
         self.unknown: set[str] = set()
@@ -84,8 +82,9 @@ class _Writer:
         ports = {}
         for number, tool in enumerate(tools, 1):
             if not isinstance(tool.get("id"), str) or not tool["id"].strip():
-                raise InputError(f'tool number {number} has no "id".', self._document.source.shown)
+                raise InputError(f'tool number {number} has no "id".', self._document.source.shown, tool.line)
             self._tool = tool["id"] = tool["id"].strip()
+            self._starts[self._tool] = tool.line
             if tool["id"] in ports:
                 raise self._fault("is described twice")
             self._check_spelling(tool)
@@ -145,11 +144,6 @@ class _Writer:
         for key in tool.keys() - {"inputs", "outputs"} if absent else ():
             if near := near_spellings(key, absent):
                 raise self._fault(f'has "{key}", where APE has "{near[0]}"')
-        try:
-            json.dumps(tool, ensure_ascii=False).encode()
-        except UnicodeEncodeError:
-            self._tool = ascii(self._tool)[1:-1]
-            raise self._fault("has half of a character (a lone \\u surrogate) in its text") from None
 
     def _any_of(self, predicate: str, terms: tuple[str, ...]) -> str:
         """Ports with the same list share one node."""
@@ -200,12 +194,8 @@ class _Writer:
         return value or []
 
     def _fault(self, cause: str) -> InputError:
-        text = self._document.text
-        found = re.search(rf'"id"\s*:\s*{re.escape(json.dumps(self._tool))}', text)
-        line = text.count("\n", 0, found.start()) + 1 if found else None
-        return InputError(
-            f"{f'the tool {self._tool}' if self._tool else 'the file'} {cause}.", self._document.source.shown, line
-        )
+        subject = f"the tool {self._tool}" if self._tool else "the file"
+        return InputError(f"{subject} {cause}.", self._document.source.shown, self._starts.get(self._tool))
 
     def _say(self, subject: str, predicate: str, value: object) -> None:
         self.lines.append(f"{subject} <{predicate}> {value} .\n")

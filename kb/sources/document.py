@@ -6,16 +6,19 @@ from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 from urllib.parse import quote
 
-from pyoxigraph import RdfFormat, parse, serialize
+from pyoxigraph import RdfFormat, parse
 
 from flowkb.kb.errors import InputError
+from flowkb.kb.sources.brackets import refuse_deep_turtle
+from flowkb.kb.sources.extent import excesses
 from flowkb.kb.sources.flows import described_flows, encoded_flow
+from flowkb.kb.sources.json_ld import refuse_deep_json_ld
 from flowkb.kb.sources.rdfxml import read_rdfxml
 from flowkb.kb.sources.source import Source
 from flowkb.kb.sources.syntax import Syntax, recognise
 from flowkb.kb.sources.syntax_errors import explain_syntax_error
 from flowkb.kb.sources.text import decode, end_of
-from flowkb.kb.sources.triples import as_bytes, relabel, subjects_before
+from flowkb.kb.sources.triples import as_bytes, relabel, room_for, subjects_before
 from flowkb.kb.vocabulary import MLV, RDF, SH, local_name
 from flowkb.kb.xlm.to_rdf import FlowGraph
 
@@ -64,7 +67,9 @@ class Document(NamedTuple):
             for prefix, namespace in self.prefixes.items()
             if iri.startswith(namespace)
         ]
-        name = rf"(?<![\w:-])(?:{'|'.join(map(re.escape, spellings))})(?![\w-])"
+        # A pattern is slow to compile, so it has only what the text does, and the start of a very long name.
+        used = [re.escape(each[:1000]) + r"(?![\w-])" * (len(each) <= 1000) for each in spellings if each in self.text]
+        name = rf"(?<![\w:-])(?:{'|'.join(used) or '(?!)'})"
         for lead in (r"^", r"^[ \t]*(?=\S+[ \t]+a[ \t])", r"about=|\"@id\":\s*", r"^(?![ \t]*#).*?"):
             if found := re.search(f"(?:{lead}){name}", self.text, re.MULTILINE):
                 later = self.text.find(then, found.end(), found.end() + 20_000) if then else -1
@@ -82,12 +87,16 @@ def read_document(source: Source) -> Document:
     if syntax == "rdf/xml":
         triples, prefixes = read_rdfxml(text, source.shown, base_iri(source.name))
     else:
+        (refuse_deep_turtle if syntax == "turtle" else refuse_deep_json_ld)(text, source.shown)
         triples, prefixes = _read_rdf(text, source, _FORMATS[syntax])
     mark = blank_node_mark(source.name).encode()
     labelled = relabel(triples, lambda number: b"%s%012x" % (mark, number))
     flows, rest = described_flows(labelled, text if syntax == "turtle" else "", source, base_iri(source.name))
     kind: Kind = "flow" if flows and not rest else "rdf"
-    return Document(source, kind, text, b"".join([rest, *(flow.triples for flow in flows)]), prefixes, flows)
+    document = Document(source, kind, text, b"".join([rest, *(flow.triples for flow in flows)]), prefixes, flows)
+    for iri, excess in () if source.built_in else excesses(rest):
+        raise InputError(f"{f'<{iri}>' if iri else 'a class'} {excess}", source.shown, document.line_of(iri))
+    return document
 
 
 def blank_node_mark(source_name: str) -> str:
@@ -107,9 +116,8 @@ def _read_rdf(text: str, source: Source, formats: tuple[RdfFormat, ...]) -> tupl
     for rdf_format in formats:
         parser = parse(text, rdf_format, base_iri=base_iri(source.name))
         try:
-            if rdf_format.supports_datasets:
-                return as_bytes(quad.triple for quad in parser), parser.prefixes
-            return serialize(parser, format=RdfFormat.N_TRIPLES) or b"", parser.prefixes
+            triples = (quad.triple for quad in parser) if rdf_format.supports_datasets else parser
+            return as_bytes(triples, room_for(text, source.shown)), parser.prefixes
         except SyntaxError as error:
             errors.append(error)
         except MemoryError:

@@ -9,24 +9,34 @@ from collections.abc import Iterator
 from html import escape
 from typing import IO, Any, cast
 
-from pyoxigraph import RdfFormat, parse, serialize
+from pyoxigraph import RdfFormat, parse
 
 from flowkb.kb.errors import InputError
+from flowkb.kb.sources.triples import as_bytes, room_for
 from flowkb.kb.sources.xml_events import feed, xml_parser
+
+#: Oxigraph's time grows with the square of each. Some editors write a list as two levels for each item.
+DEEPEST_RDF_XML = 2000
+MOST_XML_ATTRIBUTES = 2000
 
 _SPACE_IN_ATTRIBUTE = str.maketrans({"\n": "&#10;", "\t": "&#9;", "\r": "&#13;"})
 
 
 def read_rdfxml(text: str, file: str, base: str) -> tuple[bytes, dict[str, str]]:
     """The document as N-Triples, and its prefixes."""
-    parser = xml_parser(file, nested_entities=True)
+    parser = xml_parser(text, file, nested_entities=True)
     pieces: list[tuple[str, int]] = []
     prefixes: dict[str, str] = {}
+    depth = 0
 
     def add(piece: str) -> None:
         pieces.append((piece, parser.CurrentLineNumber))
 
     def start(name: str, attributes: dict[str, str]) -> None:
+        nonlocal depth
+        if (depth := depth + 1) > DEEPEST_RDF_XML or len(attributes) > MOST_XML_ATTRIBUTES:
+            cause = f"elements nest over {DEEPEST_RDF_XML:,} deep, or one has over {MOST_XML_ATTRIBUTES:,} attributes."
+            raise InputError(f"{cause} Save it as Turtle.", file, parser.CurrentLineNumber)
         written = ""
         for key, value in attributes.items():
             written += f' {key}="{escape(value).translate(_SPACE_IN_ATTRIBUTE)}"'
@@ -34,18 +44,20 @@ def read_rdfxml(text: str, file: str, base: str) -> tuple[bytes, dict[str, str]]
                 prefixes.setdefault(key[len("xmlns:") :], value)
         add(f"<{name}{written}>")
 
+    def end(name: str) -> None:
+        nonlocal depth
+        depth -= 1
+        add(f"</{name}>")
+
     parser.StartElementHandler = start
-    parser.EndElementHandler = lambda name: add(f"</{name}>")
+    parser.EndElementHandler = end
     parser.CharacterDataHandler = lambda data: add(escape(data, quote=False))
     feed(parser, text, file)
     try:
-        return _triples("".join(piece for piece, _ in pieces), base), prefixes
+        plain = "".join(piece for piece, _ in pieces)
+        return as_bytes(parse(plain, RdfFormat.RDF_XML, base_iri=base), room_for(text, file)), prefixes
     except SyntaxError as error:
         raise InputError(f"this is not valid RDF/XML: {error.msg}.", file, _faulty_line(pieces, base)) from None
-
-
-def _triples(xml: str | IO[bytes], base: str) -> bytes:
-    return serialize(parse(xml, RdfFormat.RDF_XML, base_iri=base), format=RdfFormat.N_TRIPLES) or b""
 
 
 class _Trickle(io.RawIOBase):
@@ -53,13 +65,13 @@ class _Trickle(io.RawIOBase):
 
     def __init__(self, pieces: list[tuple[str, int]]) -> None:
         self._pieces: Iterator[tuple[str, int]] = iter(pieces)
-        self._rest = b""
+        self._rest = memoryview(b"")
         self.line = 1
 
     def readinto(self, buffer: Any) -> int:
         if not self._rest:
             piece, self.line = next(self._pieces, ("", self.line))
-            self._rest = piece.encode()
+            self._rest = memoryview(piece.encode())
         given, self._rest = self._rest[: len(buffer)], self._rest[len(buffer) :]
         buffer[: len(given)] = given
         return len(given)
@@ -68,7 +80,7 @@ class _Trickle(io.RawIOBase):
 def _faulty_line(pieces: list[tuple[str, int]], base: str) -> int | None:
     trickle = _Trickle(pieces)
     try:
-        _triples(cast(IO[bytes], trickle), base)
+        as_bytes(parse(cast(IO[bytes], trickle), RdfFormat.RDF_XML, base_iri=base))
     except SyntaxError:
         return trickle.line
     return None

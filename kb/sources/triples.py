@@ -4,14 +4,21 @@ They travel as N-Triples bytes: Oxigraph reads and writes those several times fa
 make the objects, and unlike a store they keep each literal as it was written.
 """
 
+import io
 import re
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 from pyoxigraph import Quad, RdfFormat, Triple, parse, serialize
 
+from flowkb.kb.errors import InputError
+
+#: How many times its own size a document may be as N-Triples. A long prefix is repeated in each use.
+MOST_GROWTH = 200
+
 _BLANK = re.compile(rb"(_:\S+)")
 _BLANK_OR_QUOTED = re.compile(rb'("(?:[^"\\]|\\.)*+"|<[^<>\s]*>|_:\S+)')
-_IN_A_LITERAL = re.compile(rb'".*_:')
+_FROM_A_QUOTE = re.compile(rb'".*')
 # These start with a newline, not ^, since a fixed first byte is found much faster.
 _PREDICATE = re.compile(rb"\n\S++ <([^>]*+)")
 _NAMED_SUBJECT = re.compile(rb"\n<([^>]*+)")
@@ -29,14 +36,35 @@ def in_graph(triples: bytes, graph: str) -> bytes:
     return triples.replace(b" .\n", f" <{graph}> .\n".encode())
 
 
-def as_bytes(triples: Iterable[Triple]) -> bytes:
-    return serialize(triples, format=RdfFormat.N_TRIPLES) or b""
+class Capped(io.BytesIO):
+    """A place to write to, which raises the refusal once it would hold more than `most` bytes."""
+
+    def __init__(self, most: int, refusal: InputError) -> None:
+        super().__init__()
+        self._most, self._refusal = most, refusal
+
+    def write(self, piece: Any) -> int:
+        if self.tell() + len(piece) > self._most:
+            raise self._refusal
+        return super().write(piece)
+
+
+def as_bytes(triples: Iterable[Triple] | Iterable[Quad], output: io.BytesIO | None = None) -> bytes:
+    output = output or io.BytesIO()
+    serialize(triples, output, RdfFormat.N_TRIPLES)
+    return output.getvalue()
+
+
+def room_for(text: str, file: str) -> Capped:
+    """A place for the triples of a document."""
+    cause = f"written out in full, this file is over {MOST_GROWTH} times its size. Shorten its prefixes or its base."
+    return Capped(MOST_GROWTH * max(len(text), 100_000), InputError(cause, file))
 
 
 def relabel(triples: bytes, label: Callable[[int], bytes]) -> bytes:
     """The same triples, with the n-th blank node to appear called `label(n)`."""
     # Looking only for `_:` is several times quicker, and is right unless a literal or an IRI has that in it.
-    is_plain = not _IN_A_LITERAL.search(triples) and triples.count(b"_:") == (
+    is_plain = b"_:" not in b"".join(_FROM_A_QUOTE.findall(triples)) and triples.count(b"_:") == (
         triples.count(b" _:") + triples.count(b"\n_:") + triples.startswith(b"_:")
     )
     parts = (_BLANK if is_plain else _BLANK_OR_QUOTED).split(triples)

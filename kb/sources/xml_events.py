@@ -1,13 +1,17 @@
 """The one XML reader: it gives positions, and never fetches or expands without bound."""
 
 import re
+from collections import Counter
 from pyexpat import ErrorString, ExpatError, ParserCreate, XMLParserType
 
 from flowkb.kb.errors import InputError
 
 #: The most characters that one entity may stand for.
 LONGEST_ENTITY = 2000
+#: How many times a file's own length its entities may add to it. A short file counts as 100,000 characters.
+MOST_EXPANSION = 10
 
+_REFERENCE = re.compile(r"&([^#;&\s]++);")
 _HINTS = {
     "not well-formed (invalid token)": " In text, write < as &lt; and & as &amp;.",
     "no element found": " The file may be cut off.",
@@ -16,27 +20,39 @@ _HINTS = {
 }
 
 
-def xml_parser(file: str, *, nested_entities: bool) -> XMLParserType:
-    """A parser that refuses external entities, and ones that grow past `LONGEST_ENTITY`."""
+def xml_parser(text: str, file: str, *, nested_entities: bool) -> XMLParserType:
+    """A parser that refuses external entities, and a DOCTYPE that adds too much to this text."""
     parser = ParserCreate()
     parser.buffer_text = True
     lengths: dict[str, int] = {}
+    uses = Counter(_REFERENCE.findall(text) if "<!ENTITY" in text else ())
+    room = MOST_EXPANSION * max(len(text), 100_000)
 
     def declare(name: str, is_parameter: bool, value: str | None, *_: str | None) -> None:
+        nonlocal room
         line = parser.CurrentLineNumber
         if value is None or is_parameter:
             cause = f"the entity {name} is external or a parameter; flowkb reads nothing but this file."
             raise InputError(f"{cause} Write its text in place.", file, line)
-        inner = [n for n in re.findall(r"&([^#;\s]+);", value) if n not in ("amp", "lt", "gt", "quot", "apos")]
+        inner = [n for n in _REFERENCE.findall(value) if n not in ("amp", "lt", "gt", "quot", "apos")]
         lengths[name] = len(value) + sum(lengths.get(other, LONGEST_ENTITY) for other in inner)
         if lengths[name] > LONGEST_ENTITY or (inner and not nested_entities):
             cause = "is made of other entities" if inner else f"is over {LONGEST_ENTITY} characters long"
             raise InputError(f"the entity {name} {cause}. Write its text in place.", file, line)
+        if (room := room - uses[name] * lengths[name]) < 0:
+            cause = f"the entity {name} is used so often that it adds over {MOST_EXPANSION} times the file's size."
+            raise InputError(cause, file, line)
+
+    def declare_attribute(element: str, name: str, _type: str, default: str | None, _is_required: bool) -> None:
+        if default is not None:
+            cause = f"the DOCTYPE gives the attribute {name} a default. Write its value on each <{element}>."
+            raise InputError(cause, file, parser.CurrentLineNumber)
 
     def skip(name: str, _is_parameter: bool) -> None:
         raise InputError(f"the entity {name} is not declared in this file.", file, parser.CurrentLineNumber)
 
     parser.EntityDeclHandler = declare
+    parser.AttlistDeclHandler = declare_attribute
     parser.SkippedEntityHandler = skip
     return parser
 
@@ -58,5 +74,5 @@ def root_name(text: str) -> str | None:
     start = re.match(r"\s*<(?:[?!]|[\w.-]+(?::[\w.-]+)?(?:\s|/?>\s*(?:<[\w.!/-]+[\s>/-]|\Z)))", text)
     if not start:
         return None
-    tags = re.finditer(r"<!--.*?-->|<(?:[\w.-]+:)?([A-Za-z_][\w.-]*)[\s/>]", text, re.DOTALL)
+    tags = re.finditer(r"<!--.*?(?:-->|\Z)|<(?:[\w.-]+:)?([A-Za-z_][\w.-]*)[\s/>]", text, re.DOTALL)
     return next((tag[1] for tag in tags if tag[1]), "")

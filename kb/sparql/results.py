@@ -12,18 +12,20 @@ from pyoxigraph import (
     QueryResultsFormat,
     QuerySolutions,
     QueryTriples,
-    RdfFormat,
     parse_query_results,
 )
 
 from flowkb.kb.errors import InputError, listing
 from flowkb.kb.prefixes import Prefixes
-from flowkb.kb.sources.triples import quads
+from flowkb.kb.sources.triples import Capped, as_bytes, quads
 from flowkb.kb.sparql.graph import RdfTerm
 from flowkb.kb.sparql.serialise import write_graph
 from flowkb.kb.vocabulary import XSD
 
 Value: TypeAlias = str | int | float | Decimal | bool | None
+
+#: In bytes, as JSON or N-Triples.
+LARGEST_RESULT = 500_000_000
 
 _TABLE_FORMATS = {
     "csv": QueryResultsFormat.CSV,
@@ -51,14 +53,17 @@ class QueryResult:
         self._prefixes = prefixes
         self.kind: OneOf["rows", "boolean", "triples"]
         self.variables: tuple[str, ...] = ()
+        cause = f"The result is over {LARGEST_RESULT // 10**6} MB. Give the query a LIMIT, or join its patterns."
+        output = Capped(LARGEST_RESULT, InputError(cause))
         if isinstance(result, QueryTriples):
             self.kind, self.variables = "triples", ("subject", "predicate", "object")
-            self._content = result.serialize(format=RdfFormat.N_TRIPLES) or b""
+            self._content = as_bytes(result, output)
             return
         self.kind = "boolean"
         if isinstance(result, QuerySolutions):
             self.kind, self.variables = "rows", tuple(variable.value for variable in result.variables)
-        self._content = result.serialize(format=QueryResultsFormat.JSON) or b""
+        result.serialize(output, QueryResultsFormat.JSON)
+        self._content = output.getvalue()
 
     def __iter__(self) -> Iterator[tuple[Value, ...]]:
         return (tuple(map(_value, row)) for row in self._terms())

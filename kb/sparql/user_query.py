@@ -7,21 +7,18 @@ from pyoxigraph import DefaultGraph, NamedNode, QueryBoolean, QuerySolutions, Qu
 
 from flowkb.kb.errors import InputError, did_you_mean, listing, near_spellings
 from flowkb.kb.prefixes import Prefixes
+from flowkb.kb.sources.brackets import NOT_CODE, code_only, refuse_deep_query
 from flowkb.kb.sources.text import end_of
 from flowkb.kb.sparql.safety import refuse_service
 
-_NOT_CODE = re.compile(
-    r'''"""[\s\S]*?"""|\'\'\'[\s\S]*?\'\'\'|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|<[^<>\s"{}]*>|#[^\n]*'''
-)
+#: How many words and marks a query or a rule may have, beside its VALUES and the lists of IN.
+LONGEST_QUERY = 10_000
+
+_DATA = re.compile(r"(?i)(?<![\w?$:])(?:VALUES\b[^{}]*+\{[^{}]*+\}|IN\s*\([\w\s,:.@^]*+\))")
 _CURIE = re.compile(r"(?<![\w?$:.-])([^\W\d_][\w-]*|):((?:[\w.-]*\w)?)")
 _RELATIVE = re.compile(r"<[\w#/.-]*>")
 _DECLARED = re.compile(r"PREFIX\s*([\w.-]*):", re.IGNORECASE)
 _UPDATE = re.compile(r"(?<![\w?$:])(INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|COPY|MOVE|ADD)\b(?!:)", re.IGNORECASE)
-
-
-def code_only(query: str) -> str:
-    """The query with its strings, IRIs and comments blanked out. Positions stay as they were."""
-    return _NOT_CODE.sub(lambda match: re.sub(r"[^\n]", " ", match[0]), query)
 
 
 def mentions(query: str, *local_names: str) -> bool:
@@ -57,11 +54,23 @@ def prefixes_for(query: str, graph: Store, prefixes: Prefixes, file: str | None)
 def evaluate(
     graph: Store, query: str, prefixes: dict[str, str], file: str | None = None, **options: Any
 ) -> QuerySolutions | QueryBoolean | QueryTriples:
+    refuse_excessive(query, file or "query")
     try:
         refuse_service(query, prefixes, file)
         return graph.query(query, prefixes=prefixes, **options)
     except SyntaxError as error:
         raise _explain(error, query, file or "query") from None
+    except RuntimeError as error:
+        raise InputError(f"the query cannot be evaluated: {error}.", file or "query") from None
+    except UnicodeError as error:
+        raise InputError("this text is not valid UTF-8.", file or "query") from error
+
+
+def refuse_excessive(query: str, file: str) -> None:
+    """A long chain of operators or patterns is as deep a tree, to a parser, as nested brackets are."""
+    refuse_deep_query(query, file)
+    if len(re.findall(r"[\w?$:]+|\S", _DATA.sub("", code_only(query)))) > LONGEST_QUERY:
+        raise InputError(f"this has over {LONGEST_QUERY:,} words and marks. Put long lists in VALUES.", file)
 
 
 def _occurs(graph: Store, iri: str) -> bool:
@@ -86,7 +95,7 @@ def _explain(error: SyntaxError, query: str, file: str) -> InputError:
         if code.count(opening) != code.count(closing):
             cause = f"it has {code.count(opening)} {opening} and {code.count(closing)} {closing}"
     if not re.search(r"(?i)\bBASE\b", code) and (
-        relative := next(filter(_RELATIVE.fullmatch, _NOT_CODE.findall(query)), None)
+        relative := next(filter(_RELATIVE.fullmatch, NOT_CODE.findall(query)), None)
     ):
         cause = f"{relative} is a relative IRI, which needs a BASE"
     if len(cause) > 160:

@@ -118,11 +118,12 @@ class _Reader:
         said = self.said.get(node, {}).items()
         foreign = (self._as_tag(name, each, 0) for name, found in said for each in found if not _is_ours(name, each))
         # An export has such a statement both ways, and it is kept once.
-        return (*others, *(new for tag in foreign if (new := Other("", "", markup(tag))) not in others))
+        stated = set(others)
+        return (*others, *(new for tag in foreign if (new := Other("", "", markup(tag))) not in stated))
 
     def _as_tag(self, predicate: str, value: Any, depth: int) -> Tag:
         """A statement in another vocabulary, as RDF/XML would have it."""
-        name = re.search(r"[A-Za-z_][A-Za-z0-9_.-]*$", predicate)
+        name = re.search(r"[A-Za-z_][A-Za-z0-9_.-]{0,200}$", predicate)
         if not name or depth > 8 or isinstance(value, Triple) or value in self._copied:
             raise InputError(f"what a flow's part says with <{predicate}> cannot be kept in xLM.", self._file)
         tag = Tag(f"ns:{name[0]}", {"xmlns:ns": predicate[: name.start()]})

@@ -5,13 +5,15 @@ text beside attributes or elements, and `#xml` has the unknown elements that key
 """
 
 import json
+from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 from flowkb.kb.errors import InputError
 from flowkb.kb.sources.json_text import Members, read_json
 from flowkb.kb.xlm.from_tree import flow_from_tree
 from flowkb.kb.xlm.layout import INFO, LAYOUT
-from flowkb.kb.xlm.markup import DEEPEST, Exact, Tag, is_name, markup, parse_fragment, refuse_unwritable
+from flowkb.kb.xlm.markup import Exact, Tag, is_name, markup, parse_fragment, refuse_excess, refuse_unwritable
 from flowkb.kb.xlm.model import Flow
 from flowkb.kb.xlm.to_tree import Unknown, flow_to_tree
 
@@ -29,20 +31,19 @@ def flow_from_json(text: str, file: str) -> Flow:
         document = document["design"]
     if not isinstance(document, Members):
         raise InputError('an xLM flow in JSON is an object: {"design": {...}}.', file, 1)
-    return flow_from_tree(_tag(("design",), document, file, document.line), file)
+    return flow_from_tree(_tag(("design",), document, file, document.line, count(1)), file)
 
 
 def flow_to_json(flow: Flow) -> str:
     return json.dumps({"design": _value(flow_to_tree(flow), ())}, indent=2, ensure_ascii=False) + "\n"
 
 
-def _tag(path: tuple[str, ...], value: Any, file: str, line: int | None) -> Tag:
+def _tag(path: tuple[str, ...], value: Any, file: str, line: int | None, numbers: Iterator[int]) -> Tag:
     tag = Tag(path[-1], line=getattr(value, "line", line))
-    if len(path) > DEEPEST:
-        raise InputError(f"elements nest more than {DEEPEST} deep.", file, tag.line)
+    refuse_excess(len(path), next(numbers), file, tag.line)
     if isinstance(value, list):
         if path == _INFO:
-            parts = [_tag(path, each, file, tag.line) for each in value]
+            parts = [_tag(path, each, file, tag.line, numbers) for each in value]
             tag.content = [each for part in parts for each in part.content]
             tag.attributes = {name: text for part in parts for name, text in part.attributes.items()}
             return tag
@@ -50,11 +51,11 @@ def _tag(path: tuple[str, ...], value: Any, file: str, line: int | None) -> Tag:
             raise InputError(f"{tag.name!r} has a list inside a list.", file, tag.line)
         value = {_ITEMS[tag.name]: value}
     for key, member in (value if isinstance(value, dict) else {"#text": value}).items():
-        _add(tag, path, key, member, file)
+        _add(tag, path, key, member, file, numbers)
     return tag
 
 
-def _add(tag: Tag, path: tuple[str, ...], key: str, member: Any, file: str) -> None:
+def _add(tag: Tag, path: tuple[str, ...], key: str, member: Any, file: str, numbers: Iterator[int]) -> None:
     if key == "#text":
         if text := _text(key, member, file, tag.line):
             tag.content.append(Exact(text))
@@ -67,7 +68,7 @@ def _add(tag: Tag, path: tuple[str, ...], key: str, member: Any, file: str) -> N
         tag.attributes[key[1:]] = _text(key, member, file, tag.line)
     else:
         is_one = not isinstance(member, list) or (*path, key) == _INFO or (key in _ITEMS and path[:3] != _INFO)
-        tag.content += (_tag((*path, key), each, file, tag.line) for each in ([member] if is_one else member))
+        tag.content += (_tag((*path, key), each, file, tag.line, numbers) for each in ([member] if is_one else member))
 
 
 def _text(key: str, value: Any, file: str, line: int | None) -> str:

@@ -2,12 +2,15 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import count
 
 from flowkb.kb.errors import InputError
 from flowkb.kb.sources.xml_events import feed, xml_parser
 
 #: How deep elements may nest. The specification's own reach ten.
-DEEPEST = 64
+DEEPEST_ELEMENT = 64
+#: How many elements a file may have. A flow of a thousand nodes with fifty attributes each has a third as many.
+MOST_ELEMENTS = 1_000_000
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _TEXT = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"})
@@ -38,9 +41,9 @@ class Tag:
 
 def parse_markup(text: str, file: str) -> Tag:
     """The root element. Comments go, as does the namespace that the root is in."""
-    parser = xml_parser(file, nested_entities=False)
+    parser = xml_parser(text, file, nested_entities=False)
     top = Tag("")
-    path = [top]
+    path, numbers = [top], count(1)
     prefix = ""
     kind: type[str] = str
 
@@ -50,8 +53,7 @@ def parse_markup(text: str, file: str) -> Tag:
             prefix = name[: name.find(":") + 1]
             if not prefix or not re.search(rf"\s{re.escape(prefix)}[^\s<>]*\s*=", text):
                 attributes.pop(f"xmlns:{prefix}".rstrip(":"), None)
-        elif len(path) > DEEPEST:
-            raise InputError(f"elements nest more than {DEEPEST} deep.", file, parser.CurrentLineNumber)
+        refuse_excess(len(path), next(numbers), file, parser.CurrentLineNumber)
         tag = Tag(name.removeprefix(prefix), attributes, [], parser.CurrentLineNumber, parser.CurrentColumnNumber + 1)
         path[-1].content.append(tag)
         path.append(tag)
@@ -81,6 +83,14 @@ def parse_markup(text: str, file: str) -> Tag:
     except InputError as error:
         raise _closed_too_soon(error, path[-1], text) or error from None
     return top.children[0]
+
+
+def refuse_excess(depth: int, number: int, file: str, line: int | None) -> None:
+    """Raise if an element at this depth, or with this number, is one too many."""
+    if depth > DEEPEST_ELEMENT:
+        raise InputError(f"elements nest more than {DEEPEST_ELEMENT} deep.", file, line)
+    if number > MOST_ELEMENTS:
+        raise InputError(f"this file has more than {MOST_ELEMENTS:,} elements. Split the flow.", file, line)
 
 
 def _closed_too_soon(error: InputError, parent: Tag, text: str) -> InputError | None:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 
+from flowkb.kb.errors import InputError
+from flowkb.kb.expressions.model import LONGEST_EXPRESSION
 from flowkb.kb.xlm.model import Expression
 
 TEMPLATE = "$$"
@@ -10,7 +12,7 @@ ASSIGNS = ":="
 
 # SQL doubles a quote inside a literal, which reads as two literals. Pig and Java put a backslash before it.
 _DOUBLED = re.compile(r"""'[^']*'|"[^"]*"|\$[0-9]+|[(\[{,}\])]|['"]""")
-_ESCAPED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\$[0-9]+|[(\[{,}\])]""", re.DOTALL)
+_ESCAPED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\\['"]|\$[0-9]+|[(\[{,}\])]""", re.DOTALL)
 _ATOM = re.compile(r"""[\w.$:]+|(?:'[^']*')+|(?:"[^"]*")+""")
 
 
@@ -19,7 +21,7 @@ def _marks(text: str) -> Iterator[re.Match[str]]:
     tokens = list(_DOUBLED.finditer(text))
     if any(token[0] in ("'", '"') for token in tokens):
         tokens = list(_ESCAPED.finditer(text))
-    return (token for token in tokens if token[0][0] not in "'\"")
+    return (token for token in tokens if token[0][0] not in "'\"\\")
 
 
 def operands(text: str) -> list[str]:
@@ -45,11 +47,13 @@ def placeholders(function: str) -> list[int]:
 
 def fill(template: str, item: Callable[[int], str | None]) -> str:
     """The text with each placeholder replaced by `item` of its number. With None, it stays."""
-    pieces, start = [], 0
+    pieces, start, length = [], 0, 0
     for mark in _marks(template):
         if mark[0].startswith("$") and (text := item(_number(mark[0]))) is not None:
             pieces += [template[start : mark.start()], text]
             start = mark.end()
+            if (length := length + len(text)) > LONGEST_EXPRESSION:
+                raise InputError(f"with its operands, a template is over {LONGEST_EXPRESSION:,} characters long.")
     return "".join(pieces) + template[start:]
 
 

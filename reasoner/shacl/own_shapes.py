@@ -13,10 +13,10 @@ from typing import Any, NamedTuple, cast
 
 from pyoxigraph import DefaultGraph, NamedNode, QuerySolutions, RdfFormat, Store, parse
 
-from flowkb.kb.findings import Severity
+from flowkb.kb.findings import MOST_FINDINGS, Severity
 from flowkb.kb.sparql.graph import RdfTerm, Resource, list_items, objects, select, text
 from flowkb.kb.vocabulary import PACKAGE, PREFIXES, SH, local_name
-from flowkb.reasoner.shacl.result import MOST_FINDINGS, Result
+from flowkb.reasoner.shacl.result import Result
 
 _TARGETS = {
     "targetClass": "?this a {}",

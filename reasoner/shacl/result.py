@@ -9,9 +9,6 @@ from pyoxigraph import Literal, NamedNode
 from flowkb.kb.findings import Finding, Severity
 from flowkb.kb.sparql.graph import RdfTerm
 
-#: How many results of one kind are put into words. A fault in a generator can make thousands.
-MOST_FINDINGS = 200
-
 
 class Result(NamedTuple):
     severity: Severity

@@ -10,23 +10,34 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import pyshacl
+from pyshacl.errors import ShapeRecursionWarning
 from rdflib import OWL, RDF, RDFS, SH, BNode, Graph, Literal, URIRef
+from rdflib.paths import AlternativePath, MulPath
 from rdflib.plugins.sparql.algebra import traverse
 from rdflib.plugins.sparql.parser import parseQuery
 from rdflib.term import Node
 
 from flowkb.kb.errors import InputError
-from flowkb.kb.findings import Severity
+from flowkb.kb.findings import MOST_FINDINGS, Severity
 from flowkb.kb.sources.document import Document
 from flowkb.kb.sources.triples import quads
 from flowkb.kb.sparql.rdflib_terms import from_rdflib, rdflib_graph
 from flowkb.kb.vocabulary import MLV, PREFIXES, local_name
 from flowkb.reasoner.shacl.plain_words import plain_words
-from flowkb.reasoner.shacl.result import MOST_FINDINGS, Result
+from flowkb.reasoner.shacl.result import Result
+
+#: How many shapes may lie one inside the other.
+DEEPEST_SHAPES = 30
 
 _TARGETS = (SH.targetClass, SH.targetNode, SH.targetSubjectsOf, SH.targetObjectsOf)
 _SEVERITIES: dict[Node | None, Severity] = {SH.Warning: "warning", SH.Info: "info"}
 _PARENT, _PARAMETER, _ARGUMENT = (URIRef(MLV + name) for name in ("parent", "parameter", "genericParameter"))
+_HOLDING = (
+    *(SH[name] for name in ("node", "property", "qualifiedValueShape", "not", "and", "or", "xone")),
+    RDF.first,
+    RDF.rest,
+)
+_HOLDS = MulPath(AlternativePath(*_HOLDING), "+")
 # Each level of sh:or or sh:node that is looked into costs a run of pySHACL.
 _MOST_INNER_RUNS = 100
 
@@ -45,12 +56,21 @@ class UserShapes:
         self._declare_prefixes()
         self._refuse_network()
         self._runs = 0
+        self._is_cut_short = False
         #: The focus nodes of each shape that has a target.
         self.focus_nodes = self._take_targets()
 
     def check(self, in_scope: Callable[[Node], bool]) -> Iterator[Result]:
         targets = [(shape, node) for shape, nodes in self.focus_nodes.items() for node in nodes if in_scope(node)]
-        for report, result in self._run(targets)[:MOST_FINDINGS]:
+        found = self._run(targets)
+        if self._is_cut_short:
+            circular = (
+                each for each in self._shapes.subjects(unique=True) if each in self._shapes.objects(each, _HOLDS)
+            )
+            shape = from_rdflib(min(circular, key=lambda each: (isinstance(each, BNode), str(each))))
+            cause = "leads back to itself, which SHACL leaves undefined. It was followed for a few steps only."
+            yield Result("warning", shape, cause, {}, shape, "Node")
+        for report, result in found[:MOST_FINDINGS]:
             outer = self._result(report, result)
             if causes := self._inner_causes(report, result):
                 own = self._shapes.value(report.value(result, SH.sourceShape), SH.message)
@@ -118,10 +138,11 @@ class UserShapes:
             self._shapes.add((shape, SH.targetNode, node))
         logging.disable(logging.ERROR)
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with warnings.catch_warnings(record=True, action="always", category=ShapeRecursionWarning) as warned:
                 _, report, _ = pyshacl.validate(
-                    self._data, shacl_graph=self._shapes, inplace=True, do_owl_imports=False
+                    self._data, shacl_graph=self._shapes, inplace=True, max_validation_depth=DEEPEST_SHAPES
                 )
+            self._is_cut_short |= any(each.category is ShapeRecursionWarning for each in warned)
         except Exception as error:  # pySHACL passes on whatever a malformed shape leads to.
             report = error
         finally:
@@ -129,10 +150,14 @@ class UserShapes:
             self._shapes.remove((None, SH.targetNode, None))
         if not isinstance(report, Graph):
             cause = str(getattr(report, "message", report)).partition("\nFor reference")[0]
+            if "too deep" in cause:
+                raise InputError(f"shapes nest over {DEEPEST_SHAPES} deep, or in a circle.", self._files)
             raise InputError(f"a shape is malformed: {cause}", self._files)
 
         def order(result: Node) -> list[str]:
-            return [str(report.value(result, key)) for key in (SH.focusNode, SH.sourceShape, SH.value)]
+            # Violations come first, so that no number of warnings can crowd them out.
+            severity = _SEVERITIES.get(report.value(result, SH.resultSeverity), "")
+            return [severity, *(str(report.value(result, key)) for key in (SH.focusNode, SH.sourceShape, SH.value))]
 
         return [(report, result) for result in sorted(report.objects(None, SH.result), key=order)]
 

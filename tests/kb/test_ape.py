@@ -36,9 +36,9 @@ def test_any_dimensions_with_alternatives_choices_roots_and_unknown_terms(kb, wr
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('{"functions": [\n{"id": "a",}]}', "tools.json:2:12: this is not valid JSON"),
+        ('{"functions": [\n{"id": "a",}]}', "tools.json:2:12: the JSON is not well formed"),
         ('{"functions": [{"id": "a", "input": []}]}', 'the tool a has "input", where APE has "inputs"'),
-        ('{"functions": [{"id": "a", "label": "\\ud83d"}]}', "the tool a has half of a character"),
+        ('{"functions": [{"id": "a", "label": "\\ud83d"}]}', "tools.json:1:38: \\ud83d is half of a character"),
         ('{"functions": [{"id": "a", "inputs": [{"Shape": [["a:b"]], "Colour": [""]}]}]}', "to be a list of terms"),
         ('{"functions": [{"id": "a", "inputs": [{"Colour": [""]}]}]}', "the tool a has an empty term"),
         ('{"functions": [{"label": "a"}]}', 'tool number 1 has no "id"'),

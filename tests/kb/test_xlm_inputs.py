@@ -104,7 +104,6 @@ IN_A_NODE = "<design><nodes><node><schemata><parameter>\n  {}\n</parameter></sch
         ("f.json", '{"design": {"my key": 1}}', ":1: 'my key' cannot be the name of an xLM element"),
         ("f.json", '{"design": {"#xml": "<a>"}}', ":1: in '<a>', the XML is not well formed"),
         ("f.json", '{"design": {"metadata": {"name": "\\u0001"}}}', ":1: xLM cannot hold the character U+0001"),
-        ("f.json", '{"design": {"a": ' + "[" * 5000, ": the JSON nests too deep"),
         ("f.json", '{"search_seconds": 1, "plans": []}', ": this is a list of plans, not a flow"),
         (
             "f.ttl",

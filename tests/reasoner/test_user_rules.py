@@ -57,6 +57,7 @@ def test_a_rule_with_no_fixpoint_is_stopped(kb, registered, write, rule):
     ("rule", "message"),
     [
         ("SELECT * { ?s ?p ?o }", "a rule is a CONSTRUCT"),
+        ("CONSTRUCT { ?s ?p ?o } WHERE { ?s ?p ?o FILTER <urn:x:f>(?s) }", "bad.rq: the query cannot be evaluated"),
         ("CONSTRUCT { ?s ?p }\nWHERE { ?s ?p ?o }", "bad.rq:1:"),
         ("CONSTRUCT { ?s ?p ?o } WHERE { SERVICE <urn:x:nowhere> { ?s ?p ?o } }", "SERVICE is not supported"),
         ("CONSTRUCT { ?s ?p ?o } WHERE { GRAPH ?g { ?s ?p ?o } }", "cannot use GRAPH"),

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.turtle import pe, types
+import flowkb
+from tests.support.turtle import built, pe, types
 
 CATALOGUE = types("a", "Customer", "Vip<Customer") + pe("s", gives={"who": "Customer"})
 
@@ -78,3 +79,20 @@ def test_shapes_apply_to_flows(kb, write, bikes):
     )
     assert "warning" not in kb("register policy.ttl").err
     kb("validate flow.xlm").no()
+
+
+def test_no_number_of_warnings_hides_a_violation():
+    shapes = """ex:Mild a sh:NodeShape ; sh:targetSubjectsOf ex:p ; sh:class ex:c ; sh:severity sh:Warning .
+                ex:Grave a sh:NodeShape ; sh:targetNode ex:z ; sh:class ex:c ."""
+    findings = built(shapes + "".join(f"ex:a{number} ex:p 1 ." for number in range(201))).findings
+    assert [each.message for each in findings if each.severity == "violation"] == ["ex:z is not a ex:c."]
+
+
+def test_a_shape_that_leads_back_to_itself_says_that_it_was_cut_short():
+    shape = (
+        "ex:S a sh:NodeShape ; sh:targetNode ex:n0 ; sh:property [ sh:path ex:next ; sh:minCount 1 ; sh:node ex:S ] ."
+    )
+    (finding,) = built(shape + "".join(f"ex:n{n} ex:next ex:n{n + 1} ." for n in range(9))).findings
+    assert str(finding).startswith("test.ttl:1: warning: ex:S leads back to itself")
+    with pytest.raises(flowkb.InputError, match="shapes nest over 30 deep, or in a circle"):
+        built("ex:S a sh:NodeShape ; sh:targetNode ex:a ; " + "sh:node [ " * 31 + "]" * 31 + ".")
