@@ -11,6 +11,7 @@ from flowkb.api.store import Store, current_snapshot
 from flowkb.engines.compiling.settings import with_settings
 from flowkb.engines.translating.context import Context
 from flowkb.engines.translating.languages import LANGUAGES, format_of
+from flowkb.engines.translating.limits import LimitError
 from flowkb.engines.translating.originals import foreign_nodes
 from flowkb.kb.errors import InputError
 from flowkb.kb.files import read_file
@@ -18,6 +19,7 @@ from flowkb.kb.findings import ValidationError
 from flowkb.kb.sources.text import decode_script
 from flowkb.kb.xlm import conventions
 from flowkb.kb.xlm.model import Flow
+from flowkb.kb.xlm.params import read_params
 from flowkb.kb.xlm.paths import move_flow
 
 #: sqlglot takes some 25 calls for each bracket, and generated SQL has many.
@@ -28,8 +30,13 @@ def imported(store: Store, path: Path, tables: Path | None, dialect: str | None,
     catalogue, folder = current_snapshot(store).catalogue, path.absolute().parent.resolve()
     given = Given(options)
     context = Context(catalogue, str(path), folder, given, dialect, tables)
+    language = LANGUAGES[format_of(path.name) or ""]
     with _placed_in(str(path)):
-        flow = LANGUAGES[format_of(path.name) or ""].read(decode_script(read_file(path), str(path)), context)
+        flow = language.read(decode_script(read_file(path, language.largest), str(path)), context)
+    # xLM's expressions cannot nest as deep as a script's.
+    for node in flow.nodes:
+        for fault in filter(None, (each.fault for each in read_params(node, context.dictionary))):
+            raise InputError(f"a flow cannot hold an expression of {node.name!r}: {fault}", str(path), node.line)
     foreign = (
         f"{node.name!r} is specific to {node.engine}, so it cannot be run or translated. {reason}"
         for node in foreign_nodes(flow)
@@ -67,6 +74,8 @@ def _placed_in(file: str | None) -> Iterator[None]:
         yield
     except RecursionError:
         raise InputError("this nests too deep to be translated.", file) from None
+    except LimitError as error:
+        raise InputError(error.message, error.file or file, error.line, error.column) from None
     except InputError as error:
         error.file = error.file or file
         raise

@@ -1,6 +1,5 @@
 """An expression as steps. PDI has no syntax for one, so each call gives a field, and an IF forks the rows."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import reduce
@@ -11,9 +10,10 @@ from flowkb.engines.pdi import comparing
 from flowkb.engines.pdi.elements import Content
 from flowkb.engines.pdi.pipes import Canvas, Pipe, constant_text
 from flowkb.engines.pdi.step import ENGINE
-from flowkb.engines.translating.java_patterns import to_java
+from flowkb.engines.translating.java_patterns import replacement_to_java, to_java
+from flowkb.engines.translating.patterns import ANY_CHARACTER, pattern_for, replacement_for
 from flowkb.engines.translating.simplifying import constant_in, simplified
-from flowkb.engines.translating.terms import FALSE, NULL, TRUE, call, cast, formula, pattern_for, text
+from flowkb.engines.translating.terms import FALSE, NULL, TRUE, call, cast, formula, text
 from flowkb.kb.dictionary.model import Entry
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions import meanings
@@ -23,7 +23,6 @@ from flowkb.kb.xlm.conventions import quoted
 
 #: Before a function's name in its own template, where it is PDI's.
 _OWN = "own "
-_ANY = r"(?:.|\n)"
 
 
 class Calculation:
@@ -200,9 +199,7 @@ class Calculation:
         if not (pattern and replacement and pattern.text):
             raise InputError("PDI replaces only by a pattern and a replacement that are constants.")
         column, name = self.column(term.arguments[0]), self._algebra.hidden("value")
-        java = re.sub(
-            r"\\(\d)|\\\\|\$", lambda part: f"${part[1]}" if part[1] else f"\\{part[0][0]}", replacement.text or ""
-        )
+        java = replacement_to_java(replacement.text or "")
         field: dict[str, Content] = {
             "in_stream_name": self.canvas.field(column),
             "out_stream_name": self.canvas.field(name),
@@ -258,20 +255,21 @@ def _by_pattern(function: str, arguments: tuple[Term, ...]) -> Term | None:
     known = [each.text for each in arguments[1:] if isinstance(each, Constant) and each.text is not None]
     if len(known) != len(arguments) - 1:
         return None
+    one = ANY_CHARACTER
     match function, known:
         case "SUBSTRING", [start, *length]:
             pattern = (
-                f"^{_ANY}{{0,{int(start) - 1}}}({_ANY}{{0,{length[0]}}}){_ANY}*"
+                f"^{one}{{0,{int(start) - 1}}}({one}{{0,{length[0]}}}){one}*"
                 if length
-                else f"^{_ANY}{{0,{int(start) - 1}}}()"
+                else f"^{one}{{0,{int(start) - 1}}}()"
             )
         case "RIGHT", [count]:
-            pattern = f"^{_ANY}*({_ANY}{{{count}}})$"
+            pattern = f"^{one}*({one}{{{count}}})$"
         case "SPLIT_PART", [separator, number] if separator:
             cut = pattern_for(separator)
-            pattern = f"^(?:{_ANY}*?{cut}){{{int(number) - 1}}}({_ANY}*?)(?:{cut}{_ANY}*)?$|^{_ANY}+"
+            pattern = f"^(?:{one}*?{cut}){{{int(number) - 1}}}({one}*?)(?:{cut}{one}*)?$|^{one}+"
         case "REPLACE", [old, new] if old:
-            return call("REGEXP_REPLACE", arguments[0], text(pattern_for(old)), text(new.replace("\\", "\\\\")))
+            return call("REGEXP_REPLACE", arguments[0], text(pattern_for(old)), text(replacement_for(new)))
         case _:
             return None
     return call("REGEXP_REPLACE", arguments[0], text(pattern), text(r"\1"))

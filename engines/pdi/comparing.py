@@ -7,8 +7,9 @@ from flowkb.engines.pdi.elements import Content
 from flowkb.engines.pdi.masks import USUAL_TIME
 from flowkb.engines.pdi.pipes import constant_text
 from flowkb.engines.translating.java_patterns import to_java
+from flowkb.engines.translating.patterns import like_pattern
 from flowkb.engines.translating.simplifying import constant_in
-from flowkb.engines.translating.terms import FALSE, TRUE, any_of, call, cast, like_pattern, text
+from flowkb.engines.translating.terms import FALSE, TRUE, any_of, call, cast, text
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Call, Constant, Term, members
 

@@ -18,7 +18,8 @@ class Element:
     def all(self, path: str) -> "list[Element]":
         tags = [self.tag]
         for names in path.split("/"):
-            tags = [child for tag in tags for child in tag.children if child.name in names.split("|")]
+            wanted = names.split("|")
+            tags = [child for tag in tags for child in tag.children if child.name in wanted]
         return list(map(Element, tags))
 
     def text(self, path: str, default: str = "") -> str:

@@ -46,7 +46,7 @@ def races(parts: Mapping[str, Flow], hops: Collection[Hop]) -> Iterator[tuple[st
         before[name] = {each for hop in hops if hop.target == name for each in (hop.source, *before[hop.source])}
     uses = {name: list(_uses(part)) for name, part in parts.items()}
     for first, second in combinations(parts, 2):
-        if first not in before[second] and not _exclude(needed[first], needed[second]):
+        if uses[first] and uses[second] and first not in before[second] and not _exclude(needed[first], needed[second]):
             for one, other in product(uses[first], uses[second]):
                 if _reaches(one, other) or _reaches(other, one):
                     yield first, second, (one if one.is_written else other).store

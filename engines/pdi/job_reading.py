@@ -1,6 +1,7 @@
 """A job as one flow: a subflow for each of its transformations, and a connector for each hop (section 6.2)."""
 
 import hashlib
+import os
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -13,10 +14,11 @@ from flowkb.engines.pdi.subflows import GIVING, TAKING, as_subflow, on_the_way
 from flowkb.engines.pdi.variables import Variables
 from flowkb.engines.runtime.environment import Environment
 from flowkb.engines.translating.context import Context
+from flowkb.engines.translating.limits import LARGEST_PDI_FILE, MOST_STEPS, check_count, on_line
 from flowkb.engines.translating.originals import foreign_nodes, keeping
 from flowkb.engines.translating.terms import formula, text
 from flowkb.kb.dictionary.model import AGNOSTIC
-from flowkb.kb.errors import InputError, listing
+from flowkb.kb.errors import FlowkbError, InputError, listing
 from flowkb.kb.files import read_file, shown
 from flowkb.kb.naming import free_name
 from flowkb.kb.sources.text import decode_script
@@ -31,10 +33,12 @@ _MARKERS = ("SPECIAL", "SUCCESS", "DUMMY")
 def read(text: str, context: Context) -> Flow:
     root = reading.parsed(text, context.file, context, "job")
     entries = {entry_name(each): each for each in root.all("entries/entry")}
+    check_count(max(len(entries), len(root.all("hops/hop"))), MOST_STEPS, "entries or hops")
     order, hops = _control(root, entries)
     job = _Job(context, root)
     for name in order:
-        job.add(name, list(entries).index(name) + 1, entries[name], [hop for hop in hops if hop.target == name])
+        with on_line(entries[name].tag.line):
+            job.add(name, list(entries).index(name) + 1, entries[name], [hop for hop in hops if hop.target == name])
     if not job.nodes:
         raise InputError("this job starts nothing.", None, root.tag.line)
     for first, second, store in races(job.parts, hops):
@@ -116,7 +120,8 @@ def _control(root: Element, entries: dict[str, Element]) -> tuple[list[str], lis
             for other in leaving
             if other.outcome != "failure"
         )
-        hops = [*(hop for hop in hops if marker not in hop[:2]), *onward]
+        hops = list(dict.fromkeys((*(hop for hop in hops if marker not in hop[:2]), *onward)))
+        check_count(len(hops), MOST_STEPS, "hops")
     return [name for name in order if entries[name].text("type") not in _MARKERS], list(dict.fromkeys(hops))
 
 
@@ -128,6 +133,7 @@ class _Job:
         self.edges: list[Edge] = []
         self.info: list[Info] = []
         self.parts: dict[str, Flow] = {}
+        self._bytes_read = 0
 
     def add(self, name: str, number: int, entry: Element, hops: list[Hop]) -> None:
         try:
@@ -150,12 +156,12 @@ class _Job:
             raise _NotAFlowError(f"An entry of the type {kind} has no logical form.")
         if entry.flag("exec_per_row") or entry.flag("params_from_previous") or not entry.text("filename"):
             raise _NotAFlowError("It runs a transformation for each row, or one in a repository.")
-        context, variables = self._context, Variables(self._context.given, self._defaults)
+        context, variables = self._context, Variables(self._context.given, self._defaults, self._context.budget)
         try:
             file = Path(Environment(context.folder).path(variables.path(entry.text("filename")), "It"))
         except InputError as error:
             raise _NotAFlowError(error.message) from None
-        if not file.is_file():
+        if not os.path.isfile(file):  # noqa: PTH113 - Path's raises if the name is too long
             raise _NotAFlowError(f"Its transformation is not at {entry.text('filename')}.")
         passed = {
             each.text("name"): each.text("value") for each in entry.all("parameters/parameter") if each.text("value")
@@ -165,10 +171,12 @@ class _Job:
             for name, value in self._defaults.items()
             if value and entry.flag("parameters/pass_all_parameters", True)
         }
+        self._bytes_read += len(content := read_file(file, LARGEST_PDI_FILE))
+        check_count(self._bytes_read, 4 * LARGEST_PDI_FILE, "bytes of transformations")
         try:
-            root = reading.parsed(decode_script(read_file(file), shown(file)), shown(file), context, "transformation")
+            root = reading.parsed(decode_script(content, shown(file)), shown(file), context, "transformation")
             flow = reading.flow_of(root, context, file, inherited | passed, [node.name for node in self.nodes])
-        except InputError as error:
+        except FlowkbError as error:
             error.file = error.file or shown(file)
             raise
         return keeping(flow, replace(context, file=str(file)), "ktr", document(root.tag), is_scrubbed=True)

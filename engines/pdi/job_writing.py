@@ -27,7 +27,7 @@ def write(flow: Flow, context: Context) -> str:
     if info.get(CONTROL) != control_digest(flow):
         raise InputError("The connectors have changed since the job was imported. Make that change in the job.")
     root = Element(parse_markup(info[JOB], context.file))
-    sources = list(_files_of(root))
+    sources = list(_files_of(root, context))
     for number, entry in enumerate(root.all("entries/entry"), 1):
         part = subflow(flow, entry_name(entry), number)
         if entry.text("type") == "TRANS" and any(
@@ -37,13 +37,13 @@ def write(flow: Flow, context: Context) -> str:
     return document(root.tag)
 
 
-def _files_of(job: Element) -> Iterator[str]:
+def _files_of(job: Element, context: Context) -> Iterator[str]:
     """The name of each file that its entries run."""
     defaults = {each.text("name"): each.text("default_value") for each in job.all("parameters/parameter")}
     for entry in job.all("entries/entry"):
         with suppress(NoValueError):
             name = PureWindowsPath(entry.text("filename").strip()).name
-            yield PureWindowsPath(Variables({}, defaults).settled(name)).name
+            yield PureWindowsPath(Variables({}, defaults, context.budget).settled(name)).name
 
 
 def _beside(flow: Flow, context: Context, entry: str, sources: Collection[str]) -> str:

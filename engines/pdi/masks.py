@@ -7,7 +7,8 @@ from functools import reduce
 from typing import NamedTuple
 
 from flowkb.engines.compiling.values import NUMBERS, TIMES, UNKNOWN
-from flowkb.engines.translating.terms import call, cast, formula, literal, pattern_for, text
+from flowkb.engines.translating.patterns import pattern_for
+from flowkb.engines.translating.terms import call, cast, formula, literal, text
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Term
 
@@ -40,7 +41,9 @@ _PARTS = {
     "SSSSSS": ("%f", 21, 6),
     "SSSSSSSSS": ("%f", 21, 9),
 }
-_NUMBER = re.compile(r"([^#0.,E%¤']*)([#0,]*)(?:\.(0*)(#*))?([^#0.,E%¤']*)")
+_NUMBER = re.compile(r"([^#0.,E%¤']*+)([#0,]*)(?:\.(0{0,38})(#{0,38}))?([^#0.,E%¤']*)")
+#: No number of PDI's that a flow can hold has a greater exponent.
+_GREATEST_EXPONENT = 400
 
 
 class Mask(NamedTuple):
@@ -65,6 +68,9 @@ class Mask(NamedTuple):
             raise InputError(
                 f"its mask {self.format} has a year of two digits, whose century PDI takes from the clock."
             )
+        given = [_PARTS[part][0] for part, is_field in _parts(self) if is_field]
+        if len({*given}) < len(given):
+            raise InputError(f"its mask {self.format} has a part of a date twice.")
         return "".join(_PARTS[part][0] if is_field else part.replace("%", "%%") for part, is_field in _parts(self))
 
 
@@ -83,6 +89,8 @@ def plain_value(said: str, data_type: str, mask: Mask) -> str | None:
         number = Decimal(digits.replace("∞", "Infinity"))
         if not number.is_finite():
             return "NaN" if number.is_nan() else "-INF" if number < 0 else "INF"
+        if abs(number.adjusted()) > _GREATEST_EXPONENT:
+            raise ValueError
         return str(int(number)) if family == "integer" else format(number, "f")
     except (InvalidOperation, ValueError):
         raise ValueError(
@@ -194,7 +202,7 @@ def _date_text(value: Term, family: str, mask: Mask) -> Term:
             # A fraction of a second is written without its last zeros, or not at all.
             filled = formula(f"LEFT(COALESCE(NULLIF(SUBSTRING($1, 21), ''), '0') || '000000000', {length})", iso)
             pieces.append(filled if start == 21 else call("SUBSTRING", iso, start, length))
-    return reduce(lambda one, other: call("||", one, other), pieces)
+    return reduce(lambda one, other: call("||", one, other), pieces or [text("")])
 
 
 def _number_text(value: Term, family: str, mask: Mask) -> Term:

@@ -10,10 +10,10 @@ from flowkb.engines.pdi.elements import Content
 from flowkb.engines.pdi.masks import MASKS
 from flowkb.engines.pdi.step import ENGINE
 from flowkb.engines.translating.algebra import Algebra
+from flowkb.engines.translating.names import Namespace
 from flowkb.engines.translating.relations import Relation, is_hidden
 from flowkb.kb.dictionary.model import DATATYPE, Entry
 from flowkb.kb.errors import InputError
-from flowkb.kb.naming import free_name
 
 
 @dataclass(eq=False)
@@ -43,10 +43,11 @@ class Canvas:
     algebra: Algebra
     steps: list[Written] = field(default_factory=list)
     node: str = ""
-    _names: set[str] = field(default_factory=set)
+    _names: Namespace = field(default_factory=Namespace)
 
     def add(self, kind: str, settings: Mapping[str, Content], columns: Mapping[str, str], *inputs: Pipe) -> Pipe:
-        self._names.add((name := free_name(self.node.strip(), self._names)).casefold())
+        self.algebra.count_node(columns)
+        name = self._names.new(self.node.strip())
         self.steps.append(Written(name, kind, dict(settings), tuple(each.step for each in inputs)))
         return Pipe(self.steps[-1], dict(columns), len(inputs) == 1 and inputs[0].is_ordered)
 
@@ -141,5 +142,5 @@ def constant_text(value: Value) -> str | None:
     if value.family == "timestamp":
         return datetime.fromisoformat(value.constant).replace(tzinfo=None).isoformat(" ", "microseconds")
     if value.family == "double" and value.constant[-1].isdigit():
-        return format(Decimal(value.constant), "f")
+        return format(Decimal(repr(float(value.constant))), "f").replace("Infinity", "∞")
     return value.constant.replace("INF", "∞")

@@ -3,18 +3,21 @@
 import os
 from collections.abc import Callable, Collection, Mapping
 from graphlib import CycleError, TopologicalSorter
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from flowkb.engines.compiling.values import UNKNOWN
 from flowkb.engines.pdi.elements import Element, document
 from flowkb.engines.pdi.secrets import scrub, scrubbed_setting
-from flowkb.engines.pdi.step import ENGINE, FaultError, Given, Step, Transformation
+from flowkb.engines.pdi.step import ENGINE, FaultError, Given, Step, Transformation, UndeclaredError
 from flowkb.engines.pdi.steps import conditions, fields, inputs, joining, ordering, outputs, tables, texts
 from flowkb.engines.pdi.streams import Stream
+from flowkb.engines.pdi.supplying import supplied
 from flowkb.engines.pdi.variables import NoValueError, Variables
 from flowkb.engines.translating.algebra import Algebra
 from flowkb.engines.translating.context import Context
+from flowkb.engines.translating.limits import MOST_STEPS, check_count, on_line
 from flowkb.engines.translating.originals import keeping
 from flowkb.engines.translating.relations import Origin, Relation
 from flowkb.engines.translating.terms import FALSE, formula
@@ -96,10 +99,12 @@ def flow_of(
     }
     folder = os.path.relpath(file.absolute().parent.resolve(), context.folder)
     home = {"PROJECT_HOME": os.path.relpath(_project_of(file), context.folder)} if root.tag.name == "pipeline" else {}
-    algebra = Algebra(context.dictionary)
+    algebra = Algebra(context.dictionary, context.budget)
     algebra.reserve(each.tag.text for each in root.everything())
     reader = _Reader(
-        Transformation(root, context, algebra, Variables(context.given, {**home, **own, **defaults}, folder))
+        Transformation(
+            root, context, algebra, Variables(context.given, {**home, **own, **defaults}, context.budget, folder)
+        )
     )
     ends = reader.ends()
     name = root.text("info/name").strip() or file.stem
@@ -123,35 +128,43 @@ class _Reader:
         if not self._steps:
             raise InputError("this has no steps.", None, whole.root.tag.line)
         self.hops = list(dict.fromkeys(map(self._hop, whole.root.all("order/hop"))))
+        check_count(max(len(self._steps), len(self.hops)), MOST_STEPS, "steps or hops")
+        handlers = whole.root.all("step_error_handling|transform_error_handling/error")
+        self._handlers = {e.text("source_step|source_transform"): e for e in handlers[::-1] if e.flag("is_enabled")}
+        #: What has been made so far: the stream on each hop, that of each step with no hop from it, and the sinks.
         self._sent: dict[tuple[str, str], Stream] = {}
+        self._loose: dict[str, Stream] = {}
+        self._sinks: list[Relation] = []
 
     def ends(self) -> list[Relation]:
         """If no step writes anything, the rows of each last step are shown."""
         enabled = [hop for hop in self.hops if hop.is_enabled]
         running = {name for hop in enabled for name in hop[:2]} or ({*self._steps} if not self.hops else set())
-        order, sinks, loose = self._order(), list[Relation](), dict[str, Stream]()
-        for name in order:
-            entering = self._entering(name)
+        for name in (order := self._order()):
             if name not in running and not any(name in hop[:2] for hop in self.hops):
                 self._whole.context.note(f"{name!r} is on no hop, so PDI does not run it, and it is left out.")
                 continue
             self._algebra.origin = Origin(name, self._steps[name].tag.line)
-            given = self._given(name, {hop.source: self._arriving(hop) for hop in entering}, name in running)
+            with on_line(self._algebra.origin.line):
+                given = self._given(name, name in running)
+                last = self._send(name, given[1] if isinstance(given, tuple) else given)
             if isinstance(given, tuple):
-                sinks.append(given[0])
-            last = self._send(name, given[1] if isinstance(given, tuple) else given)
-            loose |= {name: last} if last and not isinstance(given, tuple) else {}
+                self._sinks.append(given[0])
+            elif last:
+                self._loose[name] = last
         cut_off = self._cut_off(order)
-        is_shown = all(each.origin.name in cut_off for each in sinks)
+        is_shown = all(each.origin.name in cut_off for each in self._sinks)
         ends = [
-            *sinks,
+            *self._sinks,
             *(stream.rows for (source, target), stream in self._sent.items() if not self._is_used(source, target)),
         ]
-        for name, stream in loose.items():
+        for name, stream in self._loose.items():
             is_only_an_end = self._steps[name].text("type") == "Dummy"
             self._algebra.origin = Origin(name * is_only_an_end, self._steps[name].tag.line)
             shows = is_shown and stream.fields and stream.rows.operation != "EngineSpecific"
             ends.append(self._algebra.sink("FlowOutput", stream.delivered(), stream.fields) if shows else stream.rows)
+        if not ends:
+            raise InputError("none of its steps gives any rows.", None, self._whole.root.tag.line)
         return ends
 
     def _hop(self, element: Element) -> Hop:
@@ -192,40 +205,51 @@ class _Reader:
                 found.add(name)
         return found
 
-    def _given(self, name: str, streams: Mapping[str, Stream], is_running: bool) -> Given:
-        element = self._steps[name]
-        handlers = (
-            e
-            for e in self._whole.root.all("step_error_handling|transform_error_handling/error")
-            if e.flag("is_enabled")
-        )
-        handler = next((each for each in handlers if each.text("source_step|source_transform") == name), None)
-        errors_to = handler.text("target_step|target_transform") if handler else ""
-        step = Step(element, self._whole, streams, errors_to * (Hop(name, errors_to, True) in self.hops))
-        try:
-            kind = self._kind(step)
-            if (
-                step.errors_to
-                and handler
-                and (
-                    kind != "Unique"
-                    or handler.text("nr_valuename|descriptions_valuename|fields_valuename|codes_valuename")
-                )
-            ):
-                raise InputError("it sends the rows on which it fails to another step.")
-            if setting := scrubbed_setting(step):
-                raise InputError(f"its <{setting}> has what may be a password, and no flow keeps one.")
-            _check_copies(step, kind)
-            return _READERS[kind](step)
-        except FaultError as error:
-            if is_running and not any(each.open_at for each in streams.values()):
-                raise InputError(f"step {name!r} is faulty: {error}", None, element.tag.line) from None
-            reason = str(error)
-        except NoValueError as error:
-            reason = f"it needs the variable {error}. Give it with --set {error}=..."
-        except InputError as error:
-            reason = error.message
+    def _given(self, name: str, is_running: bool) -> Given:
+        """The step is read again for each field that it turns out to take from where a stream is open."""
+        element, asked, reason = self._steps[name], set[tuple[Origin, str]](), ""
+        while not reason:
+            streams = {hop.source: self._arriving(hop) for hop in self._entering(name)}
+            try:
+                return self._read(name, streams)
+            except UndeclaredError as error:
+                wish = (error.stream.open_at or error.stream.rows).origin, error.name
+                if wish in asked or not self._supply(error.stream, error.name):
+                    reason = f"it uses the field {error.name!r}, and it is not known which step gives that."
+                asked.add(wish)
+            except FaultError as error:
+                if is_running and not any(each.open_at for each in streams.values()):
+                    raise InputError(f"step {name!r} is faulty: {error}", None, element.tag.line) from None
+                reason = str(error)
+            except NoValueError as error:
+                reason = f"it needs the variable {error}. Give it with --set {error}=..."
+            except InputError as error:
+                reason = error.message
         return self._foreign(Step(element, self._whole, streams, ""), reason[0].upper() + reason[1:])
+
+    def _read(self, name: str, streams: Mapping[str, Stream]) -> Given:
+        handler = self._handlers.get(name)
+        errors_to = handler.text("target_step|target_transform") if handler else ""
+        step = Step(self._steps[name], self._whole, streams, errors_to * (Hop(name, errors_to, True) in self.hops))
+        kind = self._kind(step)
+        adds_fields = handler and handler.text("nr_valuename|descriptions_valuename|fields_valuename|codes_valuename")
+        if step.errors_to and (kind != "Unique" or adds_fields):
+            raise InputError("it sends the rows on which it fails to another step.")
+        if setting := scrubbed_setting(step):
+            raise InputError(f"its <{setting}> has what may be a password, and no flow keeps one.")
+        _check_copies(step, kind)
+        return _READERS[kind](step)
+
+    def _supply(self, stream: Stream, field: str) -> bool:
+        """Whether the field could be added."""
+        counters = self._whole.counters
+        streams = (*self._sent.values(), *self._loose.values(), *chain(*counters.values()))
+        new = supplied(stream, field, [*self._sinks, *(each.rows for each in streams)])
+        self._sent = {hop: each.replacing(new) for hop, each in self._sent.items()}
+        self._loose = {name: each.replacing(new) for name, each in self._loose.items()}
+        self._sinks = [new.get(each, each) for each in self._sinks]
+        counters.update({name: [each.replacing(new) for each in drawn] for name, drawn in counters.items()})
+        return bool(new)
 
     def _kind(self, step: Step) -> str:
         dictionary, kind = self._algebra.dictionary, step.text("type").strip()
@@ -237,20 +261,22 @@ class _Reader:
     def _foreign(self, step: Step, reason: str) -> Stream:
         """It is taken to pass on what it gets. Any other field is added once a later step asks for it."""
         streams, place = list(step.inputs.values()), self._algebra.hidden("row")
-        columns: dict[str, str] = {}
-        for name, data_type in ((name, each.type_of(name)) for each in streams for name in each.fields):
-            columns |= {} if name.casefold() in map(str.casefold, columns) else {name: data_type}
+        fields = [(name, each.type_of(name)) for each in streams for name in each.fields]
         for each in (each for each in step.all("fields/field") if each.text("name").strip() and not streams):
-            if each.text("name").casefold() not in map(str.casefold, columns):
-                columns[each.text("name")] = self._algebra.dictionary.data_type(each.text("type")) or UNKNOWN
+            fields.append((each.text("name"), self._algebra.dictionary.data_type(each.text("type")) or UNKNOWN))
+        firsts: dict[str, tuple[str, str]] = {}
+        for name, data_type in fields:
+            firsts.setdefault(name.casefold(), (name, "decimal(38,9)" if data_type == "decimal" else data_type))
         sides = (self._algebra.keep(each.rows, each.fields or [each.place]) for each in streams)
-        columns = {
-            name: kind.replace("decimal", "decimal(38,9)") if kind == "decimal" else kind
-            for name, kind in columns.items()
-        }
         kind = step.text("type").strip()
         rows = self._algebra.foreign(
-            ENGINE, kind, {**columns, place: "integer"}, *sides, source=step.source, reason=reason, is_scrubbed=True
+            ENGINE,
+            kind,
+            {**dict(firsts.values()), place: "integer"},
+            *sides,
+            source=step.source,
+            reason=reason,
+            is_scrubbed=True,
         )
         return Stream(self._algebra, rows, place, open_at=rows)
 

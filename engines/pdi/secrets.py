@@ -38,8 +38,9 @@ def scrub(root: Element) -> list[str]:
             element.tag.content = [_Changed(variable)]
             placed.append(variable)
 
-    for element in root.everything():
-        owner = variable_for(element.text("name") if element.tag.name == "connection" else "", "password")
+    parents = [each for each in root.everything() if each.tag.children]
+    for element in parents:
+        owner = variable_for(element.text("name"), "password") if element.tag.name == "connection" else ANY_PASSWORD
         is_secret_pair = element.tag.name in _PAIRS and names_secret(element.text("code|key|name"))
         for child in (each for each in map(Element, element.tag.children) if each.tag.text and not each.tag.children):
             referred |= password_variables(child.tag.text)
@@ -52,7 +53,7 @@ def scrub(root: Element) -> list[str]:
     for cell in (cell for step in steps for cell in _secret_cells(step)):
         hide(cell, ANY_PASSWORD)
     fillings = {id(each.tag) for step in steps if step.text("type") == "IfNull" for each in step.all("fields/field")}
-    for element in (each for each in root.everything() if each.tag.children and id(each.tag) not in fillings):
+    for element in (each for each in parents if id(each.tag) not in fillings):
         name = element.text("name|variable_name").strip()
         if name in referred or (names_secret(name) and not element.all("type")):
             for default in (e for e in element.all("default_value|variable_value|value") if e.tag.text.strip()):

@@ -30,6 +30,13 @@ class FaultError(Exception):
     """PDI would fail on the step too. An InputError is only something that flowkb cannot say."""
 
 
+class UndeclaredError(Exception):
+    """The step uses a field that its stream may well have, from where that is open."""
+
+    def __init__(self, stream: Stream, name: str) -> None:
+        self.stream, self.name = stream, name
+
+
 @dataclass
 class Transformation:
     """What the steps of one file share."""
@@ -66,11 +73,10 @@ class Step(Element):
     def field(self, stream: Stream, name: str) -> str:
         if found := stream.find(name):
             return found
-        if not (stream.open_at and name):
+        if not (stream.open_at and name.strip()):
             hint = did_you_mean(near_spellings(name, stream.fields))
             raise FaultError(f"it uses the field {name!r}, which its rows do not have.{hint}")
-        stream.supply(name)
-        return name
+        raise UndeclaredError(stream, name)
 
     def typed_field(self, stream: Stream, name: str) -> str:
         """One whose values are ordered or computed with. That takes its type, unless the flow cannot run anyway."""
@@ -84,6 +90,11 @@ class Step(Element):
         if not re.fullmatch(r"[+-]?[0-9]{1,20}(\.[0-9]{1,20})?", said):
             raise InputError(f"its <{path}> is {said!r}, which is no number.")
         return Decimal(said)
+
+    def count(self, element: Element, path: str, default: str = "") -> int | None:
+        """None if the setting is no whole number that a flow can count to."""
+        said = self.variables.settled(element.text(path, default)).strip()
+        return int(said) if re.fullmatch("[0-9]{1,15}", said) else None
 
     def refuse(self, **settings: str) -> None:
         """Each setting, with what it asks for if it is on."""

@@ -11,12 +11,13 @@ from flowkb.engines.pdi.elements import Content
 from flowkb.engines.pdi.pipes import Canvas, Pipe, constant_text
 from flowkb.engines.pdi.secrets import variable_for
 from flowkb.engines.runtime.text_values import directives_of
+from flowkb.engines.sql.names import as_typed, table_name
 from flowkb.engines.translating.context import Context
 from flowkb.engines.translating.layouts import Layout
 from flowkb.engines.translating.relations import Relation
 from flowkb.kb.catalogue.values import VARIABLE
 from flowkb.kb.errors import InputError
-from flowkb.kb.xlm.conventions import CONNECTION, FILE_PATH, SQLITE, TABLE, quoted
+from flowkb.kb.xlm.conventions import CONNECTION, FILE_PATH, SQLITE, TABLE
 
 HERE = "${Internal.Entry.Current.Directory}"
 _JAVA = {"%Y": "yyyy", "%m": "MM", "%d": "dd", "%H": "HH", "%M": "mm", "%S": "ss", "%f": "SSS", "%b": "MMM"}
@@ -145,14 +146,12 @@ class Stores:
     def _table_input(self, rows: Relation) -> Pipe:
         """PDI keeps the query's fields under row-meta."""
         canvas = self._canvas
-        columns = ", ".join(
-            name if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) else quoted(name) for name in rows.columns
-        )
+        columns = ", ".join(map(as_typed, rows.columns))
         fields = [canvas.described(*each) for each in rows.columns.items()]
         table = self._open(rows.settings[TABLE])
         said: dict[str, Content] = {
             "connection": self._connection(rows.settings[CONNECTION]),
-            "sql": f"SELECT {columns}\nFROM {table}",
+            "sql": f"SELECT {columns}\nFROM {table if '${' in table else table_name(table)}",
         }
         said |= {
             "limit": 0,

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
-from flowkb.engines.compiling.values import UNKNOWN
 from flowkb.engines.pdi.masks import Mask
 from flowkb.engines.translating.algebra import Algebra
 from flowkb.engines.translating.relations import Key, Relation
@@ -41,7 +41,11 @@ class Stream:
         return self.masks.get(name, Mask())
 
     def find(self, name: str) -> str | None:
-        return next((each for each in self.fields if each.casefold() == name.casefold()), None)
+        return self._by_folded.get(name.casefold())
+
+    @cached_property
+    def _by_folded(self) -> dict[str, str]:
+        return {each.casefold(): each for each in self.fields}
 
     def compared(self, name: str) -> Term:
         """What PDI goes by when it compares the field."""
@@ -50,6 +54,11 @@ class Stream:
     def new_name(self, wish: str, *taken: str) -> str:
         """PDI numbers a field whose name is taken."""
         return free_name(wish, {each.casefold() for each in (*self.rows.columns, *taken)}, 1)
+
+    def replacing(self, new: Mapping[Relation, Relation]) -> "Stream":
+        if self.rows not in new:
+            return self
+        return self.having(new[self.rows], open_at=self.open_at and new.get(self.open_at, self.open_at))
 
     def having(self, rows: Relation, **changes: object) -> "Stream":
         return replace(self, rows=rows, **changes)  # type: ignore[arg-type]
@@ -90,10 +99,8 @@ class Stream:
 
     def held(self, terms: Iterable[Term]) -> "tuple[Stream, list[str]]":
         """A column for each term."""
-        listed = list(terms)
-        names = [each.name if isinstance(each, Name) else self.algebra.hidden("key") for each in listed]
-        values = {name: term for name, term in zip(names, listed, strict=True) if term != Name(name)}
-        return self.having(self.algebra.extend(self.rows, values)), names
+        rows, names = self.algebra.held(self.rows, list(terms))
+        return self.having(rows), names
 
     def runs(self, keys: Mapping[str, Term]) -> "tuple[Stream, list[str]]":
         """Columns that are the same just for each run of neighbouring rows that agree in the fields' terms."""
@@ -108,19 +115,6 @@ class Stream:
         rows = self.algebra.window(stream.rows, {rank: call("ROW_NUMBER")}, (), order)
         rows = self.algebra.extend(rows, {run: formula("$1 - $2", stream.place, rank)})
         return stream.having(rows, is_shuffled=True), [*columns, run]
-
-    def supply(self, name: str, data_type: str = UNKNOWN) -> None:
-        """Take it that the field comes from where the stream is open, and has been carried all the way."""
-
-        def carries(relation: Relation) -> bool:
-            if relation not in seen:
-                seen[relation] = relation is self.open_at or any([carries(each) for each in relation.inputs])  # noqa: C419
-                if seen[relation] and isinstance(relation.columns, dict):
-                    relation.columns.setdefault(name, data_type)
-            return seen[relation]
-
-        seen: dict[Relation, bool] = {}
-        carries(self.rows)
 
 
 def merged(streams: Sequence[Stream]) -> Stream:

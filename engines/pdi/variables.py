@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import reduce
 
+from flowkb.engines.translating.limits import Budget
 from flowkb.engines.translating.terms import call, text
 from flowkb.kb.expressions.model import Parameter, Term
 
@@ -26,6 +27,7 @@ class Variables:
     #: From --set, and from the file's own parameters.
     given: Mapping[str, str]
     defaults: Mapping[str, str]
+    budget: Budget
     #: The file's folder, from that of the flow.
     folder: str = "."
 
@@ -48,16 +50,20 @@ class Variables:
             parts += [Parameter(_plain(part)) if place % 3 else text(part)] if part else []
         return reduce(lambda one, other: call("||", one, other), parts or [text("")])
 
-    def open(self, said: str) -> str:
-        """For a run to finish: each variable is read from the environment, and may have its default."""
+    def open(self, said: str, within: Collection[str] = ()) -> str:
+        """For a run to finish: each variable is read from the environment, and may have its default.
+
+        `within` has the variables whose defaults it is part of. One that leads back to itself has no default there.
+        """
 
         def value(found: re.Match[str]) -> str:
             name = found[1] or found[2]
             if _OWN_FOLDER.fullmatch(name):
                 return self.folder
-            default = self.defaults.get(name)
-            if name in self.given or name in _JAVA or (default and _VARIABLE.search(default) and name not in default):
-                return self.given.get(name) or _JAVA.get(name) or self.open(default or "")
+            default = "" if name in within else self.defaults.get(name, "")
+            self.budget.spend(len(found[0]) + len(self.given.get(name) or default))
+            if name in self.given or name in _JAVA or _VARIABLE.search(default):
+                return self.given.get(name) or _JAVA.get(name) or self.open(default, {*within, name})
             return f"${{{_plain(name)}:-{default}}}" if default and not {*"{}"} & {*default} else f"${{{_plain(name)}}}"
 
         return _VARIABLE.sub(value, said)
@@ -70,7 +76,9 @@ class Variables:
         return whole if "${" in whole else os.path.normpath(whole)
 
     def _known(self, name: str) -> str | None:
-        return self.given.get(name, self.defaults.get(name) or None)
+        known = self.given.get(name, self.defaults.get(name) or None)
+        self.budget.spend(len(known or ""))
+        return known
 
 
 def _plain(name: str) -> str:

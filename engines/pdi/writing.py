@@ -37,7 +37,7 @@ def write(flow: Flow, context: Context) -> str:
         return text
     if text := original(flow, context, "hpl"):
         return as_transformation(text, context)
-    algebra = Algebra(context.dictionary)
+    algebra = Algebra(context.dictionary, context.budget)
     ends, layouts = lifted(flow, context, algebra, _LANGUAGE, TAKING)
     lowerer = Lowerer(algebra, matches_nulls=True, has_limit=False, engine=ENGINE)
     relations = in_order(lowerer.lowered(ends, lambda node, cause: refusal(flow, node, _LANGUAGE, cause)))
@@ -191,13 +191,14 @@ def _tokenizer(work: Calculation, relation: Relation) -> Pipe:
 
 def _document(name: str, steps: list[Written], stores: Stores) -> str:
     """Each step copies its rows to all that follow. It stands to the right of its inputs, in the first free row."""
-    places: dict[Written, tuple[int, int]] = {}
+    places, taken = dict[Written, tuple[int, int]](), set[tuple[int, int]]()
     for step in steps:
         column = max((places[each][0] + 1 for each in step.inputs), default=0)
         row = min((places[each][1] for each in step.inputs), default=0)
-        while (column, row) in places.values():
+        while (column, row) in taken:
             row += 1
         places[step] = column, row
+        taken.add(places[step])
     parameters: list[Content] = [
         {"name": key, "default_value": value, "description": None} for key, value in stores.parameters.items()
     ]

@@ -7,19 +7,19 @@ from functools import reduce
 
 from flowkb.engines.pig import durations, pieces
 from flowkb.engines.pig.fields import Bag, Field, Line, Listed, Pieces, Record, Scalar, Table, Value, flat_terms, moved
+from flowkb.engines.pig.forms import BUILTIN, form_of
 from flowkb.engines.pig.frames import Frame, Scope
 from flowkb.engines.pig.syntax import ENGINE, UnknownError
 from flowkb.engines.pig.typing import converted
 from flowkb.engines.translating.functions import read_call
-from flowkb.engines.translating.java_patterns import from_java
+from flowkb.engines.translating.java_patterns import from_java, replacement_from_java
 from flowkb.engines.translating.terms import NULL, all_of, call, cast, formula, text
 from flowkb.kb.dictionary.model import AGGREGATE, ANALYTIC, CALLABLE
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Call, Constant, Name, Term, members, rewrite
 
-BUILTIN = "org.apache.pig.builtin."
 _OF_VALUES = tuple(each for each in CALLABLE if each not in (AGGREGATE, ANALYTIC))
-_BUILDERS = {"TOTUPLE": Record, "TOBAG": Listed}
+_BUILDERS = {"tuple": Record, "bag": Listed}
 
 
 def function_called(scope: Scope, name: str) -> str:
@@ -29,10 +29,9 @@ def function_called(scope: Scope, name: str) -> str:
         name = ".".join(dotted.children)
         if arguments and arguments.children:
             raise UnknownError(name, f"The dictionary has no function {name} that is made with arguments.")
-    short = name.removeprefix(BUILTIN)
-    for each in (name, short):
-        if each in (*pieces.CUTTERS, *durations.SIGNS, *_BUILDERS) or scope.algebra.dictionary.native(each, ENGINE):
-            return short if scope.algebra.dictionary.native(short, ENGINE) else each
+    for each in (name.removeprefix(BUILTIN), name):
+        if each in durations.SIGNS or scope.algebra.dictionary.native(each, ENGINE):
+            return each
     raise UnknownError(name, f"The dictionary has no function {name}.")
 
 
@@ -43,8 +42,9 @@ def scalar_of(fields: Sequence[Field]) -> Scalar:
 
 
 def called(frame: Frame, name: str, arguments: Sequence[Field]) -> Value:
-    if name in _BUILDERS and arguments:
-        return _BUILDERS[name](tuple(arguments))
+    form = form_of(frame.algebra.dictionary, name, "Tokenizer", "Project")
+    if form in _BUILDERS and arguments:
+        return _BUILDERS[form](tuple(arguments))
     only = arguments[0].value if len(arguments) == 1 else None
     if isinstance(only, Bag):
         return _aggregated(frame, name, only)
@@ -53,10 +53,10 @@ def called(frame: Frame, name: str, arguments: Sequence[Field]) -> Value:
     values = [scalar_of([each]) for each in arguments]
     if name in durations.SIGNS and len(values) == 2:
         return durations.shifted(name, *(each.term for each in values))
-    if len(values) > 1 and (name in pieces.BY_PATTERN or _entries(frame, name) & {"REGEXP_REPLACE", "REGEXP_EXTRACT"}):
+    if len(values) > 1 and (form in pieces.BY_PATTERN or _entries(frame, name) & {"REGEXP_REPLACE", "REGEXP_EXTRACT"}):
         values[1] = as_pattern(frame, name, values[1])
-    if name in pieces.CUTTERS:
-        return pieces.cut(name, [each.term for each in values])
+    if form in pieces.CUTTERS:
+        return pieces.cut(name, form, [each.term for each in values])
     if len(values) > 2 and "||" in _entries(frame, name):
         return reduce(lambda one, other: _applied(frame, name, [one, other]), values)
     return _applied(frame, name, values)
@@ -105,8 +105,7 @@ def _respelt(term: Term) -> Term | None:
     if term.function == "getDate" and re.fullmatch(r"(?:yyyy|YYYY|MM|dd|[-/. ])+", last.text):
         return call(term.function, *term.arguments[:-1], text(last.text.upper()))
     if term.function == "REGEXP_REPLACE":
-        spelt = re.sub(r"\$(\d)|\\([^\\])|\\\\", lambda m: f"\\{m[1]}" if m[1] else m[2] or m[0], last.text)
-        return call(term.function, *term.arguments[:-1], text(spelt))
+        return call(term.function, *term.arguments[:-1], text(replacement_from_java(last.text)))
     return None
 
 

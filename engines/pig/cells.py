@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from flowkb.engines.compiling.values import NUMBERS, TIMES
 from flowkb.engines.runtime.text_values import decimal_mark_in, directives_of
 from flowkb.engines.translating.layouts import Layout
-from flowkb.engines.translating.terms import call, cast, formula, pattern_for, text
+from flowkb.engines.translating.patterns import pattern_for
+from flowkb.engines.translating.terms import call, cast, formula, text
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Name, Term
 

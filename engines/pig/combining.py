@@ -6,19 +6,7 @@ from dataclasses import replace
 from flowkb.engines.compiling.values import UNKNOWN
 from flowkb.engines.pig.calls import total_of
 from flowkb.engines.pig.expressions import Reader
-from flowkb.engines.pig.fields import (
-    Bag,
-    Field,
-    Line,
-    Record,
-    Scalar,
-    Table,
-    computed,
-    flat_terms,
-    moved,
-    prefixed,
-    with_columns,
-)
+from flowkb.engines.pig.fields import Bag, Field, Line, Record, Scalar, Table, computed, flat_terms, moved, prefixed
 from flowkb.engines.pig.frames import Frame, Scope, with_names
 from flowkb.engines.pig.syntax import Node, UnknownError, fault, parts
 from flowkb.engines.pig.typing import UNTYPED, converted
@@ -45,7 +33,7 @@ def group(scope: Scope, sources: Sequence[Source], node: Node) -> Table:
             names = [algebra.hidden("key") for _ in terms]
             sides.append((algebra.extend(frame.settled(), dict(zip(names, terms, strict=True))), names))
         else:
-            sides.append(with_columns(algebra, frame.settled(), terms))
+            sides.append(algebra.held(frame.settled(), terms))
     rows = algebra.distinct(algebra.combine("Union", [algebra.keep(rows, dict.fromkeys(n)) for rows, n in sides]))
     columns, owner = iter(sides[0][1]), tuple(map(Name, sides[0][1]))
     key = [Field(name, moved(value, lambda _term: Name(next(columns)))) for name, value in keys[0]]

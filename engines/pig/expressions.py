@@ -12,7 +12,6 @@ from flowkb.engines.pig.lookup import field_of, spanned, within
 from flowkb.engines.pig.syntax import (
     ENGINE,
     PARAMETER,
-    UNPRINTABLE,
     Node,
     UnknownError,
     fault,
@@ -22,6 +21,7 @@ from flowkb.engines.pig.syntax import (
 )
 from flowkb.engines.pig.typing import agreeing, chosen, converted, declared_type, product
 from flowkb.engines.translating.functions import read_call
+from flowkb.engines.translating.relations import UNPRINTABLE
 from flowkb.engines.translating.terms import NULL, all_of, any_of, call, cast, literal, text
 from flowkb.kb.dictionary.model import OPERATORS
 from flowkb.kb.errors import InputError

@@ -1,15 +1,17 @@
 """What an alias stands for: flat rows, and Pig's nested fields as expressions of their columns."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
 from flowkb.engines.pig.syntax import UnknownError, printable
 from flowkb.engines.translating.algebra import Algebra
+from flowkb.engines.translating.limits import MOST_COLUMNS, check_count
+from flowkb.engines.translating.names import Namespace
 from flowkb.engines.translating.relations import Key, Relation
 from flowkb.engines.translating.terms import call, text
 from flowkb.kb.expressions.model import Name, Term
-from flowkb.kb.naming import free_name
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,9 @@ class Record:
     fields: "tuple[Field, ...]"
     #: Whether the whole tuple is null, where it can be.
     is_null: Term | None = None
+
+    def __post_init__(self) -> None:
+        check_count(_width(self.fields), MOST_COLUMNS, "fields in one tuple")
 
 
 @dataclass(frozen=True)
@@ -104,6 +109,15 @@ class Table:
     is_vague: bool = False
     has_one_row: bool = False
 
+    def __post_init__(self) -> None:
+        check_count(_width(self.fields), MOST_COLUMNS, "fields in one relation")
+
+
+def _width(fields: Sequence[Field]) -> int:
+    """With those inside its tuples and bags."""
+    inner = (each.value.members if isinstance(each.value, Bag) else each.value for each in fields)
+    return len(fields) + sum(_width(each.fields) for each in inner if isinstance(each, Record | Table))
+
 
 def moved(value: Value, move: Callable[[Term], Term]) -> Value:
     """The value, with each expression of its row's columns replaced."""
@@ -132,21 +146,20 @@ def flat_terms(fields: Sequence[Field], use: str) -> list[Term]:
     return terms
 
 
-def column_names(fields: Sequence[Field], taken: set[str]) -> list[str]:
-    """A field's plain name, if no other has it. Each is added to `taken`."""
-    plain, names = [each.plain_name for each in fields], []
+def column_names(fields: Sequence[Field], free: Namespace | None = None) -> list[str]:
+    """A field's plain name, if no other has it."""
+    plain, free, names = Counter(each.plain_name for each in fields), free or Namespace(), []
     for place, field in enumerate(fields):
-        wish = field.plain_name if plain.count(field.plain_name) == 1 else field.name.replace("::", "_")
+        wish = field.plain_name if plain[field.plain_name] == 1 else field.name.replace("::", "_")
         unnamed = "line" if isinstance(field.value, Line) else f"field_{place}"
-        names.append(free_name(wish.lstrip("_") or unnamed, taken))
-        taken.add(names[-1].casefold())
+        names.append(free.new(wish.lstrip("_") or unnamed))
     return names
 
 
 def computed(algebra: Algebra, table: Table) -> Table:
     """The table with a column for each of its values, and no other but those that its bags and its order need."""
     values: dict[str, Term] = {}
-    taken: set[str] = set()
+    free = Namespace()
 
     def carried(term: Term) -> Name:
         name = next((name for name, each in values.items() if each == term), None) or algebra.hidden("key")
@@ -155,7 +168,7 @@ def computed(algebra: Algebra, table: Table) -> Table:
 
     def placed(fields: Sequence[Field]) -> tuple[Field, ...]:
         done = []
-        for column, (name, value) in zip(column_names(fields, taken), fields, strict=True):
+        for column, (name, value) in zip(column_names(fields, free), fields, strict=True):
             if isinstance(value, Record):
                 inner = placed(value.fields)
                 done.append(Field(name, replace(value, fields=inner, is_null=value.is_null and carried(value.is_null))))
@@ -169,10 +182,3 @@ def computed(algebra: Algebra, table: Table) -> Table:
     fields = placed(table.fields)
     order = tuple(key._replace(column=carried(Name(key.column)).name) for key in table.order)
     return replace(table, rows=algebra.project(table.rows, values), fields=fields, order=order)
-
-
-def with_columns(algebra: Algebra, rows: Relation, terms: Sequence[Term]) -> tuple[Relation, list[str]]:
-    """The rows with a column for each term, and the names of those."""
-    names = [each.name if isinstance(each, Name) else algebra.hidden("key") for each in terms]
-    added = {name: term for name, term in zip(names, terms, strict=True) if not isinstance(term, Name)}
-    return algebra.extend(rows, added), names

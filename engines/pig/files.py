@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 
 from flowkb.engines.formats import writing
-from flowkb.engines.pig.storage import PIGGYBANK
+from flowkb.engines.pig.forms import name_of
 from flowkb.engines.pig.syntax import quoted
 from flowkb.engines.translating.layouts import Layout
 from flowkb.kb.catalogue.values import VARIABLE
+from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.errors import InputError
 
 
@@ -24,7 +25,7 @@ def path_text(path: str, given: Mapping[str, str], defaults: dict[str, str]) -> 
     return "'" + "".join(pieces) + quoted(path[start:])[1:]
 
 
-def loader(layout: Layout) -> str:
+def loader(dictionary: Dictionary, layout: Layout) -> str:
     if layout.format not in ("csv", "text"):
         raise InputError(f"it reads {layout.format}, and only CSV and text can be translated.")
     if layout.encoding and layout.encoding.lower().replace("-", "") not in ("utf8", "ascii"):
@@ -32,28 +33,34 @@ def loader(layout: Layout) -> str:
     if layout.skipped > (layout.format == "csv"):
         raise InputError("its file has lines before the rows that Pig's loader cannot pass over.")
     if layout.format == "text":
-        return _storage(layout.delimiter) if layout.delimiter else "TextLoader()"
-    return _csv(layout.delimiter, "SKIP_INPUT_HEADER" if layout.skipped else "READ_INPUT_HEADER")
+        return _storage(dictionary, "FileInput", layout.delimiter) if layout.delimiter else line_loader(dictionary)
+    return _csv(
+        dictionary, "FileInput", layout.delimiter, "SKIP_INPUT_HEADER" if layout.skipped else "READ_INPUT_HEADER"
+    )
 
 
-def storer(settings: Mapping[str, str]) -> str:
+def line_loader(dictionary: Dictionary) -> str:
+    return f"{name_of(dictionary, 'FileInput', 'lines')}()"
+
+
+def storer(dictionary: Dictionary, settings: Mapping[str, str]) -> str:
     format, (delimiter, has_header) = writing.format_of(settings), writing.layout_of(settings)
     if format not in ("csv", "text"):
         raise InputError(f"it writes {format}, and only CSV and text can be translated.")
     if settings.get("guard_formulas", "").lower() == "true":
         raise InputError("Pig's storers do not guard against formulas.")
     if format == "csv":
-        return _csv(delimiter, "WRITE_OUTPUT_HEADER" if has_header else "SKIP_OUTPUT_HEADER")
+        return _csv(dictionary, "FileOutput", delimiter, "WRITE_OUTPUT_HEADER" if has_header else "SKIP_OUTPUT_HEADER")
     if has_header:
         raise InputError("PigStorage writes no header.")
-    return _storage(delimiter)
+    return _storage(dictionary, "FileOutput", delimiter)
 
 
-def _storage(delimiter: str) -> str:
+def _storage(dictionary: Dictionary, operation: str, delimiter: str) -> str:
     if len(delimiter.encode()) != 1:
         raise InputError(f"the delimiter of PigStorage is one byte, not {delimiter!r}.")
-    return f"PigStorage({quoted(delimiter)})"
+    return f"{name_of(dictionary, operation, 'delimited')}({quoted(delimiter)})"
 
 
-def _csv(delimiter: str, header: str) -> str:
-    return f"{PIGGYBANK}CSVExcelStorage({quoted(delimiter)}, 'YES_MULTILINE', 'UNIX', '{header}')"
+def _csv(dictionary: Dictionary, operation: str, delimiter: str, header: str) -> str:
+    return f"{name_of(dictionary, operation, 'csv')}({quoted(delimiter)}, 'YES_MULTILINE', 'UNIX', '{header}')"

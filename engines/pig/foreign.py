@@ -83,7 +83,7 @@ def foreign(
     scope: Scope, cause: UnknownError, source: str, inputs: Sequence[Table], columns: Sequence[Column | None]
 ) -> Table:
     known = [each for each in columns if each] or [Column("")]
-    names = column_names([Field(each.name, Scalar(NULL)) for each in known], set())
+    names = column_names([Field(each.name, Scalar(NULL)) for each in known])
     types = {n: "string" if each.data_type == UNTYPED else each.data_type for n, each in zip(names, known, strict=True)}
     # The rows of a bag are the node's input, and not just the keys that they are grouped by.
     sides = dict.fromkeys(rows for table in inputs for rows in rows_of(table))

@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from flowkb.engines.pig.fields import Bag, Field, Line, Record, Scalar, Table
-from flowkb.engines.pig.syntax import UNPRINTABLE, Node, UndeclaredError, UnknownError, fault, printable
-from flowkb.engines.translating.terms import NULL, call, cast, formula, literal, pattern_for, text
+from flowkb.engines.pig.syntax import Node, UndeclaredError, UnknownError, fault, printable
+from flowkb.engines.translating.limits import MOST_COLUMNS, check_count
+from flowkb.engines.translating.patterns import pattern_for
+from flowkb.engines.translating.relations import UNPRINTABLE
+from flowkb.engines.translating.terms import NULL, call, cast, formula, literal, text
 from flowkb.kb.errors import did_you_mean, listing, near_spellings
 from flowkb.kb.expressions.model import Term
 
@@ -71,6 +74,7 @@ def spanned(table: Table, first: Node, last: Node) -> list[Field]:
         for each in ends
     )
     if end is not None:
+        check_count(end - (start or 0), MOST_COLUMNS, "fields in one range")
         fields = [_at(table, place, ends[1]) for place in range(start or 0, end + 1)]
     elif start and len(table.fields) == 1 and isinstance(line := table.fields[0].value, Line):
         mark = printable(pattern_for(line.delimiter))

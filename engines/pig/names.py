@@ -2,7 +2,7 @@
 
 import re
 
-from flowkb.kb.naming import free_name
+from flowkb.engines.translating.names import Namespace
 
 #: The words of Pig's grammar and of its shell.
 _RESERVED = frozenset(
@@ -20,15 +20,13 @@ class Names:
     """Each is different from the others."""
 
     def __init__(self) -> None:
-        self._taken: set[str] = set()
+        self._free = Namespace()
         self._given: dict[str, str] = {}
 
     def new(self, wish: str) -> str:
         name = re.sub(r"[^A-Za-z0-9_]+", "_", wish).strip("_")
         name = name if name[:1].isalpha() else f"x{name}"
-        name = free_name(f"{name}_" if name.lower() in _RESERVED else name, self._taken)
-        self._taken.add(name.casefold())
-        return name
+        return self._free.new(f"{name}_" if name.lower() in _RESERVED else name)
 
     def __getitem__(self, name: str) -> str:
         """The same one each time."""

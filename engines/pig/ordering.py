@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from flowkb.engines.pig.expressions import Reader
-from flowkb.engines.pig.fields import Field, Scalar, Table, computed, flat_terms, with_columns
+from flowkb.engines.pig.fields import Field, Scalar, Table, computed, flat_terms
 from flowkb.engines.pig.frames import Frame, Scope
 from flowkb.engines.pig.syntax import Node, UnknownError, fault, lacks_value
 from flowkb.engines.translating.relations import Key
@@ -18,7 +18,7 @@ def ordered(frame: Frame, keys: Node) -> Table:
         for item, direction in (each.children for each in keys.children)
         for term in flat_terms(Reader(frame).fields(item), "orders by")
     ]
-    rows, names = with_columns(frame.algebra, frame.settled(), [term for term, _ in terms])
+    rows, names = frame.algebra.held(frame.settled(), [term for term, _ in terms])
     order: dict[str, Key] = {}
     for name, (_, descending) in zip(names, terms, strict=True):
         order.setdefault(name, Key(name, descending, not descending))

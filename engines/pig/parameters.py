@@ -32,4 +32,8 @@ class Parameters:
         return statement._replace(text=self._filled(without_comments(statement.text)).rstrip())
 
     def _filled(self, text: str) -> str:
-        return PARAMETER.sub(lambda found: self._values.get(found[1] or found[2], found[0]), text)
+        def value(found: re.Match[str]) -> str:
+            self._context.budget.spend(len(said := self._values.get(found[1] or found[2], found[0])))
+            return said
+
+        return PARAMETER.sub(value, text)

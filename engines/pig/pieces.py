@@ -1,13 +1,13 @@
-"""Pig's ways to cut a text into a bag or a tuple. No function of xLM gives either, so the dictionary has none."""
+"""Pig's ways to cut a text into a bag or a tuple."""
 
 import re
-import warnings
 from collections.abc import Callable, Sequence
 
 from flowkb.engines.pig.fields import Field, Pieces, Record, Scalar, Value
 from flowkb.engines.pig.frames import Frame
 from flowkb.engines.pig.syntax import UnknownError
-from flowkb.engines.translating.terms import call, formula, pattern_for, text
+from flowkb.engines.translating.patterns import groups_in, pattern_for
+from flowkb.engines.translating.terms import call, formula, text
 from flowkb.kb.expressions.model import Constant, Name, Term
 
 _ONE_CHARACTER = re.compile(r"(?:\[(?!\^)((?:[^\[\]\\]|\\.)+)\]|(\\[^A-Za-z0-9]|\\[stdWS]|[^\\.^$|?*+()\[{]))(\+?)")
@@ -28,31 +28,30 @@ def _split(whole: Term, separator: str = r"\s", most: str = "0") -> Value:
 
 
 def _groups(whole: Term, pattern: str) -> Value:
-    with warnings.catch_warnings(action="ignore"):
-        count = re.compile(pattern).groups
-    if not count:
+    if not (count := groups_in(pattern)):
         raise ValueError
     meaning, anchored = "IF(MATCHES($1, $2), REGEXP_EXTRACT($1, $3, $4), NULL)", text(f"^(?:{pattern})$")
     groups = (formula(meaning, whole, text(pattern), anchored, number + 1) for number in range(count))
     return Record(tuple(Field("", Scalar(each, True)) for each in groups))
 
 
+#: By the form that the dictionary gives the function.
 CUTTERS: dict[str, Callable[..., Value]] = {
-    "TOKENIZE": _tokenized,
-    "STRSPLITTOBAG": _split_to_bag,
-    "STRSPLIT": _split,
-    "REGEX_EXTRACT_ALL": _groups,
+    "words": _tokenized,
+    "bag of pieces": _split_to_bag,
+    "tuple of pieces": _split,
+    "tuple of groups": _groups,
 }
 #: Those whose second argument is a regular expression.
-BY_PATTERN = CUTTERS.keys() - {"TOKENIZE"}
+BY_PATTERN = CUTTERS.keys() - {"words"}
 
 
-def cut(name: str, arguments: Sequence[Term]) -> Value:
+def cut(name: str, form: str, arguments: Sequence[Term]) -> Value:
     constants = [each.text for each in arguments[1:] if isinstance(each, Constant) and each.text]
     try:
         if len(constants) == len(arguments) - 1:
-            return CUTTERS[name](arguments[0], *constants)
-    except (TypeError, ValueError, re.error):
+            return CUTTERS[form](arguments[0], *constants)
+    except (TypeError, ValueError):
         pass
     raise UnknownError(name, f"{name} is only known with a text and then constants, in its usual form.")
 

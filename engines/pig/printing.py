@@ -7,8 +7,9 @@ from datetime import datetime
 from flowkb.engines.compiling.expressions import Dialect, Writer
 from flowkb.engines.compiling.values import UNKNOWN, Value, scale_of
 from flowkb.engines.pig.syntax import ENGINE, quoted
-from flowkb.engines.translating.java_patterns import to_java
-from flowkb.engines.translating.terms import call, formula, pattern_for, text
+from flowkb.engines.translating.java_patterns import replacement_to_java, to_java
+from flowkb.engines.translating.patterns import like_pattern, pattern_for, replacement_for
+from flowkb.engines.translating.terms import call, formula, text
 from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.dictionary.model import AGGREGATE, Entry
 from flowkb.kb.errors import InputError
@@ -132,8 +133,7 @@ class Printer(Writer):
     def _replacement(self, value: Value) -> Value:
         if value.constant is None:
             raise InputError("the replacement of REGEXP_REPLACE must be a constant, since Pig spells it differently.")
-        spelt = re.sub(r"\\(\d)|\\\\|[\\$]", lambda m: f"${m[1]}" if m[1] else f"\\{m[0][-1]}", value.constant)
-        return self.constant(spelt, "string")
+        return self.constant(replacement_to_java(value.constant), "string")
 
     def _note_condition(self, function: str, sql: str, arguments: list[Value]) -> None:
         if function in _COMPARISONS:
@@ -170,10 +170,9 @@ def _in_pigs_terms(term: Call) -> Term:
     first = term.arguments[0] if term.arguments else term
     match term.function, constants:
         case "LIKE", [_, str(pattern)]:
-            pieces = ({"%": ".*", "_": "."}.get(each) or pattern_for(each) for each in pattern)
-            return call("MATCHES", first, text("(?s)" + "".join(pieces)))
+            return call("MATCHES", first, text(like_pattern(pattern)))
         case "REPLACE", [_, str(old), str(new)] if old:
-            return call("REGEXP_REPLACE", first, text(pattern_for(old)), text(new.replace("\\", "\\\\")))
+            return call("REGEXP_REPLACE", first, text(pattern_for(old)), text(replacement_for(new)))
         case "SPLIT_PART", [_, str(mark), str(place)] if len(mark) == 1 and place.isdecimal() and int(place):
             other = f"[^{pattern_for(mark)}]*"
             before = f"(?:{other}{pattern_for(mark)}){{{int(place) - 1}}}"

@@ -2,9 +2,11 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
+from itertools import takewhile
 
 from flowkb.engines.pig import operators, storage
 from flowkb.engines.pig.combining import Source
@@ -25,11 +27,20 @@ from flowkb.engines.pig.parameters import Parameters
 from flowkb.engines.pig.syntax import ENGINE, Node, Statement, UnknownError, fault, parse, parts, statements
 from flowkb.engines.translating.algebra import Algebra
 from flowkb.engines.translating.context import Context
+from flowkb.engines.translating.limits import (
+    LARGEST_SCRIPT,
+    LARGEST_TRANSLATION,
+    MOST_STEPS,
+    Budget,
+    LimitError,
+    check_count,
+    on_line,
+)
+from flowkb.engines.translating.names import Namespace
 from flowkb.engines.translating.originals import keeping
 from flowkb.engines.translating.relations import Origin, Relation, in_order, is_hidden
 from flowkb.engines.translating.to_flow import to_flow
 from flowkb.kb.errors import InputError, did_you_mean, listing, near_spellings
-from flowkb.kb.naming import free_name
 from flowkb.kb.xlm.model import Flow
 
 #: These change no rows.
@@ -38,45 +49,60 @@ _SILENT = ("set", "register", "describe", "explain", "illustrate", "aliases", "h
 _DEFINITION = re.compile(r"define\s+\w+\s*(?:`|\([^)]*\)\s*returns\b)", re.IGNORECASE)
 #: These give the fields that they take.
 _KEEPING = ("filter", "order", "limit", "distinct", "sample", "store", "split", "check")
+#: A script is read again for each field that it turns out to take from an engine-specific node. This is for all times.
+_REREADING = 5 * LARGEST_TRANSLATION
 
 
 def read(text: str, context: Context) -> Flow:
-    undeclared = Undeclared()
-    while True:
+    listed, undeclared, parsed, spent = list(_statements(text, context)), Undeclared(), cache(parse), 0
+    check_count(
+        sum(len(each.text) for each, _ in listed), LARGEST_SCRIPT, "characters once its parameters are filled in"
+    )
+    while spent < _REREADING:
+        script = Script(context, budget := Budget(), undeclared, parsed)
         with suppress(LearntError):
-            ends = _ends(text, context, undeclared)
-            return keeping(to_flow(context.name, ends, lambda column: not is_hidden(column)), context, ENGINE, text)
+            for statement, source in listed:
+                with on_line(statement.line):
+                    script.add(statement, source)
+            flow = to_flow(context.name, script.ends(), lambda column: not is_hidden(column))
+            return keeping(flow, context, ENGINE, text)
+        spent += budget.spent
+    raise LimitError("this uses too many fields that engine-specific nodes do not declare. Give those nodes an AS.")
 
 
-def _ends(text: str, context: Context, undeclared: Undeclared) -> list[Relation]:
-    script, parameters = Script(context, undeclared), Parameters(context)
-    for statement in statements(text):
-        if statement.command == "quit":
-            break
-        if statement.command.startswith("%"):
-            parameters.declare(statement)
-        elif statement.command not in _SILENT:
-            script.add(parameters.applied(statement), statement.text)
-    return script.ends()
+def _statements(text: str, context: Context) -> Iterator[tuple[Statement, str]]:
+    """Each that matters, with its parameters filled in, and its text as it was written."""
+    parameters = Parameters(context)
+    for number, statement in enumerate(takewhile(lambda each: each.command != "quit", statements(text)), 1):
+        with on_line(statement.line):
+            check_count(number, MOST_STEPS, "statements")
+            if statement.command.startswith("%"):
+                parameters.declare(statement)
+            elif statement.command not in _SILENT:
+                yield parameters.applied(statement), statement.text
 
 
 class Script:
-    def __init__(self, context: Context, undeclared: Undeclared) -> None:
-        self._scope, self._undeclared = Scope(context, Algebra(context.dictionary)), undeclared
+    def __init__(
+        self, context: Context, budget: Budget, undeclared: Undeclared, parsed: Callable[[Statement], Node]
+    ) -> None:
+        self._scope, self._undeclared = Scope(context, Algebra(context.dictionary, budget)), undeclared
+        self._parsed = parsed
         self._ends: list[Relation] = []
         self._stored: storage.Stored = {}
         self._written: dict[str, Relation] = {}
-        self._names: set[str] = set()
+        self._names = Namespace()
         #: The last alias that was defined, and the text and the line of the statement that is being read.
         self._last, self._source, self._line = "", "", 1
         self._has_output = self._has_run_script = False
 
     def add(self, statement: Statement, source: str) -> None:
         self._source, self._line = source, statement.line
+        self._scope.algebra.budget.spend(len(statement.text))
         if statement.command:
             self._command(statement)
         elif not _DEFINITION.match(statement.text):
-            node = parse(statement)
+            node = self._parsed(statement)
             getattr(self, f"_{node.data}")(node)
 
     def ends(self) -> list[Relation]:
@@ -91,8 +117,7 @@ class Script:
         return self._ends
 
     def _begin(self, name: str) -> None:
-        self._scope.algebra.origin = Origin(name := free_name(name, self._names), self._line)
-        self._names.add(name.casefold())
+        self._scope.algebra.origin = Origin(self._names.new(name), self._line)
 
     def _command(self, statement: Statement) -> None:
         if statement.command == "dump":

@@ -12,14 +12,13 @@ from typing import Literal
 from flowkb.engines.compiling.values import UNKNOWN
 from flowkb.engines.formats.csv_layout import delimiter_text
 from flowkb.engines.formats.files import files_at
-from flowkb.engines.pig.calls import BUILTIN
 from flowkb.engines.pig.fields import Field, Line, Record, Scalar, Table, Value, column_names, computed, flat_terms
 from flowkb.engines.pig.foreign import Column, declared
+from flowkb.engines.pig.forms import form_of
 from flowkb.engines.pig.frames import Frame, Scope
 from flowkb.engines.pig.nested_text import parsed
 from flowkb.engines.pig.syntax import (
     PARAMETER,
-    UNPRINTABLE,
     Node,
     UnknownError,
     printable,
@@ -29,12 +28,13 @@ from flowkb.engines.pig.syntax import (
 )
 from flowkb.engines.pig.typing import UNTYPED, converted
 from flowkb.engines.runtime.environment import Environment
-from flowkb.engines.translating.relations import Relation
-from flowkb.engines.translating.terms import NULL, call, cast, literal, pattern_for, text
+from flowkb.engines.translating.limits import MOST_STEPS, check_count
+from flowkb.engines.translating.patterns import pattern_for
+from flowkb.engines.translating.relations import UNPRINTABLE, Relation
+from flowkb.engines.translating.terms import NULL, call, cast, literal, text
 from flowkb.kb.errors import FlowkbError
 from flowkb.kb.expressions.model import Name, Term
 
-PIGGYBANK = "org.apache.pig.piggybank.storage."
 _SAMPLE_LINES = 10_000
 #: By path: the settings that a script stored rows with, and those rows.
 Stored = dict[str, tuple[Mapping[str, str], Table]]
@@ -47,24 +47,22 @@ def path_of(token: Node) -> str:
 
 
 def settings_of(scope: Scope, using: Node, is_input: bool) -> dict[str, str]:
-    dotted, given = using.children[0].children if using else (None, None)
-    name = ".".join(dotted.children) if dotted else "PigStorage"
-    if name in scope.defined:
-        dotted, given = scope.defined[name].children
-        name = ".".join(dotted.children)
-    short, nodes = name.removeprefix(BUILTIN).removeprefix(PIGGYBANK), given.children if given else []
+    name, nodes, form = "", list[Node](), "delimited"
+    if using:
+        function = using.children[0]
+        dotted, given = scope.defined.get(".".join(function.children[0].children), function).children
+        name, nodes = ".".join(dotted.children), given.children if given else []
+        form = form_of(scope.algebra.dictionary, name, "FileInput" if is_input else "FileOutput")
     unknown = UnknownError(name, f"A flow does not {'read' if is_input else 'write'} files as this {name} does.")
-    if short not in ("PigStorage", "TextLoader", "CSVExcelStorage", "CSVLoader"):
+    if form not in ("delimited", "lines", "csv") or any(each.data != "string" for each in nodes):
         raise unknown
-    if any(each.data != "string" for each in nodes):
-        raise unknown
-    first, *options = [string_of(each.children[0]) for each in nodes] or ["\t" if short == "PigStorage" else ","]
+    first, *options = [string_of(each.children[0]) for each in nodes] or ["\t" if form == "delimited" else ","]
     delimiter = _delimiter(first)
-    if short == "TextLoader" and is_input:
+    if form == "lines":
         return {"format": "text", "header": "false"}
-    if len(delimiter) != 1 or (short == "PigStorage" and {*options} - {"", "-noschema"}):
+    if len(delimiter) != 1 or (form == "delimited" and {*options} - {"", "-noschema"}):
         raise unknown
-    if short == "PigStorage":
+    if form == "delimited":
         return {"format": "text", "delimiter": delimiter, "header": "false"}
     word, header = ("SKIP_INPUT_HEADER", "skip") if is_input else ("WRITE_OUTPUT_HEADER", "true")
     return {"format": "csv", "delimiter": delimiter, "header": header if word in map(str.upper, options) else "false"}
@@ -113,7 +111,7 @@ def _read(scope: Scope, path: str, settings: dict[str, str], columns: Sequence[C
         if width and delimiter:
             scope.context.note(f"The LOAD of {path} has no schema. It is given the {width} fields that its file has.")
         columns = [Column("", UNTYPED)] * width
-    names = column_names([Field(each.name, Scalar(NULL)) for each in columns], set()) or ["line"]
+    names = column_names([Field(each.name, Scalar(NULL)) for each in columns]) or ["line"]
     settings = {name: value for name, value in settings.items() if columns or name != "delimiter"}
     types = dict.fromkeys(names, "string")
     rows = algebra.combine(
@@ -126,12 +124,16 @@ def _read(scope: Scope, path: str, settings: dict[str, str], columns: Sequence[C
 
 def _alternatives(path: str) -> list[str]:
     """Hadoop takes several paths with commas between, and choices in braces."""
-    if len(listed := re.split(r",(?![^{]*\})", path)) > 1:
-        return [each for part in listed for each in _alternatives(part.strip())]
-    if not (choice := re.search(r"(?<!\$)\{([^{}]*)\}", path)):
-        return [path]
-    before, after = path[: choice.start()], path[choice.end() :]
-    return [each for part in choice[1].split(",") for each in _alternatives(before + part + after)]
+    check_count(path.count(",") + path.count("{"), MOST_STEPS, "paths in one LOAD")
+    listed = re.split(r",(?![^{]*\})", path)
+    found, pending = list[str](), [each.strip() for each in reversed(listed)] if listed[1:] else listed
+    while pending:
+        check_count(len(found) + len(pending), MOST_STEPS, "paths in one LOAD")
+        if choice := re.search(r"(?<!\$)\{([^{}]*)\}", path := pending.pop()):
+            pending += (path[: choice.start()] + each + path[choice.end() :] for each in choice[1].split(",")[::-1])
+        else:
+            found.append(path)
+    return found
 
 
 def _width(scope: Scope, paths: Sequence[str], settings: Mapping[str, str]) -> int:
@@ -181,7 +183,7 @@ def sink(scope: Scope, table: Table, settings: Mapping[str, str]) -> Relation:
     """With no settings, the rows are shown. A tuple is one column, of the text that Pig writes for it."""
     flat_terms(table.fields, "stores" if settings else "shows")
     frame, values = Frame(scope, table), {}
-    for name, (_, value) in zip(column_names(table.fields, set()), table.fields, strict=True):
+    for name, (_, value) in zip(column_names(table.fields), table.fields, strict=True):
         if isinstance(value, Line) and settings.get("format") == "csv":
             raise UnknownError("STORE", "It writes CSV from a LOAD with no schema. Give that an AS.")
         if isinstance(value, Line) and not settings:

@@ -2,31 +2,29 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
 from lark import Lark, Token, UnexpectedInput, UnexpectedToken
 
-from flowkb.engines.translating.relations import Relation
+from flowkb.engines.translating.relations import UNPRINTABLE, Relation
 from flowkb.kb.errors import InputError
 
 ENGINE = "pig"
 #: A lark Tree or Token.
 Node = Any
 PARAMETER = re.compile(r"(?<!\\)\$(?:(_*[A-Za-z]\w*)|\{(_*[A-Za-z]\w*)\})")
-#: XML, and so a flow, cannot hold these.
-UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 _COMMENT = r"--[^\n]*|/\*.*?\*/"
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|`[^`]*`|"[^"\n]*\""""
 _GAP = re.compile(rf"(?:[\s;]+|{_COMMENT}|#[^\n]*)*", re.DOTALL)
-_MARK = re.compile(rf"{_COMMENT}|{_QUOTED}|\$\{{\w+\}}|\w+|[;{{}}]", re.DOTALL)
+_MARK = re.compile(rf"{_COMMENT}|{_QUOTED}|(?P<unclosed>'|/\*)|\$\{{\w+\}}|\w+|[;{{}}]", re.DOTALL)
 #: The shell's commands, which end with their line.
 _COMMAND = re.compile(
     r"(%\w+|set|register|dump|describe|explain|illustrate|import|fs|sh|sql|rmf?|cat|cd|cp|mv|ls|pwd|mkdir|copyFromLocal"
     r"|copyToLocal|exec|run|kill|quit|aliases|history|clear|help)\b(?!\s*[=,])"
-    r"""((?:'(?:[^'\\\n]|\\.)*'|"[^"\n]*"|`[^`]*`|(?!\s--|\s/\*\s)[^;\n])*)""",
+    r"""((?:'(?:[^'\\\n]|\\.)*'|"[^"\n]*"|`[^`]*`|\\'|(?!\s--|\s/\*\s)[^;\n])*)""",
     re.IGNORECASE,
 )
 _HINT = re.compile(r"\s*parallel\s+\S+?(?=[;\s]|$)", re.IGNORECASE)
@@ -70,15 +68,20 @@ def statements(text: str) -> Iterator[Statement]:
     while (gap := _GAP.match(text, start)) and (start := gap.end()) < len(text):
         command = _COMMAND.match(text, start)
         end = command.end() if command else _end_of(text, start)
-        line, column = text.count("\n", 0, start) + 1, start - text.rfind("\n", 0, start)
-        yield Statement(text[start:end].rstrip(), line, column, command[1].lower() if command else "")
+        yield Statement(text[start:end].rstrip(), *_place(text, start), command[1].lower() if command else "")
         start = end
+
+
+def _place(text: str, start: int) -> tuple[int, int]:
+    return text.count("\n", 0, start) + 1, start - text.rfind("\n", 0, start)
 
 
 def _end_of(text: str, start: int) -> int:
     """A statement ends at a semicolon, or with the block of a FOREACH or a macro."""
     depth, has_block = 0, False
     for mark in _MARK.finditer(text, start):
+        if mark["unclosed"]:
+            raise InputError("this quote or comment is not closed.", None, *_place(text, mark.start()))
         word = mark[0].lower()
         if not depth and word in ("foreach", "returns", "generate"):
             has_block = word != "generate"
@@ -92,7 +95,7 @@ def _end_of(text: str, start: int) -> int:
 
 def without_comments(text: str) -> str:
     """Each is blanked, so that all else keeps its place."""
-    pattern = re.compile(rf"({_QUOTED})|{_COMMENT}", re.DOTALL)
+    pattern = re.compile(rf"{_COMMENT}|({_QUOTED}|(?:'|/\*).*)", re.DOTALL)
     return pattern.sub(lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text)
 
 
@@ -102,7 +105,6 @@ def _parser() -> Lark:
     return Lark(grammar, parser="lalr", propagate_positions=True)
 
 
-@lru_cache(maxsize=1024)
 def parse(statement: Statement) -> Node:
     """The places in the tree are those in the script."""
     text = "\n" * (statement.line - 1) + " " * (statement.column - 1) + statement.text
@@ -115,7 +117,7 @@ def parse(statement: Statement) -> Node:
         elif parameter := PARAMETER.match(text, start):
             message = lacks_value(parameter[1] or parameter[2])
         else:
-            found = re.findall(r"\w+|\S", text[start:])[:1]
+            found = re.findall(r"\w{1,60}|\S", text[start:])[:1]
             is_first = not text[:start].rpartition("\n")[2].strip() and line > statement.line
             message = f"{''.join(found)!r} is not expected here." + " Is a semicolon missing before it?" * is_first
         raise InputError(message, None, line, column) from None

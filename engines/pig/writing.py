@@ -34,7 +34,7 @@ _LACKING = {
 def write(flow: Flow, context: Context) -> str:
     if text := original(flow, context, ENGINE):
         return text
-    algebra = Algebra(context.dictionary)
+    algebra = Algebra(context.dictionary, context.budget)
     ends, layouts = lifted(flow, context, algebra, _LANGUAGE)
     lowerer = Lowerer(algebra, matches_nulls=False, has_limit=True, engine=ENGINE)
     relations = in_order(lowerer.lowered(ends, lambda node, cause: refusal(flow, node, _LANGUAGE, cause)))
@@ -122,7 +122,7 @@ class _Script:
 
     def _fileinput(self, relation: Relation) -> str:
         layout, settings = self._layouts[relation.origin.name], relation.settings
-        loader = files.loader(layout)
+        loader = files.loader(self._context.dictionary, layout)
         values = {n: cells.parsed(n, kind, layout, settings) or Name(n) for n, kind in relation.columns.items()}
         numbers = [n for n, kind in relation.columns.items() if kind.startswith(NUMBERS) and values[n] == Name(n)]
         if numbers and not layout.is_all_seen:
@@ -145,7 +145,7 @@ class _Script:
         if relation.operation == "FlowOutput":
             self._lines.append(f"DUMP {self._plain(relation, rows)};")
             return
-        storer = files.storer(relation.settings)
+        storer = files.storer(self._context.dictionary, relation.settings)
         values = {n: cast(n, "string") if kind in TIMES else Name(n) for n, kind in relation.columns.items()}
         has_times = any(kind in TIMES for kind in relation.columns.values())
         alias = self._step(relation, "text", self._generate(rows, values)) if has_times else self._plain(relation, rows)
@@ -225,7 +225,8 @@ class _Script:
             self._context.note(
                 f"If the file of {source.origin.name} is empty, {relation.origin.name} has no row in Pig."
             )
-        lines = self._step(relation, "lines", f"LOAD {self._path(source)} USING TextLoader() AS (line:chararray)")
+        loader = files.line_loader(self._context.dictionary)
+        lines = self._step(relation, "lines", f"LOAD {self._path(source)} USING {loader} AS (line:chararray)")
         return self._step(relation, "always", f"LIMIT {lines} 1")
 
 

@@ -1,6 +1,6 @@
 """Where a dialect gives common syntax a meaning of its own, which sqlglot does not carry over."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sqlglot import Dialect, exp
@@ -9,6 +9,8 @@ from flowkb.engines.sql.places import fault, refusal
 
 #: A `/` that cuts the quotient of two integers, while it is in DuckDB's syntax, which has none.
 TYPED_DIVISION = "__divide"
+#: Around what Spark's TRY_CAST makes an integer of, since that gives null for a text with a fraction.
+ONLY_WHOLE = "__whole"
 #: What starts the name of a function that sqlglot does not know, lest it be taken for DuckDB's of that name.
 UNTRANSLATED = "__own_"
 
@@ -22,6 +24,8 @@ KEEPING_DATES = ("mysql", *_SPARK, "hive", *TRANSACT, "snowflake", "trino", "pre
 USING_IN_PLACE = ("duckdb", "sqlite", "bigquery", "clickhouse")
 #: The schemas that a name without one is usually in.
 DEFAULT_SCHEMAS = ("main", "public", "dbo")
+#: A cast of the text 1.5 to an integer gives 1, if it does not fail.
+CUTTING_TEXT = (*_SPARK, "hive", "mysql", "sqlite")
 #: A cast to VARCHAR(n) leaves a longer text whole.
 _NOT_CUTTING = ("duckdb", "sqlite", *_SPARK)
 #: LENGTH takes bytes too, but of a text it counts the characters.
@@ -32,9 +36,8 @@ _MINDING_CASE = ("postgres", "oracle", "snowflake")
 
 def made_plain(tree: Any, dialect: str, is_direct: bool) -> None:
     """Spell out, in the tree, what only this dialect means by it."""
-    _refuse_namesakes(tree, dialect)
     for node in reversed(list(tree.walk())):
-        for rewrite in (_cut,) if is_direct else (_cut, _of_transact, _of_oracle, _of_any_other):
+        for rewrite in (_cut,) if is_direct else (_cut, _of_transact, _of_oracle, _of_spark, _of_any_other):
             if (new := rewrite(node, dialect)) is not None:
                 new.meta.update(node.meta)
                 node.replace(new)
@@ -48,7 +51,7 @@ def exact_name(name: exp.Identifier, dialect: str) -> str:
     return str(Dialect.get_or_raise(dialect).normalize_identifier(name.copy()).name)
 
 
-def _refuse_namesakes(tree: Any, dialect: str) -> None:
+def refuse_namesakes(trees: Sequence[Any], dialect: str) -> None:
     """A flow's names have no letter case."""
 
     def check(names: Iterable[Any]) -> None:
@@ -60,12 +63,25 @@ def _refuse_namesakes(tree: Any, dialect: str) -> None:
 
     if dialect not in _MINDING_CASE:
         return
-    check([*(each.this for each in tree.find_all(exp.Table)), *(c.args["alias"].this for c in tree.find_all(exp.CTE))])
-    for node in tree.find_all(exp.Select, exp.Schema, exp.TableAlias):
-        if node is not tree:
+    spellings: dict[str, dict[str, Any]] = {}
+    for tree in trees:
+        tables = list(tree.find_all(exp.Table))
+        check(each.this for each in (*tables, *(cte.args["alias"] for cte in tree.find_all(exp.CTE))))
+        check(each.this for each in (*(each for each in tables if not each.alias), *tree.find_all(exp.TableAlias)))
+        for node in (each for each in tree.find_all(exp.Select, exp.Schema, exp.TableAlias) if each is not tree):
             listed = node.columns if isinstance(node, exp.TableAlias) else node.expressions
             named = (each.args.get("alias") or each for each in listed)
-            check(each.this if isinstance(each, exp.Column | exp.ColumnDef) else each for each in named)
+            names = [each.this if isinstance(each, exp.Column | exp.ColumnDef) else each for each in named]
+            check(names)
+            for name in (each for each in names if isinstance(each, exp.Identifier)):
+                spellings.setdefault(name.name.casefold(), {})[exact_name(name, dialect)] = name
+        # In a subquery, a name that its own tables have only in another letter case is the outer query's.
+        for column in (each for each in tree.find_all(exp.Column) if not each.table and _is_in_subquery(each)):
+            check([*spellings.get(column.name.casefold(), {}).values(), column.this])
+
+
+def _is_in_subquery(node: Any) -> bool:
+    return bool(node.parent_select and node.parent_select.parent_select)
 
 
 def _call(name: str, *arguments: Any) -> exp.Anonymous:
@@ -105,6 +121,14 @@ def _of_oracle(node: Any, dialect: str) -> Any:
         return _call("NULLIF", _call("CONCAT", *node.iter_expressions()), exp.Literal.string(""))
     is_empty = isinstance(node, exp.Literal) and node.is_string and not node.name
     return exp.Null() if is_empty and node.arg_key != "replacement" else None
+
+
+def _of_spark(node: Any, dialect: str) -> Any:
+    """sqlglot reads Spark's CAST as a TRY_CAST too, but only one that was written so is `safe`."""
+    is_tried = dialect in _SPARK and isinstance(node, exp.TryCast) and node.args.get("safe")
+    if is_tried and node.to.is_type(*exp.DataType.INTEGER_TYPES):
+        node.set("this", _call(ONLY_WHOLE, node.this))
+    return None
 
 
 def _of_any_other(node: Any, dialect: str) -> Any:

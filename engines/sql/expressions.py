@@ -1,7 +1,6 @@
 """An expression of a query as one of xLM, with its dialect's meaning."""
 
 import re
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -10,13 +9,22 @@ from sqlglot import exp
 
 from flowkb.engines.compiling.values import TIMES, UNKNOWN, argument_kinds
 from flowkb.engines.sql import subqueries, windows
-from flowkb.engines.sql.dialects import ESCAPING, KEEPING_DATES, TRANSACT, TYPED_DIVISION, UNTRANSLATED
+from flowkb.engines.sql.dialects import (
+    CUTTING_TEXT,
+    ESCAPING,
+    KEEPING_DATES,
+    ONLY_WHOLE,
+    TRANSACT,
+    TYPED_DIVISION,
+    UNTRANSLATED,
+)
 from flowkb.engines.sql.places import fault, placed, printed, refusal, shown
 from flowkb.engines.sql.scope import Scope
 from flowkb.engines.sql.sums import has_open_sum
 from flowkb.engines.sql.syntax import DEFAULT, DIRECT
 from flowkb.engines.translating.functions import read_call
-from flowkb.engines.translating.terms import all_of, any_of, call, cast, like_pattern, pattern_for, text
+from flowkb.engines.translating.patterns import ANY_CHARACTER, groups_in, like_pattern, matches_nothing, pattern_for
+from flowkb.engines.translating.terms import all_of, any_of, call, cast, formula, text
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Call, Constant, Name, Term, TypeName
 from flowkb.kb.expressions.parsing import TermReader
@@ -45,13 +53,14 @@ class Reader(TermReader):
         self.algebra = translator.algebra
         self._syntax = translator.syntax
         self._expanding: set[str] = set()
+        #: The parts of the expression that is being read, by id. An alias may be used in it many times.
+        self._parts: dict[int, Term] | None = None
 
     def read(self, node: Any) -> Term:
         """A whole expression, checked, over the scope's rows as they are now."""
         with placed(node):
-            term = self.scope.settled(self.term(node))
-            self.family(term)
-            return term
+            self.family(term := self.term(node))
+            return self.scope.settled(term)
 
     def family(self, term: Term) -> str:
         return self.algebra.family_of(term, *self.scope.typed_by)
@@ -67,6 +76,16 @@ class Reader(TermReader):
     def term(self, node: Any) -> Term:
         if id(node) in self.scope.known:
             return self.scope.known[id(node)]
+        around = self._parts
+        parts = self._parts = {} if around is None else around
+        try:
+            if id(node) not in parts:
+                parts[id(node)] = self._term(node)
+            return parts[id(node)]
+        finally:
+            self._parts = around
+
+    def _term(self, node: Any) -> Term:
         with placed(node):
             if found := self.translator.templates.match(node):
                 meant = Call(found[0], tuple(map(self.term, found[1])))
@@ -107,6 +126,10 @@ class Reader(TermReader):
                 return self._called(node, node.expressions[0].name, node.expressions[1:])
             case exp.Anonymous() if node.name.lower() == TYPED_DIVISION:
                 return self._quotient(self.term(node.expressions[0]), self.term(node.expressions[1]), is_typed=True)
+            case exp.Anonymous() if node.name.lower() == ONLY_WHOLE:
+                value = self.term(node.expressions[0])
+                is_text = self.family(value) == "string"
+                return formula("IF(MATCHES($1, ' *[+-]?[0-9]+ *'), $1, NULL)", value) if is_text else value
             case exp.Anonymous():
                 return self._called(node, node.name, node.expressions)
             case exp.Extract():
@@ -230,6 +253,8 @@ class Reader(TermReader):
     def _cast(self, node: exp.Cast) -> Term:
         value, data_type = self.term(node.this), self.translator.data_type(node.to)
         families = [self.family(value), data_type.partition("(")[0]]
+        if families == ["string", "integer"] and self._syntax.dialect in CUTTING_TEXT:
+            value = call("REGEXP_REPLACE", value, text("^ *([+-]?)([0-9]*)[.][0-9]* *$"), text(r"\10\2"))
         dictionary, arguments = self.algebra.dictionary, [value, TypeName(data_type)]
         if isinstance(node, exp.TryCast) and (families[0] == "string" or self._syntax.dialect in DIRECT):
             if found := read_call(dictionary, self._syntax.read_as, "TRY_CAST", arguments, families):
@@ -313,13 +338,11 @@ def _interval_in(node: Any) -> tuple[exp.Interval, Any] | None:
 def _first_replaced(arguments: Sequence[Term]) -> Term | None:
     """With no flags only the first match is replaced, so that one is made to take in the rest of the text."""
     match arguments:
-        case [value, Constant(str(pattern), "string"), Constant(str(new), "string")] if not re.search(
-            r"\\[0&]|\\$", new
-        ):
-            with suppress(re.error), warnings.catch_warnings(action="ignore"):
-                if (parsed := re.compile(pattern)).groups < 9 and not parsed.match(""):
-                    whole = rf"(?:{pattern})((?:.|\n)*)"
-                    return call("REGEXP_REPLACE", value, text(whole), text(rf"{new}\{parsed.groups + 1}"))
+        case [value, Constant(str(pattern), "string"), Constant(str(new), "string")]:
+            groups = None if re.search(r"\\[0&]|\\$", new) else groups_in(pattern)
+            if groups is not None and groups < 9 and not matches_nothing(pattern):
+                whole = f"(?:{pattern})({ANY_CHARACTER}*)"
+                return call("REGEXP_REPLACE", value, text(whole), text(rf"{new}\{groups + 1}"))
     return None
 
 

@@ -8,8 +8,9 @@ from flowkb.engines.compiling.values import UNKNOWN, common_type
 from flowkb.engines.sql.expressions import Reader
 from flowkb.engines.sql.places import fault, refusal
 from flowkb.engines.sql.scope import columns_of
+from flowkb.engines.translating.patterns import pattern_for
 from flowkb.engines.translating.relations import Relation
-from flowkb.engines.translating.terms import call, pattern_for
+from flowkb.engines.translating.terms import call
 from flowkb.kb.expressions.model import Call, Constant, Term
 from flowkb.kb.naming import free_name
 

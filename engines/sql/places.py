@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlglot import ErrorLevel, exp
 
-from flowkb.kb.errors import InputError
+from flowkb.kb.errors import FlowkbError, InputError
 
 #: The key, in a node's meta, of its text in the script.
 WRITTEN = "written"
@@ -74,7 +74,7 @@ def placed(node: Any) -> Iterator[None]:
     """An error that has no place yet gets this one."""
     try:
         yield
-    except InputError as error:
+    except FlowkbError as error:
         if error.line is None:
             error.line, error.column = place_of(node)
         raise

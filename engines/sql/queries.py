@@ -1,6 +1,7 @@
 """A query as relations."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 from sqlglot import exp
@@ -16,11 +17,12 @@ from flowkb.engines.sql.templates import Templates
 from flowkb.engines.sql.windows import key_of
 from flowkb.engines.translating.algebra import Algebra
 from flowkb.engines.translating.joining import joined
+from flowkb.engines.translating.limits import MOST_COLUMNS, check_count
+from flowkb.engines.translating.names import Namespace
 from flowkb.engines.translating.relations import Key, Origin, Relation, among
 from flowkb.engines.translating.terms import call
 from flowkb.kb.dictionary.model import AGNOSTIC
 from flowkb.kb.expressions.model import Name, Term
-from flowkb.kb.naming import free_name
 
 _ENDING = ("with_", "order", "limit", "offset")
 _CLAUSES = (
@@ -58,7 +60,7 @@ class Translator:
 
     def named(self, name: str, node: Any, around: Around, columns: Sequence[str] = ()) -> Result:
         """A CTE's or a view's rows. Its last node will have its name."""
-        before, self.algebra.origin = self.algebra.origin, Origin(self.tables.origin_for(name), place_of(node)[0])
+        before, self.algebra.origin = self.algebra.origin, Origin(self.tables.origins.new(name), place_of(node)[0])
         try:
             result = self.query(node, around)
             if len(columns) > len(result.names):
@@ -114,7 +116,8 @@ class Translator:
 
     def _select(self, node: exp.Select, reader: Reader) -> Result:
         sources.from_and_where(reader, node)
-        items = list(sources.select_list(reader, node))
+        items = list(islice(sources.select_list(reader, node), MOST_COLUMNS + 1))
+        check_count(len(items), MOST_COLUMNS, "columns in one node")
         having, qualify, order = (node.args.get(each) for each in ("having", "qualify", "order"))
         trees = [*(item for _, item in items if isinstance(item, exp.Expr)), *filter(None, (having, qualify, order))]
         aggregates = [found for each in trees for found in grouping.aggregates_in(reader, each)]
@@ -139,9 +142,8 @@ class Translator:
 
     def _ended(self, node: Any, reader: Reader, items: list[tuple[str, Term]], is_single: bool) -> Result:
         """The select list, DISTINCT, ORDER BY and LIMIT."""
-        algebra, carried, values = self.algebra, reader.scope.around.carried, dict[str, Term]()
-        for name, term in items:
-            values[free_name(name, {each.casefold() for each in values}, 1)] = term
+        algebra, carried, free = self.algebra, reader.scope.around.carried, Namespace(first=1)
+        values = {free.new(name): term for name, term in items}
         names, distinct = tuple(values), node.args.get("distinct") if isinstance(node, exp.Select) else None
 
         def column_for(key: Any) -> str:
@@ -206,7 +208,8 @@ class Translator:
             if isinstance(link, exp.Intersect) and self.syntax.dialect not in ("sqlite", "oracle"):
                 sides[-1] = self._set_operation(link, sides[-1], right)
             else:
-                sides, operators = [*sides, right], [*operators, link]
+                sides.append(right)
+                operators.append(link)
         rows = sides[0]
         for link, right in zip(operators, sides[1:], strict=True):
             rows = self._set_operation(link, rows, right)

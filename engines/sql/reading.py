@@ -49,7 +49,7 @@ def read(text: str, context: Context) -> Flow:
 
 class Script:
     def __init__(self, context: Context) -> None:
-        self._context, self._algebra = context, Algebra(context.dictionary)
+        self._context, self._algebra = context, Algebra(context.dictionary, context.budget)
         self._tables = Tables(self._algebra, context)
         self.translator = Translator(self._algebra, syntax_of(context.dialect, context.dictionary), self._tables)
         self._ends: list[Relation] = []
@@ -97,7 +97,7 @@ class Script:
                 )
             if table.mode is None and table.name.casefold() not in self._drops:
                 self._context.note(f"If the database has {table.name} already, a run replaces its rows.")
-            self._algebra.origin = Origin(self._tables.origin_for(table.name), table.line)
+            self._algebra.origin = Origin(self._tables.origins.new(table.name), table.line)
             rows = (
                 self._algebra.combine("Union", table.added) if table.added else self._algebra.values(table.columns, [])
             )
@@ -106,7 +106,7 @@ class Script:
             )
 
     def _end(self, operation: str, name: str, result: Result, **settings: str) -> None:
-        self._algebra.origin = self._algebra.origin._replace(name=self._tables.origin_for(name))
+        self._algebra.origin = self._algebra.origin._replace(name=self._tables.origins.new(name))
         self._ends.append(self._algebra.sink(operation, result.rows, result.names, **settings))
 
     def _create(self, node: exp.Create) -> None:

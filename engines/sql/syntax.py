@@ -10,14 +10,17 @@ from sqlglot import Dialect, ErrorLevel, exp
 from sqlglot.dialects import DIALECTS
 from sqlglot.errors import ParseError, SqlglotError, UnsupportedError
 
-from flowkb.engines.sql.dialects import UNTRANSLATED, made_plain
-from flowkb.engines.sql.places import WRITTEN, place_of, printed, refuse_extras, shown, written
+from flowkb.engines.sql.dialects import UNTRANSLATED, made_plain, refuse_namesakes
+from flowkb.engines.sql.places import WRITTEN, fault, place_of, printed, refuse_extras, shown, written
 from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.errors import InputError, did_you_mean, listing, near_spellings
 
 DEFAULT = "duckdb"
 #: The dictionary says what the functions of these mean. sqlglot puts any other dialect into the first.
 DIRECT = (DEFAULT, "postgres")
+#: In characters. No data type holds more.
+_LONGEST_NUMBER = 400
+
 _OWN_SYNTAX = ("CAST", "TRY_CAST", "EXTRACT", "SUBSTRING", "TRIM", "POSITION", "STRING_AGG")
 _QUOTED_PARTS = ("statement", "cte", "table", "join", "group", "order", "limit", "equality", "range", "unary")
 #: The clauses that are read, of each statement that changes a table.
@@ -60,8 +63,10 @@ def statements(text: str, syntax: Syntax) -> list[Any]:
     with _our_errors(text):
         is_direct = syntax.dialect == syntax.read_as
         trees = _parsed(text, syntax.dialect, is_direct)
+        refuse_namesakes(trees, syntax.dialect)
         for tree in trees:
             _refuse_unread(tree)
+            _refuse_long_numbers(tree)
             made_plain(tree, syntax.dialect, is_direct)
         return trees if is_direct else [each for tree in trees for each in _in_duckdb(tree)]
 
@@ -85,6 +90,12 @@ def _refuse_unread(tree: Any) -> None:
         table = target.this if isinstance(target, exp.Schema) else target
         if isinstance(table, exp.Table):
             refuse_extras(table, "this", "db", "catalog", "alias", "only")
+
+
+def _refuse_long_numbers(tree: Any) -> None:
+    for number in (each for each in tree.find_all(exp.Literal) if len(each.name) > _LONGEST_NUMBER):
+        if not number.is_string or isinstance(number.parent, exp.Interval):
+            raise fault(number, f"this number has over {_LONGEST_NUMBER} digits, the limit.")
 
 
 def _in_duckdb(tree: Any) -> list[Any]:
@@ -131,7 +142,10 @@ def _parser(dialect: str, is_plain: bool) -> Any:
 
 def _parsed(text: str, dialect: str, is_plain: bool) -> list[Any]:
     found = Dialect.get_or_raise(dialect)
-    trees = _parser(dialect, is_plain)(dialect=found).parse(found.tokenize(text), text)
+    try:
+        trees = _parser(dialect, is_plain)(dialect=found).parse(found.tokenize(text), text)
+    except ParseError as error:
+        raise error.__cause__ if isinstance(error.__cause__, RecursionError) else error from None
     return [each for each in trees if each and not isinstance(each, exp.Semicolon)]
 
 
@@ -144,8 +158,6 @@ def _our_errors(text: str) -> Iterator[None]:
         yield
     except ParseError as error:
         first = error.errors[0] if error.errors else {}
-        if isinstance(error.__cause__, RecursionError):
-            raise InputError("this nests too deep to be translated.", None, first.get("line")) from None
         word, column = first.get("highlight") or "", first.get("col") or 0
         cause = "the SQL is not well formed" + f" at {word!r}" * bool(word)
         hint = "If it is in another dialect, give --dialect."

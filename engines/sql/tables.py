@@ -17,9 +17,9 @@ from flowkb.engines.sql.places import fault, place_of, refusal, shown
 from flowkb.engines.sql.scope import Result
 from flowkb.engines.translating.algebra import Algebra
 from flowkb.engines.translating.context import Context
+from flowkb.engines.translating.names import Namespace
 from flowkb.engines.translating.relations import Origin, Relation
 from flowkb.kb.errors import FlowkbError, InputError, did_you_mean, listing, near_spellings
-from flowkb.kb.naming import free_name
 from flowkb.kb.xlm import conventions
 
 #: A script does not say which database it is for.
@@ -68,16 +68,12 @@ class Tables:
         #: For a query that is one step of something else: its database, and that step.
         self.connection = CONNECTION
         self.origin: Origin | None = None
-        self._origins: set[str] = set()
+        self.origins = Namespace()
         #: The folded names of the tables that the script has dropped, and not made again.
         self.dropped: set[str] = set()
         self._written_files: list[Path] = []
         #: The table that each file has been read for.
         self._read_for: dict[Path, str] = {}
-
-    def origin_for(self, name: str) -> str:
-        self._origins.add((free := free_name(name, self._origins)).casefold())
-        return free
 
     def data_type(self, node: exp.DataType) -> str:
         spelling = node.sql("postgres")
@@ -163,7 +159,7 @@ class Tables:
     def _source(
         self, operation: str, name: str, columns: dict[str, str], settings: dict[str, str], node: Any
     ) -> Relation:
-        origin = self.origin or Origin(self.origin_for(name), place_of(node)[0])
+        origin = self.origin or Origin(self.origins.new(name), place_of(node)[0])
         return Relation(operation, columns, settings=settings, origin=origin, label=name)
 
     def _file(self, node: exp.Table) -> Relation:

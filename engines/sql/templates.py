@@ -1,5 +1,6 @@
 """Finding the dictionary's templates in a query, so that what an export wrote is read back as what it stood for."""
 
+from functools import cache
 from typing import Any
 
 from sqlglot import exp
@@ -33,6 +34,7 @@ class Templates:
         return None
 
 
+@cache
 def _parsed(template: str, dialect: str) -> Any:
     if "(" not in template or "..." in template:
         return None

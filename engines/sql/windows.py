@@ -57,8 +57,10 @@ def _defined(node: exp.Window) -> dict[str, Any]:
     if "alias" not in clauses:
         return clauses
     select = node.parent_select
-    for named in (select.args.get("windows") or ()) if select else ():
-        if named is not node and named.name.casefold() == node.alias.casefold():
+    windows = (select.args.get("windows") or []) if select else []
+    # One definition can only name an earlier one.
+    for named in windows[: node.index if node.arg_key == "windows" else None]:
+        if named.name.casefold() == node.alias.casefold():
             return _defined(named) | clauses
     raise fault(node, f"there is no window {node.alias!r}.")
 

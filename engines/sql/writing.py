@@ -5,10 +5,12 @@ import re
 import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
+from typing import Any
 
 import sqlglot
+from sqlglot import exp
+from sqlglot.dialects.dialect import NormalizationStrategy
 from sqlglot.errors import SqlglotError
 
 from flowkb.engines.compiling.compiler import Compiled
@@ -17,6 +19,7 @@ from flowkb.engines.registry import ENGINES
 from flowkb.engines.runtime.joins import plain_join
 from flowkb.engines.runtime.steps import Check, Join, Query, Read, Show, Step, Write
 from flowkb.engines.sql import files
+from flowkb.engines.sql.names import as_typed, exact, table_name
 from flowkb.engines.sql.syntax import DEFAULT, DIRECT, dialect_called
 from flowkb.engines.translating.compiled import compiled_for
 from flowkb.engines.translating.context import Context
@@ -24,7 +27,7 @@ from flowkb.engines.translating.originals import kept_format, original
 from flowkb.kb.errors import InputError, listing
 from flowkb.kb.naming import free_name
 from flowkb.kb.xlm import conventions
-from flowkb.kb.xlm.conventions import quote_value, quoted
+from flowkb.kb.xlm.conventions import quote_value
 from flowkb.kb.xlm.model import Flow
 
 #: The engine with only what every database means alike.
@@ -38,15 +41,14 @@ def write(flow: Flow, context: Context) -> str:
     if text := original(flow, context, kept if kept.endswith(".sql") and not context.dialect else f"{name}.sql"):
         return text
     engine = context.dictionary.engine_name(name) if context.dictionary.engine(name) else _CORE
-    dialect = Dialect(engine, _name, quote_value, ":", has_semi_join=False)
+    dialect = Dialect(engine, exact, quote_value, ":", has_semi_join=False)
     if name == "postgres":
         dialect = replace(dialect, collation=ENGINES[name].dialect.collation)
     if name not in DIRECT and engine == name:
-        spelling = sqlglot.Dialect.get_or_raise(name).generator()
         dialect = replace(
             ENGINES[name].dialect if name in ENGINES else dialect,
-            name=lambda each: spelling.sql(sqlglot.to_identifier(each, quoted=_name(each) != each)),
-            text=lambda each: spelling.sql(sqlglot.exp.Literal.string(each)),
+            name=lambda each: _quoted(exp.to_identifier(each, quoted=exact(each) != each), name),
+            text=lambda each: exp.Literal.string(each).sql(name),
         )
     tables = _tables_of(flow, name)
     # A CTE would hide a table of its name.
@@ -73,6 +75,7 @@ class _Script:
         self._steps, self._orders = {step.name: step for step in compiled.steps}, compiled.orders
         self._writer, self._name, self._context = writer, writer.dialect.name, context
         self._tables = tables
+        self._table_part = as_typed if writer.dialect.name is exact else writer.dialect.name
         self.remarks: list[str] = []
         self._written: set[str] = set()
 
@@ -90,7 +93,7 @@ class _Script:
         if table is None:
             yield files.copy(self._query(end), end.settings, end.title, self._context)
             return
-        columns, name = self._steps[end.inputs[0]].columns, self._table(table)
+        columns, name = self._steps[end.inputs[0]].columns, table_name(table, self._table_part)
         self._written |= {table.casefold()} if mode == "replace" else set()
         query = self._query(end)
         self._written.add(table.casefold())
@@ -145,18 +148,16 @@ class _Script:
             )
         remark = f"The table {table} stands for the file {step.settings.get(conventions.FILE_PATH)}."
         self.remarks += [remark] * (bool(step.settings.get(conventions.FILE_PATH)) and remark not in self.remarks)
-        return "" if table == step.name and not numbered else self._select(step.columns, self._table(table), numbered)
+        return (
+            ""
+            if table == step.name and not numbered
+            else self._select(step.columns, table_name(table, self._table_part), numbered)
+        )
 
     def _select(self, columns: Mapping[str, str], source: str, numbered: str | None = None) -> str:
         number = f"ROW_NUMBER() OVER ({self._writer.dialect.any_order}) AS "
         items = [number * (name == numbered) + self._name(name) for name in columns]
         return f"SELECT {(', ' if sum(map(len, items)) < 90 else ',' + chr(10) + '       ').join(items)}\nFROM {source}"
-
-    def _table(self, table: str) -> str:
-        """A plain name is left for the database to fold, as it would be in the script that it came from."""
-        return ".".join(
-            part if _name(part.lower()) == part.lower() else self._name(part) for part in table.split(".", 1)
-        )
 
 
 def _tables_of(flow: Flow, dialect: str) -> dict[str, str]:
@@ -186,37 +187,25 @@ def _table_of(settings: Mapping[str, str], dialect: str, node: str) -> str | Non
     )
 
 
-def _name(name: str) -> str:
-    return name if re.fullmatch(r"[a-z_][a-z0-9_]*", name) and name not in _keywords() else quoted(name)
-
-
-@cache
-def _keywords() -> frozenset[str]:
-    """DuckDB's grammar is PostgreSQL's with more words. sqlglot must read the script too."""
-    from flowkb.engines.runtime.database import connect
-
-    with connect() as connection:
-        words = connection.sql(
-            "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'"
-        ).fetchall()
-    dialect = sqlglot.Dialect.get_or_raise(DEFAULT)
-    tokens = dialect.tokenizer_class.KEYWORDS.items()
-    others = (word.lower() for word, token in tokens if token not in dialect.parser_class.TABLE_ALIAS_TOKENS)
-    own = ("user", "session_user", "current_user", "current_role", "current_catalog", "current_schema", "localtime")
-    return frozenset(
-        (*(word for (word,) in words), *others, *own, "localtimestamp", "current_date", "current_time", "if")
-    )
-
-
 def _indented(sql: str) -> str:
     """A line break inside quotes is part of a value."""
     return "    " + re.sub(r"""('[^']*'|"[^"]*")|\n""", lambda found: found[1] or "\n    ", sql)
 
 
+def _quoted(tree: Any, dialect: str) -> str:
+    """The dialect's keywords are not known, so each name is folded as the dialect would, and then put in quotes."""
+    found = sqlglot.Dialect.get_or_raise(dialect)
+    if dialect == "sqlite":
+        # It takes a name in double quotes for text, if it has no such column.
+        found.IDENTIFIER_START = found.IDENTIFIER_END = "`"
+    if found.normalization_strategy in (NormalizationStrategy.UPPERCASE, NormalizationStrategy.LOWERCASE):
+        for name in tree.find_all(exp.Identifier):
+            found.normalize_identifier(name)
+    return found.generate(tree, identify=True, pretty=True, unsupported_level=sqlglot.ErrorLevel.RAISE)
+
+
 def _transpiled(statement: str, dialect: str) -> str:
     try:
-        return sqlglot.transpile(
-            statement, "postgres", dialect, pretty=True, unsupported_level=sqlglot.ErrorLevel.RAISE
-        )[0]
+        return _quoted(sqlglot.parse_one(statement, "postgres"), dialect)
     except SqlglotError as error:
         raise InputError(f"The flow cannot be written for {dialect}: {str(error).splitlines()[0]}") from None

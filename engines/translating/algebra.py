@@ -1,55 +1,81 @@
 """Building relations. Each expression is typed as it is added, so a fault is found where it is written."""
 
-import re
+import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from flowkb.engines.compiling.logical import LogicalWriter
 from flowkb.engines.compiling.values import UNKNOWN, Value, a, common_type
+from flowkb.engines.translating.limits import LONGEST_EXPRESSION, MOST_COLUMNS, Budget, check_count
+from flowkb.engines.translating.names import Namespace
 from flowkb.engines.translating.pruning import DISABLED
-from flowkb.engines.translating.relations import FILTERING_JOINS, HIDDEN, ROUTE, Key, Origin, Relation
+from flowkb.engines.translating.relations import (
+    FILTERING_JOINS,
+    HIDDEN,
+    ROUTE,
+    UNPRINTABLE,
+    Key,
+    Origin,
+    Relation,
+    is_hidden,
+)
 from flowkb.engines.translating.secrets import without_passwords
 from flowkb.engines.translating.terms import TRUE, cast
 from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Call, Constant, Name, Parameter, Term, members
-from flowkb.kb.naming import free_name
 from flowkb.kb.xlm import conventions
 
-#: XML cannot hold these.
-_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+#: What each of these takes from the budget, beside its own characters.
+_NODE, _COLUMN, _CALL = 400, 10, 5
 
 
 class Algebra:
     """`origin` is given to each relation that is made."""
 
-    def __init__(self, dictionary: Dictionary) -> None:
-        self.dictionary = dictionary
+    def __init__(self, dictionary: Dictionary, budget: Budget) -> None:
+        self.dictionary, self.budget = dictionary, budget
         self.origin = Origin()
         self._writer = LogicalWriter(dictionary)
         self._writer.over = " OVER ()"
-        #: The names that `hidden` has given, and those that it must not.
+        #: The names that `hidden` has given.
         self.made_up: set[str] = set()
-        self._hidden: set[str] = set()
+        self._hidden = Namespace()
+        #: The columns that terms were last typed over, and each of those calls with its value, by its id.
+        self._typed_by: list[Mapping[str, str]] = []
+        self._typed: dict[int, tuple[Call, Value]] = {}
 
     def hidden(self, wish: str) -> str:
         """A name for a column that only the translation needs. No other has it."""
-        self._hidden.add(name := free_name(HIDDEN + wish.casefold(), self._hidden))
-        self.made_up.add(name)
+        self.made_up.add(name := self._hidden.new(HIDDEN + wish.casefold()))
         return name
 
     def reserve(self, names: Iterable[str]) -> None:
-        self._hidden.update(name.casefold() for name in names if name.startswith(HIDDEN))
+        self._hidden.reserve(filter(is_hidden, names))
 
     def value(self, term: Term, *inputs: Relation) -> Value:
-        def resolve(leaf: Name | Parameter) -> Value:
-            if isinstance(leaf, Parameter):
-                return Value(f":{leaf.name}", UNKNOWN)
-            for each in (each for each in inputs if leaf.name in each.columns):
-                return Value(leaf.name, each.columns[leaf.name])
-            raise InputError(f"there is no field {leaf.name!r} here.")
+        """A reader types each part as it builds a term, and may use one part many times. Each is typed once."""
+        columns = [each.columns for each in inputs]
+        if len(columns) != len(self._typed_by) or not all(map(operator.is_, columns, self._typed_by)):
+            self._typed_by, self._typed = columns, {}
+        return self._value(term)
 
-        return self._writer.value(term, resolve)
+    def _value(self, term: Term) -> Value:
+        if not isinstance(term, Call):
+            return self._writer.value(term, self._resolved)
+        if id(term) not in self._typed:
+            self.budget.spend(_CALL)
+            arguments = [self._value(each) for each in term.arguments]
+            check_count(sum(len(each.sql) for each in arguments), LONGEST_EXPRESSION, "characters in one expression")
+            self._typed[id(term)] = term, self._writer.call(term.function, *arguments)
+        return self._typed[id(term)][1]
+
+    def _resolved(self, leaf: Name | Parameter) -> Value:
+        if isinstance(leaf, Parameter):
+            return Value(f":{leaf.name}", UNKNOWN)
+        for columns in (each for each in self._typed_by if leaf.name in each):
+            return Value(leaf.name, columns[leaf.name])
+        raise InputError(f"there is no field {leaf.name!r} here.")
 
     def type_of(self, term: Term, *inputs: Relation) -> str:
         return self.value(term, *inputs).data_type
@@ -61,7 +87,15 @@ class Algebra:
     def as_type(self, term: Term, data_type: str, *inputs: Relation) -> Term:
         return term if data_type in (self.type_of(term, *inputs), UNKNOWN) else cast(term, data_type)
 
+    def count_node(self, columns: Mapping[str, str]) -> None:
+        check_count(len(columns), MOST_COLUMNS, "columns in one node")
+        self.budget.spend(_NODE + _COLUMN * len(columns) + sum(map(len, columns)))
+
     def make(self, operation: str, columns: Mapping[str, str], *inputs: Relation, **parts: Any) -> Relation:
+        self.count_node(columns)
+        self.budget.spend(len(inputs) + sum(map(len, parts.get("settings", {}).values())))
+        if not all(map(str.strip, columns)):
+            raise InputError("a field has no name.")
         if len({name.casefold() for name in columns}) < len(columns):
             folded = [name.casefold() for name in columns]
             twice = next(name for name in columns if folded.count(name.casefold()) > 1)
@@ -88,6 +122,12 @@ class Algebra:
     def extend(self, rows: Relation, values: Mapping[str, Term]) -> Relation:
         """All its columns and these. One of the same name is replaced where it stands."""
         return self._computing("AttributeAddition", rows, {**_carried(rows), **values}) if values else rows
+
+    def held(self, rows: Relation, terms: Sequence[Term]) -> tuple[Relation, list[str]]:
+        """The rows with a column for each term, and the names of those."""
+        names = [each.name if isinstance(each, Name) else self.hidden("key") for each in terms]
+        added = {name: term for name, term in zip(names, terms, strict=True) if not isinstance(term, Name)}
+        return self.extend(rows, added), names
 
     def rename(self, rows: Relation, names: Mapping[str, str]) -> Relation:
         """`names` has the new name for each old one."""
@@ -120,13 +160,11 @@ class Algebra:
 
     def apart(self, rows: Relation, other: Relation, prefix: str = "") -> tuple[Relation, dict[str, str]]:
         """The rows with no column named like one of the other's, and the name that each column has now."""
-        clashing = {name.casefold() for name in other.columns}
-        taken, names = clashing | {name.casefold() for name in rows.columns}, {}
-        for name in rows.columns:
-            names[name] = name
-            if name.casefold() in clashing:
-                names[name] = free_name(name if name.startswith(HIDDEN) else prefix + name, taken)
-                taken.add(names[name].casefold())
+        clashing, free = {name.casefold() for name in other.columns}, Namespace((*other.columns, *rows.columns))
+        names = {
+            name: free.new(name if is_hidden(name) else prefix + name) if name.casefold() in clashing else name
+            for name in rows.columns
+        }
         return self.rename(rows, names), names
 
     def group(self, rows: Relation, keys: Sequence[str], aggregates: Mapping[str, Term]) -> Relation:
@@ -163,15 +201,16 @@ class Algebra:
         names = list(inputs[0].columns)
         if odd := [each for each in inputs if len(each.columns) != len(names)]:
             raise InputError(f"one side has {len(names)} columns, and another {len(odd[0].columns)}.")
-        types = {}
-        for place, name in enumerate(names):
-            kinds = [[*each.columns.values()][place] for each in inputs]
+        types, shapes = {}, dict.fromkeys(tuple(each.columns.values()) for each in inputs)
+        for name, kinds in zip(names, zip(*shapes, strict=True), strict=True):
             is_open = {*kinds} == {UNKNOWN}
             types[name] = UNKNOWN if is_open else common_type(name, [(Value(name, kind), None) for kind in kinds])
-        sides = []
-        for side in inputs:
+
+        def fitted(side: Relation) -> Relation:
             values = {n: self.as_type(Name(own), types[n], side) for n, own in zip(names, side.columns, strict=True)}
-            sides.append(side if values == _carried(side) and names == [*side.columns] else self.project(side, values))
+            return side if values == _carried(side) and names == [*side.columns] else self.project(side, values)
+
+        sides = [side if side.columns == types and names == [*side.columns] else fitted(side) for side in inputs]
         return self.make(operation, types, *sides) if len(sides) > 1 else sides[0]
 
     def sink(self, operation: str, rows: Relation, names: Iterable[str] | None = None, **settings: str) -> Relation:
@@ -191,7 +230,7 @@ class Algebra:
     ) -> Relation:
         """An engine-specific node. `kind` is what its engine calls it, and `reason` a sentence."""
         source = source if is_scrubbed else without_passwords(source)
-        source, reason = (_CONTROL.sub(" ", each) for each in (source, without_passwords(reason)))
+        source, reason = (UNPRINTABLE.sub(" ", each) for each in (source, without_passwords(reason)))
         settings = {"engine": engine, "implementation": kind, conventions.SOURCE: source, conventions.REASON: reason}
         return self.make(conventions.ENGINE_SPECIFIC, columns, *inputs, settings=settings, label=label)
 
@@ -202,9 +241,17 @@ class Algebra:
         return self.make(operation, self._types(values, rows), rows, values=worked_out)
 
     def _types(self, values: Mapping[str, Term], rows: Relation) -> dict[str, str]:
-        return {name: self.type_of(term, rows) for name, term in values.items()}
+        return {name: self._written(term, rows).data_type for name, term in values.items()}
+
+    def _written(self, term: Term, *inputs: Relation) -> Value:
+        """The value of a term that the flow will have."""
+        value = self.value(term, *inputs)
+        self.budget.spend(0 if isinstance(term, Name) else len(value.sql))
+        return value
 
     def _conditions(self, conditions: Sequence[Term], *inputs: Relation) -> tuple[Term, ...]:
+        for each in conditions:
+            self._written(each, *inputs)
         parts = tuple(dict.fromkeys(part for each in conditions for part in members("AND", each) if part != TRUE))
         for value in (self.value(each, *inputs) for each in parts):
             if value.family not in ("boolean", UNKNOWN) or value.has_aggregate:

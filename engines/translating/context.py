@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from flowkb.engines.translating.limits import Budget
 from flowkb.engines.translating.secrets import without_passwords
 from flowkb.kb.catalogue.model import Catalogue
 from flowkb.kb.dictionary.lookup import Dictionary
@@ -25,6 +26,7 @@ class Context:
     notes: list[str] = field(default_factory=list)
     #: The text of each further file that belongs beside the one that is written, by its name.
     beside: dict[str, str] = field(default_factory=dict)
+    budget: Budget = field(default_factory=Budget)
 
     @cached_property
     def dictionary(self) -> Dictionary:

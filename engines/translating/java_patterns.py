@@ -7,11 +7,11 @@ Look-arounds, back references and possessive repeats are left to the check that 
 import re
 from collections.abc import Iterator
 
-from flowkb.engines.translating.terms import pattern_for
+from flowkb.engines.translating.patterns import pattern_for
 from flowkb.kb.errors import InputError
 
 _TOKEN = re.compile(
-    r"""\\Q.*?(?:\\E|\Z) | \\[pPxN]\{[^}]*\} | \\[pP]. | \\u[0-9A-Fa-f]{4} | \\0(?:[0-3][0-7]{2}|[0-7]{1,2}) | \\.
+    r"""\\Q.*?(?:\\E|\Z) | \\[pPxN]\{[^\\}]*\} | \\[pP]. | \\u[0-9A-Fa-f]{4} | \\0(?:[0-3][0-7]{2}|[0-7]{1,2}) | \\.
     | \(\?P?<[A-Za-z]\w*> | \(\?[A-Za-z-]+[:)] | \{\d+(?:,\d*)?\} | \[\^?\]? | && | .""",
     re.VERBOSE | re.DOTALL,
 )
@@ -61,6 +61,17 @@ def to_java(pattern: str) -> str:
     return "".join(pieces)
 
 
+def replacement_from_java(replacement: str) -> str:
+    """Java writes a group as $1, and a backslash makes any character plain."""
+    return re.sub(
+        r"(?s)\$([0-9])|\\([^\\])|\\\\", lambda part: f"\\{part[1]}" if part[1] else part[2] or part[0], replacement
+    )
+
+
+def replacement_to_java(replacement: str) -> str:
+    return re.sub(r"\\([0-9])|\\\\|[\\$]", lambda part: f"${part[1]}" if part[1] else f"\\{part[0][-1]}", replacement)
+
+
 def _tokens(pattern: str) -> Iterator[tuple[str, bool]]:
     """Each with whether it stands between the brackets of a class."""
     start, is_in_class = 0, False
@@ -81,7 +92,7 @@ def _read(token: str, is_in_class: bool) -> str | None:
         # Java needs a u to disregard the case of letters beyond ASCII, and RE2 always does.
         flags = token.replace("u", "") if "i" in token else token
         return flags if {*flags[2:-1]} <= {*"ims-"} else None
-    return None if any(int(each) > _MOST_REPEATS for each in re.findall("[0-9]+", token)) else token
+    return None if any(float(each) > _MOST_REPEATS for each in re.findall("[0-9]+", token)) else token
 
 
 def _escape(letter: str, rest: str, is_in_class: bool) -> str | None:

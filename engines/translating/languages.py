@@ -5,6 +5,7 @@ from importlib import import_module
 from pathlib import PurePath
 from typing import TYPE_CHECKING, NamedTuple
 
+from flowkb.engines.translating.limits import LARGEST_PDI_FILE, LARGEST_SCRIPT
 from flowkb.kb.xlm.model import Flow
 
 if TYPE_CHECKING:
@@ -13,8 +14,8 @@ if TYPE_CHECKING:
 
 class Language(NamedTuple):
     title: str
-    #: The engine that its own nodes are on.
-    engine: str
+    #: Of a file that is read, in bytes.
+    largest: int
     reader: str
     writer: str = ""
 
@@ -29,11 +30,11 @@ class Language(NamedTuple):
 
 #: By format, which is also the extension.
 LANGUAGES = {
-    "sql": Language("SQL", "sql", "sql.reading", "sql.writing"),
-    "pig": Language("PigLatin", "pig", "pig.reading", "pig.writing"),
-    "ktr": Language("PDI", "pdi", "pdi.reading", "pdi.writing"),
-    "kjb": Language("a PDI job", "pdi", "pdi.job_reading", "pdi.job_writing"),
-    "hpl": Language("Hop", "pdi", "pdi.reading"),
+    "sql": Language("SQL", LARGEST_SCRIPT, "sql.reading", "sql.writing"),
+    "pig": Language("PigLatin", LARGEST_SCRIPT, "pig.reading", "pig.writing"),
+    "ktr": Language("PDI", LARGEST_PDI_FILE, "pdi.reading", "pdi.writing"),
+    "kjb": Language("a PDI job", LARGEST_PDI_FILE, "pdi.job_reading", "pdi.job_writing"),
+    "hpl": Language("Hop", LARGEST_PDI_FILE, "pdi.reading"),
 }
 
 

@@ -6,12 +6,12 @@ What such a node gives is not known in full, so nothing that is built around it 
 import hashlib
 import json
 import os
-import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from flowkb.engines.translating.context import Context
+from flowkb.engines.translating.relations import UNPRINTABLE
 from flowkb.engines.translating.secrets import ANY_PASSWORD, without_passwords
 from flowkb.kb.errors import InputError
 from flowkb.kb.files import shown
@@ -35,7 +35,7 @@ def keeping(flow: Flow, context: Context, format: str, text: str, is_scrubbed: b
     if not is_scrubbed and text != (text := without_passwords(text)):
         context.note(f"No password is kept. The source has {ANY_PASSWORD} in the place of each.")
     text = _with_own_line_ends(text, Path(context.file))
-    is_quoted = bool(re.search(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]", text))
+    is_quoted = "\r" in text or bool(UNPRINTABLE.search(text))
     home = conventions.setting(
         conventions.FILE_PATH,
         os.path.relpath(Path(context.file).absolute().parent.resolve() / Path(context.file).name, context.folder),

@@ -1,5 +1,6 @@
 """A flow as a graph of relations, which is easier to build and rewrite than xLM's nodes and schemata."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -11,6 +12,8 @@ from flowkb.kb.expressions.model import Call, Name, Term
 ROUTE = "Route"
 #: What the name of a column starts with if only the translation needs it.
 HIDDEN = "__"
+#: XML, and so a flow, cannot hold these.
+UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 JOINS = ("Join", "LeftOuterJoin", "RightOuterJoin", "FullOuterJoin", "CrossJoin")
 FILTERING_JOINS = ("SemiJoin", "AntiJoin")
 SOURCES = ("FileInput", "TableInput", "FlowInput", "Values")
@@ -82,13 +85,22 @@ def among(place: str, limit: int | None, offset: int) -> list[Term]:
 
 def may_be_null(rows: Relation, column: str) -> bool:
     """False only where it is plain that the column has no null."""
-    if rows.operation == "Values":
-        place = list(rows.columns).index(column)
-        return any(place < len(row) and row[place] is None for row in rows.rows)
-    if rows.operation.endswith("OuterJoin") or not rows.inputs:
-        return True
-    term = rows.values.get(column, Name(column))
-    if not isinstance(term, Name):
-        return not (isinstance(term, Call) and term.function.startswith(("COUNT", "ROW_NUMBER")))
-    having = [each for each in rows.inputs if term.name in each.columns]
-    return not having or any(may_be_null(each, term.name) for each in having)
+    asked = [(rows, column)]
+    seen = {*asked}
+    for rows, column in asked:
+        term = rows.values.get(column, Name(column))
+        if rows.operation == "Values":
+            place = list(rows.columns).index(column)
+            is_open = any(place < len(row) and row[place] is None for row in rows.rows)
+        elif rows.operation.endswith("OuterJoin"):
+            is_open = True
+        elif isinstance(term, Name):
+            having = {(each, term.name) for each in rows.inputs if term.name in each.columns}
+            is_open = not having
+            asked += having - seen
+            seen |= having
+        else:
+            is_open = not (isinstance(term, Call) and term.function.startswith(("COUNT", "ROW_NUMBER")))
+        if is_open:
+            return True
+    return False

@@ -1,6 +1,5 @@
 """Short ways to write the expressions that a translation adds."""
 
-import re
 from collections.abc import Iterable, Mapping
 
 from flowkb.kb.expressions import meanings
@@ -64,13 +63,3 @@ def same(one: Operand, other: Operand) -> Term:
 
 def renamed(value: Term, names: Mapping[str, str]) -> Term:
     return rewrite(value, lambda each: Name(names.get(each.name, each.name)) if isinstance(each, Name) else None)
-
-
-def pattern_for(plain: str) -> str:
-    """The regular expression that matches just this text, in each engine's syntax."""
-    return re.sub(r"[\\.^$|?*+()\[\]{}]", r"\\\g<0>", plain)
-
-
-def like_pattern(parts: Iterable[str]) -> str:
-    """LIKE's pattern as a regular expression. Each part is a character, or an escape and the one that it escapes."""
-    return "".join({"%": r"(?:.|\n)*", "_": r"(?:.|\n)"}.get(each) or pattern_for(each[-1]) for each in parts)

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from flowkb.engines.translating.names import Namespace
 from flowkb.engines.translating.pruning import DISABLED, pruned, taken
 from flowkb.engines.translating.relations import FILTERING_JOINS, JOINS, ROUTE, SINKS, SOURCES, Relation, in_order
 from flowkb.kb.dictionary.model import AGNOSTIC
 from flowkb.kb.expressions.model import Name
-from flowkb.kb.naming import free_name
 from flowkb.kb.xlm import conventions, writing_params
 from flowkb.kb.xlm.model import VERSION, Attribute, Edge, Expression, Flow, Metadata, Node, Param, Schema, Trait, trait
 
@@ -44,7 +44,7 @@ def to_flow(
     """The flow, pruned but for the columns that stay. `used` has the names that no node may have."""
     done = pruned(ends, stays)
     relations = _with_single_edges(in_order(done[each] for each in ends))
-    names = _names(relations, {name.casefold() for name in used})
+    names = _names(relations, Namespace(used))
     routes: dict[Relation, list[Param]] = {}
     edges = []
     for relation in names:
@@ -72,15 +72,16 @@ def _with_single_edges(relations: list[Relation]) -> list[Relation]:
     """Two nodes have one edge between them at most, so rows that come twice come once by way of another."""
     new: dict[Relation, Relation] = {}
     for relation in relations:
-        inputs: list[Relation] = []
+        inputs, senders = list[Relation](), set[Relation]()
         for side in (new[each] for each in relation.inputs):
-            is_repeated = any(_sender(side) is _sender(each) for each in inputs)
+            is_repeated = _sender(side) in senders
             inputs.append(Relation("Project", side.columns, (side,), label="again") if is_repeated else side)
+            senders.add(_sender(side))
         new[relation] = replace(relation, inputs=tuple(inputs))
     return in_order(new.values())
 
 
-def _names(relations: list[Relation], used: set[str]) -> dict[Relation, str]:
+def _names(relations: list[Relation], free: Namespace) -> dict[Relation, str]:
     """Of the relations of one origin, a data store has its name, or else the last."""
     nodes = [each for each in relations if each.operation != ROUTE]
     ranked = sorted(nodes, key=lambda each: each.operation in (*SOURCES, *SINKS, conventions.ENGINE_SPECIFIC))
@@ -96,8 +97,7 @@ def _names(relations: list[Relation], used: set[str]) -> dict[Relation, str]:
             what = relation.label or _DONE.get(relation.operation, "joined" if "Join" in relation.operation else "rows")
             subject = own or _subject(relation)
             wish = own if principals.get(relation.origin.name) is relation else f"{subject}_{what}".lstrip("_")
-            names[relation] = free_name(wish, used)
-            used.add(names[relation].casefold())
+            names[relation] = free.new(wish)
     return {each: names[each] for each in nodes}
 
 

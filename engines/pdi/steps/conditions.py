@@ -11,6 +11,7 @@ from flowkb.engines.pdi.masks import MASKS, USUAL_TIME, Mask, converted, plain_v
 from flowkb.engines.pdi.step import FaultError, Given, Step, mask_of
 from flowkb.engines.pdi.streams import Stream
 from flowkb.engines.translating.java_patterns import from_java
+from flowkb.engines.translating.limits import MOST_STEPS, check_count
 from flowkb.engines.translating.simplifying import constant_in, simplified
 from flowkb.engines.translating.terms import FALSE, TRUE, all_of, any_of, call, is_not_true, literal, text
 from flowkb.kb.dictionary.model import CALLABLE
@@ -42,13 +43,16 @@ def switch_case(step: Step) -> Given:
     data_type = step.data_type(step, "case_value_type", default=stream.type_of(name).replace(UNKNOWN, "string"))
     mask = stream.mask(name)._replace(format=step.text("case_value_format"), decimal=step.text("case_value_decimal"))
     value, routes = converted(Name(name), stream.type_of(name), data_type, stream.mask(name)), list[tuple[str, Term]]()
-    for case in step.all("cases/case"):
+    cases, misses = step.all("cases/case"), list[Term]()
+    check_count(len(cases), MOST_STEPS, "cases in one step")
+    for case in cases:
         if not case.text("value"):
             holds: Term = call("IS NULL", value)
         elif step.flag("use_contains"):
             # Only the first case that fits counts.
-            earlier = (_negated(each) for _, each in routes if isinstance(each, Call) and each.function != "IS NULL")
-            holds = all_of([call("CONTAINS", value, step.constant(case.text("value"), "string", mask)), *earlier])
+            contains = call("CONTAINS", value, step.constant(case.text("value"), "string", mask))
+            holds = all_of([contains, *misses])
+            misses.append(_negated(contains))
         else:
             holds = call("=", value, step.constant(case.text("value"), data_type, mask))
         routes.append((case.text("target_step|target_transform"), holds))

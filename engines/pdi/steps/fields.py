@@ -5,10 +5,10 @@ from flowkb.engines.pdi.elements import Element
 from flowkb.engines.pdi.masks import Mask, converted
 from flowkb.engines.pdi.step import ENGINE, Step, mask_of
 from flowkb.engines.pdi.streams import Stream
+from flowkb.engines.translating.names import Namespace
 from flowkb.engines.translating.terms import NULL, call, formula, text
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Constant, Name, Term
-from flowkb.kb.naming import free_name
 
 #: The most branches of one CASE.
 _MOST_CASES = 16
@@ -29,11 +29,11 @@ def select_values(step: Step) -> Stream:
     ]
     is_closed = bool(chosen) and not step.flag("fields/select_unspecified")
     if not is_closed:
-        rest = [name for name in stream.fields if name not in (old for _, old in chosen)]
+        used = {old for _, old in chosen}
+        rest = [name for name in stream.fields if name not in used]
         chosen += ((name, name) for name in (sorted(rest) if chosen else rest))
-    values: dict[str, Term] = {}
-    for new, old in chosen:
-        values[free_name(new, {each.casefold() for each in values}, 1)] = Name(old)
+    free = Namespace(first=1)
+    values: dict[str, Term] = {free.new(new): Name(old) for new, old in chosen}
     stream = stream.selected(values)
     stream = stream.having(stream.rows, open_at=None) if is_closed else stream
     if removed := {step.field(stream, each.text("name")) for each in step.all("fields/remove")}:
@@ -41,10 +41,10 @@ def select_values(step: Step) -> Stream:
     changes = {step.field(stream, each.text("name")): each for each in step.all("fields/meta")}
     if not changes:
         return stream
-    values, masks = {}, {}
+    values, masks, free = {}, {}, Namespace(first=1)
     for name in stream.fields:
         change = changes.get(name)
-        new = free_name((change and change.text("rename")) or name, {each.casefold() for each in values}, 1)
+        new = free.new((change and change.text("rename")) or name)
         masks[new] = mask_of(change).over(stream.mask(name)) if change else stream.mask(name)
         wanted = step.data_type(change, mask=masks[new], default=UNKNOWN) if change else UNKNOWN
         is_kept = stream.type_of(name) in TIMES and change and change.text("type") == "Date"

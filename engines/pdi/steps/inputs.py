@@ -9,11 +9,11 @@ from flowkb.engines.pdi.step import FaultError, Step, mask_of
 from flowkb.engines.pdi.steps.texts import read_cell
 from flowkb.engines.pdi.streams import Stream, merged
 from flowkb.engines.pdi.subflows import TAKING
+from flowkb.engines.translating.names import Namespace
 from flowkb.engines.translating.relations import Relation
 from flowkb.engines.translating.terms import any_of, call, formula
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Name, Term
-from flowkb.kb.naming import free_name
 from flowkb.kb.xlm import conventions
 
 
@@ -23,14 +23,15 @@ def data_grid(step: Step) -> Stream:
 
 def row_generator(step: Step) -> Stream:
     step.refuse(never_ending="never ends")
-    if not (limit := step.variables.settled(step.text("limit", "0")).strip()).isdecimal():
-        raise FaultError(f"its limit is {limit!r}, which is no number of rows.")
-    repeat = {"repeat": limit} if int(limit) != 1 else {}
+    if (limit := step.count(step, "limit", "0")) is None:
+        raise FaultError(f"its limit is {step.text('limit')!r}, which is no number of rows.")
+    repeat = {"repeat": str(limit)} if limit != 1 else {}
     return _listed(step, [[each.text("nullif") for each in step.all("fields/field")]], repeat)
 
 
 def rows_from_result(step: Step) -> Stream:
-    fields = _fields(step)
+    if not (fields := _fields(step)):
+        raise InputError("it lists no fields.")
     rows = step.algebra.make(
         "FlowInput", {n: step.data_type(each) for n, each in fields.items()}, settings={"implementation": TAKING}
     )
@@ -82,16 +83,15 @@ def text_file_input(step: Step) -> Stream:
 
 
 def _fields(step: Step) -> dict[str, Element]:
-    fields: dict[str, Element] = {}
-    for each in step.all("fields/field"):
-        fields[free_name(each.text("name").strip() or "field", {name.casefold() for name in fields}, 1)] = each
-    return fields
+    free = Namespace(first=1)
+    return {free.new(each.text("name").strip() or "field"): each for each in step.all("fields/field")}
 
 
 def _listed(step: Step, lines: list[list[str]], settings: dict[str, str]) -> Stream:
     fields, place = _fields(step), step.algebra.hidden("row")
     columns = {name: step.data_type(each) for name, each in fields.items()}
     masks = {name: mask_of(each) for name, each in fields.items()}
+    step.algebra.budget.spend(len(lines) * len(fields))
     rows = [
         [
             step.plain(cell, columns[name], masks[name])

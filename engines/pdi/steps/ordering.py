@@ -6,12 +6,12 @@ from flowkb.engines.pdi.elements import Element
 from flowkb.engines.pdi.masks import converted
 from flowkb.engines.pdi.step import Given, Step
 from flowkb.engines.pdi.streams import Stream
+from flowkb.engines.translating.names import Namespace
 from flowkb.engines.translating.relations import Key, Relation
 from flowkb.engines.translating.terms import call, formula, same, text
 from flowkb.kb.dictionary.model import AGGREGATE
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Name, Term
-from flowkb.kb.naming import free_name
 
 #: $1 is a value, $2 its place among its group's, $3 their number, and $4 the fraction.
 _PERCENTILES = {
@@ -138,11 +138,8 @@ def _grouped(step: Step, stream: Stream, keys: list[str], columns: list[str]) ->
 
 def _named(step: Step, taken: Iterable[str]) -> dict[str, Element]:
     """Its aggregates. PDI numbers one whose name is taken."""
-    folded, fields = {name.casefold() for name in taken}, {}
-    for each in step.all("fields/field"):
-        fields[name := free_name(each.text("aggregate"), folded, 1)] = each
-        folded.add(name.casefold())
-    return fields
+    free = Namespace(taken, first=1)
+    return {free.new(each.text("aggregate")): each for each in step.all("fields/field")}
 
 
 def _totals(

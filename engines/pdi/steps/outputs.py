@@ -7,10 +7,10 @@ from flowkb.engines.pdi.elements import Element
 from flowkb.engines.pdi.masks import MASKS, as_text, is_plain
 from flowkb.engines.pdi.step import FaultError, Given, Step, mask_of
 from flowkb.engines.pdi.subflows import GIVING
+from flowkb.engines.translating.names import Namespace
 from flowkb.engines.translating.terms import call, formula
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Name, Term
-from flowkb.kb.naming import free_name
 
 
 def text_file_output(step: Step) -> Given:
@@ -41,7 +41,7 @@ def text_file_output(step: Step) -> Given:
     listed: list[tuple[str, Element | None]] = [
         (step.field(stream, each.text("name")), each) for each in step.all("fields/field")
     ]
-    values: dict[str, Term] = {}
+    values, free = dict[str, Term](), Namespace(first=1)
     for name, each in listed or [(name, None) for name in stream.fields]:
         family, mask = (
             stream.type_of(name).partition("(")[0],
@@ -61,7 +61,7 @@ def text_file_output(step: Step) -> Given:
             )
         if mask.length > 0 and (not delimiter or step.flag("file/pad")):
             value = formula("RPAD(CONCAT($1, ''), $2, ' ')", value, mask.length)
-        values[free_name(name, {own.casefold() for own in values}, 1)] = value
+        values[free.new(name)] = value
     if not values:
         raise InputError("it lists no fields, and its rows have none that are known.")
     if not delimiter:

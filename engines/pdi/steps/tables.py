@@ -3,8 +3,10 @@
 import sqlite3
 from contextlib import closing, suppress
 from typing import Any
+from urllib.parse import quote
 
 from sqlglot import exp
+from sqlglot.errors import SqlglotError
 
 from flowkb.engines.compiling.values import UNKNOWN
 from flowkb.engines.pdi.elements import Element
@@ -17,6 +19,7 @@ from flowkb.engines.sql.queries import Translator
 from flowkb.engines.sql.scope import Around
 from flowkb.engines.sql.syntax import statements, syntax_of
 from flowkb.engines.sql.tables import Table, Tables, name_of
+from flowkb.engines.translating.limits import LARGEST_SCRIPT, check_count
 from flowkb.engines.translating.relations import Key, in_order
 from flowkb.kb.errors import InputError, listing
 from flowkb.kb.expressions.model import Name
@@ -37,6 +40,7 @@ def table_input(step: Step) -> Stream:
         _DIALECTS.get(connection.text("type").upper() if connection else "", "postgres"), algebra.dictionary
     )
     sql = step.variables.settled(step.text("sql")) if step.flag("variables_active") else step.text("sql")
+    check_count(len(sql), LARGEST_SCRIPT, "characters in one query")
     if len(trees := statements(sql, syntax)) != 1 or not isinstance(trees[0], exp.Query):
         raise InputError("its SQL is not one query.")
     tables = Tables(algebra, context)
@@ -52,8 +56,8 @@ def table_input(step: Step) -> Stream:
     if keys:
         sorted_by = tuple(key.column for key in result.order) * all(key.column in result.names for key in result.order)
         stream = stream.reordered(stream.rows, keys, sorted_by=sorted_by, is_sorted=True, is_shuffled=False)
-    if (limit := step.variables.settled(step.text("limit", "0")).strip()).isdecimal() and int(limit):
-        stream = stream.having(algebra.top(stream.rows, [Key(stream.place)], int(limit)))
+    if limit := step.count(step, "limit"):
+        stream = stream.having(algebra.top(stream.rows, [Key(stream.place)], limit))
     if guessed:
         unknown = f"The data types of {listing(guessed)} are not known"
         context.note(f"{unknown}, so a column is text unless the query uses it as a number. --tables can give them.")
@@ -121,13 +125,13 @@ def _declare(step: Step, tables: Tables, query: Any) -> list[str]:
 
 
 def _in_sqlite(step: Step, tables: Tables, name: str) -> dict[str, str]:
-    with suppress(InputError, sqlite3.Error):
+    with suppress(InputError, sqlite3.Error, SqlglotError):
         path = (
             Environment(step.whole.context.folder).connection(tables.connection, "")
             if tables.connection.startswith(SQLITE)
             else ""
         )
-        with closing(sqlite3.connect(f"file:{path or '/'}?mode=ro", uri=True)) as database:
+        with closing(sqlite3.connect(f"file:{quote(path or '/')}?mode=ro", uri=True)) as database:
             listed = database.execute("SELECT name, type FROM pragma_table_info(?)", [name]).fetchall()
         return {
             column: tables.data_type(exp.DataType.build(kind or "TEXT", "sqlite", udt=True)) for column, kind in listed

@@ -6,9 +6,10 @@ from flowkb.engines.pdi.elements import Element
 from flowkb.engines.pdi.masks import converted
 from flowkb.engines.pdi.step import FaultError, Step, mask_of
 from flowkb.engines.pdi.streams import Stream
-from flowkb.engines.translating.java_patterns import from_java
+from flowkb.engines.translating.java_patterns import from_java, replacement_from_java
+from flowkb.engines.translating.patterns import ANY_CHARACTER, matches_nothing, pattern_for
 from flowkb.engines.translating.relations import Key
-from flowkb.engines.translating.terms import call, formula, pattern_for, term, text
+from flowkb.engines.translating.terms import call, formula, term, text
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Name, Term
 
@@ -46,10 +47,10 @@ def string_operations(step: Step) -> Stream:
         for setting in _OPERATIONS:
             if setting != "padding_type":
                 value = applied(step, stream, setting, each.text(setting), value)
-            elif (length := step.variables.settled(each.text("pad_len")).strip()).isdecimal() and each.text("pad_char"):
+            elif (length := step.count(each, "pad_len")) is not None and each.text("pad_char"):
                 if len(filler := step.variables.settled(each.text("pad_char"))) != 1:
                     raise InputError("it pads with several characters.")
-                value = applied(step, stream, setting, each.text(setting), value, term(int(length)), text(filler))
+                value = applied(step, stream, setting, each.text(setting), value, term(length), text(filler))
         values[stream.new_name(new, *values) if new else name] = value
     return stream.extended(values)
 
@@ -126,23 +127,16 @@ def _replaced(step: Step, stream: Stream, element: Element, value: Term) -> Term
     java = "" if element.flag("set_empty_string") else step.variables.settled(element.text("replace_by_string"))
     if "\\\\" in java:
         raise InputError("its replacement has a backslash.")
-    replacement = re.sub(r"\\(.)|\$(\d)", lambda part: part[1] or f"\\{part[2]}", java)
+    replacement = replacement_from_java(java)
     if not said:
-        spread = call("REGEXP_REPLACE", value, text(r"((?:.|\n))"), text(rf"{replacement}\1"))
+        spread = call("REGEXP_REPLACE", value, text(f"({ANY_CHARACTER})"), text(rf"{replacement}\1"))
         return call("||", spread, text(replacement)) if replacement else value
-    if replacement and _matches_nothing(pattern) and not pattern.startswith("^"):
+    if replacement and matches_nothing(pattern) and not pattern.startswith("^"):
         # Java also replaces the empty match just after a full one, and DuckDB does not. This has no empty match.
         if not (repeated := _REPEATED.fullmatch(pattern)) or "\\" in replacement:
             raise InputError(f"engines differ on {pattern}, which can match empty text.")
-        each = f"{flags}{repeated[1]}{'+' * (repeated[2] == '*')}|((?:.|\\n))"
+        each = f"{flags}{repeated[1]}{'+' * (repeated[2] == '*')}|({ANY_CHARACTER})"
         return call("||", call("REGEXP_REPLACE", value, text(each), text(rf"{replacement}\1")), text(replacement))
     if pattern == pattern_for(said) and not flags and replacement == java:
         return call("REPLACE", value, text(said), text(replacement))
     return call("REGEXP_REPLACE", value, text(flags + pattern), text(replacement))
-
-
-def _matches_nothing(pattern: str) -> bool:
-    try:
-        return re.fullmatch(pattern, "") is not None
-    except re.error:
-        return False

@@ -1,0 +1,48 @@
+"""How large a script may be, and grow. A few lines that each use the last twice could outgrow any machine."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from flowkb.kb.errors import FlowkbError
+
+#: Of SQL or PigLatin, in bytes.
+LARGEST_SCRIPT = 1_000_000
+#: Of PDI or Hop, in bytes. A job's transformations may have four times as many in all.
+LARGEST_PDI_FILE = 5_000_000
+#: The statements of a Pig script and the paths of a LOAD; the steps, the entries and the hops of a PDI file.
+MOST_STEPS = 2_000
+#: Of one node.
+MOST_COLUMNS = 2_000
+#: In characters, with each alias written out.
+LONGEST_EXPRESSION = 400_000
+#: Roughly, the characters in all the names, expressions and values of variables that one translation makes.
+LARGEST_TRANSLATION = 5_000_000
+
+
+class LimitError(FlowkbError):
+    """It ends the translation, where an InputError might only make one node engine-specific."""
+
+
+class Budget:
+    def __init__(self) -> None:
+        self.spent = 0
+
+    def spend(self, characters: int) -> None:
+        self.spent += characters
+        if self.spent > LARGEST_TRANSLATION:
+            raise LimitError(f"the translation grows past {LARGEST_TRANSLATION:,} characters, the limit. Split it.")
+
+
+def check_count(count: int, most: int, things: str) -> None:
+    if count > most:
+        raise LimitError(f"this comes to over {most:,} {things}, the limit. Split it.")
+
+
+@contextmanager
+def on_line(line: int | None) -> Iterator[None]:
+    """A limit that is passed meanwhile is passed on this line."""
+    try:
+        yield
+    except LimitError as error:
+        error.line = error.line or line
+        raise
