@@ -64,12 +64,13 @@ def place(
     `pins` maps a node to its engine. It looks at the size of local files, and connects to nothing.
     """
     from flowkb.engines.compiling.dividing import is_to_postgres
+    from flowkb.engines.registry import DEFAULT
 
     graph = _graph(store, flow)
     connections = (conventions.settings(node).get(conventions.CONNECTION) for node in graph.nodes.values())
     databases = [each for each in dict.fromkeys(connections) if each and is_to_postgres(each)]
-    sites = offered_sites(graph, _names(engines), databases)
-    estimates, unmet = place_flow(graph, sites, pins or {}, _file_sizes(graph))
+    sites = offered_sites(graph, _names(engines) or (DEFAULT, conventions.IN_DATABASE, "spark"), databases)
+    estimates, unmet = place_flow(graph, sites, pins or {}, _file_sizes(graph), DEFAULT)
     nodes = (
         NodeEstimate(name, graph.engine(name), graph.nodes[name].implementation, *each)
         for name, each in estimates.items()

@@ -16,8 +16,12 @@ from flowkb.kb.errors import InputError
 Choice: TypeAlias = dict[str, int]
 Options: TypeAlias = Mapping[str, Sequence[int]]
 
-_MOST_ENTRIES = 2_000_000
-_MOST_BRANCHES = 2_000
+#: The most sites to choose among, since each set of them is tried.
+MOST_SITES = 10
+#: The most combinations of its neighbours' sites that one node's cost may depend on.
+MOST_ENTRIES = 2_000_000
+#: The most partial choices that are tried to meet bounds.
+MOST_BRANCHES = 2_000
 
 
 class Factor(NamedTuple):
@@ -45,6 +49,8 @@ def cheapest(objective: Objective, options: Options) -> Choice:
     nodes = objective.nodes
     forced = {options[node][0] for node in nodes if len(options[node]) == 1}
     free = sorted({site for node in nodes for site in options[node]} - forced)
+    if len(free) > MOST_SITES:
+        raise InputError(f"Placing chooses among {MOST_SITES} engines and databases at most. Name fewer with --engine.")
     found = []
     for sites in (forced.union(each) for size in range(len(free) + 1) for each in combinations(free, size)):
         allowed = {node: [site for site in options[node] if site in sites] for node in nodes}
@@ -63,7 +69,7 @@ def cheapest_within(objective: Objective, options: Options, bounds: Sequence[tup
             yield objective.of(choice), next(ticket), choice, allowed
 
     waiting = list(entry(options))
-    for _ in range(_MOST_BRANCHES):
+    for _ in range(MOST_BRANCHES):
         if not waiting:
             return None
         _, _, choice, allowed = heapq.heappop(waiting)
@@ -77,13 +83,14 @@ def cheapest_within(objective: Objective, options: Options, bounds: Sequence[tup
 
 
 def _eliminated(factors: Iterable[Factor], options: Options) -> Choice:
-    touching: dict[str, list[Factor]] = {node: [] for node in options}
+    #: The factors of each node, by their identity.
+    touching: dict[str, dict[int, Factor]] = {node: {} for node in options}
     for factor in factors:
         for node in factor.nodes:
-            touching[node].append(factor)
+            touching[node][id(factor)] = factor
 
     def around(node: str) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(each for factor in touching[node] for each in factor.nodes if each != node))
+        return tuple(dict.fromkeys(each for factor in touching[node].values() for each in factor.nodes if each != node))
 
     def entries(node: str) -> int:
         return math.prod(len(options[each]) for each in around(node))
@@ -96,9 +103,9 @@ def _eliminated(factors: Iterable[Factor], options: Options) -> Choice:
         if size < entries(node):
             heapq.heappush(waiting, (entries(node), place, node))
             continue
-        if entries(node) > _MOST_ENTRIES:
+        if entries(node) > MOST_ENTRIES:
             raise InputError("The flow's branches cross too often to place it exactly. Pin some nodes with --pin.")
-        others, own = around(node), touching.pop(node)
+        others, own = around(node), touching.pop(node).values()
         least, best = {}, {}
         for sites in product(*(options[each] for each in others)):
             given = dict(zip(others, sites, strict=True))
@@ -109,7 +116,9 @@ def _eliminated(factors: Iterable[Factor], options: Options) -> Choice:
         trail.append((node, others, best))
         joined = Factor(others, least)
         for other in others:
-            touching[other] = [*(factor for factor in touching[other] if node not in factor.nodes), joined]
+            for factor in own:
+                touching[other].pop(id(factor), None)
+            touching[other][id(joined)] = joined
     choice: Choice = {}
     for node, others, best in reversed(trail):
         choice[node] = best[tuple(choice[each] for each in others)]

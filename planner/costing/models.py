@@ -87,6 +87,10 @@ class Costs:
         pe = graph.pe(name)
         return way._replace(seconds=way.seconds * (pe.cost if pe and pe.inputs else 1))
 
+    def is_measured(self, engine: str) -> bool:
+        """Every engine takes time to start, and the general models give that none."""
+        return any(f"{each}.STARTCOST".casefold() in self._formulas for each in self._dictionary.lineage(engine))
+
     def start(self, engine: str) -> float:
         return self._seconds(engine, "xlm.STARTCOST", {"n": 0, "m": 0, "w": 0})
 

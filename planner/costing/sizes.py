@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from flowkb.kb.expressions.model import Call, Term, members, names_in
 from flowkb.kb.xlm import conventions
@@ -21,15 +20,57 @@ _GIVEN = {"Grouper": 0.1, "Distinct": 0.5, "Tokenizer": MULTIPLYING}
 _CODE = 100
 
 
-class Sizes(NamedTuple):
-    rows: dict[str, float]
-    #: By edge.
-    sent: dict[tuple[str, str], float]
-    #: The sources whose size is not known.
-    assumed: list[str]
+class Sizes:
+    """`known` has the rows of sources that could be looked at. A measured size counts before it."""
+
+    def __init__(self, graph: Graph, known: Mapping[str, float]) -> None:
+        self._graph, self._known = graph, known
+        self.rows: dict[str, float] = {}
+        #: By edge.
+        self.sent: dict[tuple[str, str], float] = {}
+        #: The sources whose size is not known.
+        self.assumed: list[str] = []
+        #: The rows that each would give if nothing had been filtered, which is how many values a key of it has.
+        self._whole: dict[str, float] = {}
+        for name in graph.order():
+            self._estimate(name)
 
     def share(self, name: str, of: str) -> float:
         return self.rows[name] / self.rows[of] if self.rows[of] else 1.0
+
+    def revise(self, moved: list[str]) -> None:
+        """After a run of nodes has been put in this order. What follows is estimated again as far as it changes."""
+        for hop in self._graph.entering(moved[0]):
+            self._send(hop.source)
+        for name in moved:
+            self._estimate(name)
+        pending = dict.fromkeys(edge.target for edge in self._graph.edges.out_of(moved[-1]))
+        while pending:
+            del pending[name := next(iter(pending))]
+            before = self.rows[name], self._whole[name]
+            self._estimate(name)
+            if not all(map(math.isclose, before, (self.rows[name], self._whole[name]))):
+                pending |= dict.fromkeys(edge.target for edge in self._graph.edges.out_of(name))
+
+    def _estimate(self, name: str) -> None:
+        graph = self._graph
+        hops = [hop for hop in graph.entering(name) if hop.carries]
+        counts, wholes = [self.sent[hop[:2]] for hop in hops], [self._whole[hop.source] for hop in hops]
+        size, selectivity = resource(graph, name, SIZE), resource(graph, name, SELECTIVITY)
+        if hops and selectivity is not None:
+            size = selectivity * taken(graph, name, counts)
+        elif size is None:
+            size = _usual(graph, name, counts, wholes) if hops else _of_source(graph, name, self._known)
+        if size is None:
+            size = ASSUMED_ROWS
+            self.assumed.append(name)
+        self.rows[name] = size = min(size, 1e30)
+        self._whole[name] = max(size, 1, *(() if graph.operation(name) in ("Grouper", "Distinct") else wholes))
+        self._send(name)
+
+    def _send(self, name: str) -> None:
+        leaving = self._graph.leaving(name)
+        self.sent.update({hop[:2]: self.rows[name] * _routed(self._graph, hop, len(leaving)) for hop in leaving})
 
 
 def resource(graph: Graph, name: str, ptype: str) -> float | None:
@@ -50,29 +91,6 @@ def weight_of(graph: Graph, name: str) -> float:
     """What one row costs it, on any engine."""
     pe = graph.pe(name)
     return pe.cost * (1 if pe.is_formula else _CODE) if pe else 1
-
-
-def estimate_sizes(graph: Graph, known: Mapping[str, float]) -> Sizes:
-    """`known` has the rows of sources that could be looked at. A measured size counts before it."""
-    sizes = Sizes({}, {}, [])
-    #: The rows that each would give if nothing had been filtered, which is how many values a key of it has.
-    whole: dict[str, float] = {}
-    for name in graph.order():
-        hops = [hop for hop in graph.entering(name) if hop.carries]
-        counts, wholes = [sizes.sent[hop[:2]] for hop in hops], [whole[hop.source] for hop in hops]
-        size, selectivity = resource(graph, name, SIZE), resource(graph, name, SELECTIVITY)
-        if hops and selectivity is not None:
-            size = selectivity * taken(graph, name, counts)
-        elif size is None:
-            size = _usual(graph, name, counts, wholes) if hops else _of_source(graph, name, known)
-        if size is None:
-            size = ASSUMED_ROWS
-            sizes.assumed.append(name)
-        sizes.rows[name] = size = min(size, 1e30)
-        whole[name] = max(size, *wholes, 1) if graph.operation(name) not in ("Grouper", "Distinct") else max(size, 1)
-        leaving = graph.leaving(name)
-        sizes.sent.update({hop[:2]: size * _routed(graph, hop, len(leaving)) for hop in leaving})
-    return sizes
 
 
 def taken(graph: Graph, name: str, counts: list[float]) -> float:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
@@ -16,6 +17,7 @@ from flowkb.kb.xlm.model import Attribute, Edge, Flow, Node, Param, Schema, Trai
 from flowkb.kb.xlm.params import Reading, is_agnostic, read_params
 from flowkb.kb.xlm.roles import Roles
 from flowkb.kb.xlm.structure import Structure, sent_schemata
+from flowkb.planner.editing.ordered import Edges, Nodes
 
 Setting = TypeVar("Setting", Param, Trait)
 
@@ -44,15 +46,24 @@ class Graph:
         self.dictionary = Dictionary(catalogue.dictionary)
         self.roles = Roles(catalogue, self.dictionary)
         self.original = flow
-        #: The order counts: a flow with no sink shows its last node, and a Splitter deals in the order of its edges.
-        self.nodes = {node.name: node for node in flow.nodes}
-        self.edges = list(flow.edges)
+        self.nodes, self.edges = Nodes(flow.nodes), Edges(flow.edges)
         self.changes: list[str] = []
+        #: What was worked out from nodes, beside those, since it holds only while they are the same.
         self._readings: dict[str, tuple[Node, list[Reading]]] = {}
+        self._hops: dict[tuple[str, str], tuple[Node, Node, Edge, Hop]] = {}
 
     def flow(self) -> Flow:
         nodes, notes = tuple(self.nodes.values()), (*self.original.notes, *self.changes)
         return replace(self.original, nodes=nodes, edges=tuple(self.edges), notes=notes)
+
+    def around(self, names: Iterable[str]) -> "Graph":
+        """A graph of these nodes and their neighbours, on which to try an edit."""
+        edges = {id(edge): edge for name in names for edge in (*self.edges.into(name), *self.edges.out_of(name))}
+        ends = dict.fromkeys(end for edge in edges.values() for end in (edge.source, edge.target))
+        part = copy(self)
+        part.nodes, part.edges = Nodes(self.nodes[name] for name in ends), Edges(edges.values())
+        part.changes = []
+        return part
 
     def order(self) -> list[str]:
         names = list(self.nodes)
@@ -70,7 +81,7 @@ class Graph:
         return InputError(f"node {name!r} cannot {task}: {cause}", self.original.file, self.nodes[name].line)
 
     def new_name(self, wish: str) -> str:
-        return free_name(wish, {name.casefold() for name in self.nodes})
+        return free_name(wish, self.nodes.folded)
 
     def operation(self, name: str) -> str:
         """The dictionary's name for it."""
@@ -91,7 +102,14 @@ class Graph:
     def shown(self) -> str | None:
         """The node whose rows are the result of a flow with no sink."""
         place = self.roles.shown(Structure(self.flow()))
-        return None if place is None else list(self.nodes)[place]
+        node = None if place is None else list(self.nodes.values())[place]
+        # A connector that only waits has no rows to show.
+        return node.name if node and any(each.attributes for each in sent_schemata(node)) else None
+
+    def idle(self) -> set[str]:
+        """The nodes that disabled edges cut off."""
+        flow = self.flow()
+        return {flow.nodes[place].name for place in Structure(flow).idle}
 
     def readings(self, name: str, *ptypes: str) -> list[Reading]:
         """Its params that are for no one engine: all, or those of these ptypes."""
@@ -119,57 +137,60 @@ class Graph:
 
     def hop(self, edge: Edge) -> Hop:
         source, target = self.nodes[edge.source], self.nodes[edge.target]
+        known = self._hops.get((edge.source, edge.target))
+        if known and known[0] is source and known[1] is target and known[2] is edge:
+            return known[3]
         (link,) = Structure(Flow(nodes=(source, target), edges=(edge,))).links
         sent = () if link.sends is None else sent_schemata(source)[link.sends].attributes
         taken = () if link.fills is None else target.inputs[link.fills].attributes
-        return Hop(edge.source, edge.target, sent, taken, link.fills or 0, link.carries)
+        hop = Hop(edge.source, edge.target, sent, taken, link.fills or 0, link.carries)
+        self._hops[hop[:2]] = source, target, edge, hop
+        return hop
 
     def entering(self, name: str) -> list[Hop]:
-        return sorted((self.hop(edge) for edge in self.edges if edge.target == name), key=lambda hop: hop.fills)
+        return sorted(map(self.hop, self.edges.into(name)), key=lambda hop: hop.fills)
 
     def leaving(self, name: str) -> list[Hop]:
-        return [self.hop(edge) for edge in self.edges if edge.source == name]
+        return list(map(self.hop, self.edges.out_of(name)))
 
     def above(self, name: str) -> set[str]:
         """The node, and all that lead to it."""
-        found = {name}
-        while more := {edge.source for edge in self.edges if edge.target in found and edge.is_enabled} - found:
-            found |= more
+        found, latest = {name}, {name}
+        while latest := {edge.source for each in latest for edge in self.edges.into(each) if edge.is_enabled} - found:
+            found |= latest
         return found
 
-    def put(self, *nodes: Node, after: str | None = None) -> None:
-        for node in nodes:
-            self.nodes[node.name] = node
-        if after is not None:
-            names = [name for name in self.nodes if all(name != node.name for node in nodes)]
-            at = names.index(after) + 1
-            self.nodes = {name: self.nodes[name] for name in (*names[:at], *(n.name for n in nodes), *names[at:])}
+    def put(self, node: Node, after: str | None = None) -> None:
+        self.nodes.put(node, after)
 
     def link(self, source: str, target: str) -> None:
-        self.edges.append(Edge(source, target, enabled="Y"))
+        self.edges.add(Edge(source, target, enabled="Y"))
+
+    def unlink(self, source: str, target: str) -> None:
+        self.edges.pop(self.edges.place(source, target))
 
     def remove(self, name: str) -> None:
-        del self.nodes[name]
-        self.edges = [edge for edge in self.edges if name not in (edge.source, edge.target)]
+        self.nodes.remove(name)
+        self.edges.remove_at(name)
 
     def change_source(self, old: str, target: str, new: str) -> None:
-        at = self._place(old, target)
-        self.edges[at] = replace(self.edges[at], source=new)
+        at = self.edges.place(old, target)
+        self.edges.put(at, replace(self.edges[at], source=new))
         self.put(self.fed_by(target, old, new))
 
     def change_target(self, source: str, old: str, new: str) -> None:
-        at = self._place(source, old)
-        self.edges[at] = replace(self.edges[at], target=new)
+        at = self.edges.place(source, old)
+        self.edges.put(at, replace(self.edges[at], target=new))
         self.put(_feeding(self.nodes[source], old, new))
 
     def hand_over(self, old: str, new: str) -> None:
         """What one node fed, the other feeds."""
-        for target in [edge.target for edge in self.edges if edge.source == old and edge.target != new]:
+        for target in [edge.target for edge in self.edges.out_of(old) if edge.target != new]:
             self.change_source(old, target, new)
 
     def insert(self, source: str, target: str, node: Node) -> None:
-        at = self._place(source, target)
-        self.edges.insert(at + 1, replace(self.edges[at], source=node.name))
+        at = self.edges.place(source, target)
+        self.edges.add(replace(self.edges[at], source=node.name), after=at)
         self.change_target(source, target, node.name)
         self.put(self.fed_by(target, source, node.name))
         self.put(node, after=source)
@@ -183,24 +204,24 @@ class Graph:
         is_shared = self.operation(hop.source) in conventions.ROUTING or len(sent_schemata(self.nodes[hop.source])) > 1
         return (
             not (is_shared and len(leaving) > 1)
-            and not {each.target for each in leaving} & {each.target for each in self.leaving(hop.source)}
+            and not {each.target for each in leaving} & {each.target for each in self.edges.out_of(hop.source)}
             and all(self.is_unchanged(hop.sent, each.attributes) for each in (*node.inputs, *node.outputs))
             and value_of(node.properties, conventions.UNIQUE_KEY) is None
         )
 
     def bypass(self, name: str) -> None:
         ((source, *_),), (first, *_) = self.entering(name), self.leaving(name)
-        entry, way_out = self._place(source, name), self._place(name, first.target)
+        entry, way_out = self.edges.place(source, name), self.edges.place(name, first.target)
         self.hand_over(name, source)
         self.put(_feeding(self.nodes[source], name, first.target))
         if self.operation(source) == "Splitter":
-            self.edges[entry], self.edges[way_out] = self.edges[way_out], self.edges[entry]
+            self.edges.put(entry, self.edges.pop(way_out))
         self.remove(name)
 
     def rename(self, old: str, new: str) -> None:
         self.put(replace(self.nodes[old], name=new), after=old)
         self.hand_over(old, new)
-        for source in [edge.source for edge in self.edges if edge.target == old]:
+        for source in [edge.source for edge in self.edges.into(old)]:
             self.change_target(source, old, new)
         self.remove(old)
 
@@ -225,11 +246,8 @@ class Graph:
             for each in self.readings(name)
             if any(map(renamed, each.names()))
         }
-        node = replace(node, params=tuple(stale.get(each, each) for each in node.params))
+        node = replace(node, params=tuple(stale.get(each, each) for each in node.params)) if stale else node
         return _with_neighbour(node, {conventions.CARD_ORIGIN: "rightop"}, old, new)
-
-    def _place(self, source: str, target: str) -> int:
-        return next(at for at, edge in enumerate(self.edges) if (edge.source, edge.target) == (source, target))
 
 
 def passing(
@@ -258,4 +276,6 @@ def _with_neighbour(node: Node, sides: dict[str, str], old: str, new: str) -> No
             return each
         return replace(each, expression=replace(each.expression, **{side: conventions.quote_name(new)}))
 
-    return replace(node, params=tuple(map(renamed, node.params)), properties=tuple(map(renamed, node.properties)))
+    params, properties = tuple(map(renamed, node.params)), tuple(map(renamed, node.properties))
+    is_same = params == node.params and properties == node.properties
+    return node if is_same else replace(node, params=params, properties=properties)

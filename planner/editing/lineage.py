@@ -125,16 +125,15 @@ def order_after(graph: Graph, name: str) -> list[Param] | None:
     return params
 
 
-def order_takers(graph: Graph, name: str) -> list[str]:
-    """The nodes to which the order of its rows matters: it and those after it that end the flow, or keep the first."""
-    found, pending = [], [name]
-    while pending:
-        each = pending.pop()
-        onward = [hop.target for hop in graph.leaving(each) if hop.carries]
-        found += [each] * (not onward)
+def order_takers(graph: Graph) -> dict[str, set[str]]:
+    """For each node, the operations to which the order of its rows matters: they end the flow, or keep the first."""
+    takers: dict[str, set[str]] = {}
+    for name in reversed(graph.order()):
+        onward = [hop.target for hop in graph.leaving(name) if hop.carries]
+        takers[name] = set() if onward else {graph.operation(name)}
         for target in onward:
             if graph.is_sink(target) or (graph.operation(target) == "TopK" and not graph.terms(target, "sort_key")):
-                found.append(target)
+                takers[name].add(graph.operation(target))
             elif graph.roles.keeps_order(graph.nodes[target]):
-                pending.append(target)
-    return found
+                takers[name] |= takers[target]
+    return takers

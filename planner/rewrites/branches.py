@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from flowkb.kb.errors import InputError
 from flowkb.kb.xlm import conventions
@@ -11,35 +12,46 @@ from flowkb.planner.costing.sizes import SIZE
 from flowkb.planner.editing import lineage
 from flowkb.planner.editing.graph import Graph, passing, without
 
+#: The most copies of a node that partitioning or replicating makes.
 MOST_COPIES = 256
 
 
-def chains(graph: Graph, names: Iterable[str], copies: int, task: str) -> list[list[str]]:
-    """The named nodes in runs, in which each gives its rows only to the first input of the next."""
+class Chain(NamedTuple):
+    """Nodes of which each gives its rows only to the first input of the next."""
+
+    names: list[str]
+    #: Whether the order of the rows of the last matters to what follows.
+    is_ordered: bool
+
+
+def chains(graph: Graph, names: Iterable[str], copies: int, task: str) -> list[Chain]:
     chosen, found = set(map(graph.named, names)), list[list[str]]()
     if not chosen:
         raise InputError("--nodes needs the name of a node.")
     if not 2 <= copies <= MOST_COPIES:
         raise InputError(f"--copies takes a number from 2 to {MOST_COPIES}, not {copies}.")
+    chain_of: dict[str, list[str]] = {}
     for name in (name for name in graph.order() if name in chosen):
         if cause := _obstacle(graph, name):
             raise graph.refusal(name, task, cause)
         feeder = graph.entering(name)[0].source
-        chain = next((each for each in found if each[-1] == feeder and len(graph.leaving(feeder)) == 1), None)
-        if chain is None:
-            found.append(chain := [])
-        chain.append(name)
-    return found
+        if feeder in chain_of and graph.edges.count_out_of(feeder) == 1:
+            chain_of[name] = chain_of[feeder]
+        else:
+            found.append(chain_of.setdefault(name, []))
+        chain_of[name].append(name)
+    takers = lineage.order_takers(graph)
+    return [Chain(each, bool(takers[each[-1]])) for each in found]
 
 
-def order_to_restore(graph: Graph, chain: list[str], task: str) -> list[Param]:
-    keys = lineage.order_after(graph, chain[-1]) if lineage.order_takers(graph, chain[-1]) else []
+def order_to_restore(graph: Graph, last: str, task: str) -> list[Param]:
+    keys = lineage.order_after(graph, last)
     if keys is None:
         raise graph.refusal(
-            chain[-1], task, "its rows are sorted by what it does not give, so a merge could not restore that."
+            last, task, "its rows are sorted by what it does not give, so a merge could not restore that."
         )
-    if not keys and lineage.order_takers(graph, chain[-1]):
-        graph.changes.append(f"Nothing sorts the rows of {chain[-1]}, so they may now come in another order.")
+    if not keys:
+        graph.changes.append(f"Nothing sorts the rows of {last}, so they may now come in another order.")
     return keys
 
 

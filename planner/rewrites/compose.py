@@ -1,8 +1,8 @@
 """Joining flows into one, where one reads what another gives."""
 
+from collections import ChainMap, Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import combinations
 
 from flowkb.kb.catalogue.model import Catalogue
 from flowkb.kb.dictionary.model import AGNOSTIC
@@ -11,6 +11,7 @@ from flowkb.kb.expressions.model import Call, Name, TypeName
 from flowkb.kb.naming import free_name
 from flowkb.kb.xlm import conventions, writing_params
 from flowkb.kb.xlm.model import Attribute, Flow, Node
+from flowkb.kb.xlm.roles import READS
 from flowkb.kb.xlm.structure import sent_schemata
 from flowkb.planner.editing import lineage
 from flowkb.planner.editing.graph import Graph, passing, without
@@ -35,14 +36,14 @@ def compose_flows(flows: Sequence[Flow], catalogue: Catalogue) -> Flow:
             graph.remove(giver)
     for name in (*givers, *(source for giver, source in sources.items() if source != giver)):
         _skip(graph, name)
-    for name in (name for name in results if name not in givers.values() and not graph.is_sink(name)):
+    for name in (name for name in results if name not in sources and not graph.is_sink(name)):
         _keep_shown(graph, name)
+    for store, (one, *others) in _writers(graph).items():
+        for other in (each for each in others if owner[each] != owner[one]):
+            raise InputError(f"{one} and {other} both write {store[0]}, which one flow cannot do twice.")
     for new, old in names.items():
         if new in graph.nodes and graph.new_name(old) == old:
             graph.rename(new, old)
-    for one, other in combinations([name for name in graph.nodes if graph.is_sink(name) and graph.store(name)], 2):
-        if graph.store(one) == graph.store(other) and owner.get(one) != owner.get(other):
-            raise InputError(f"{one} and {other} both write {graph.store(one)[0]}, which one flow cannot do twice.")
     title = cut_from.pop() if len(cut_from) == 1 else None
     made, feeding = graph.flow(), {owner[giver] for giver in givers.values()}
     ends = [flow for number, flow in enumerate(flows) if number not in feeding]
@@ -56,12 +57,14 @@ def _side_by_side(
 ) -> tuple[Graph, dict[str, int], list[str], dict[str, str]]:
     """One graph of them all, the flow of each node, the nodes whose rows are shown, and the names that changed."""
     owner, results, names, parts = dict[str, int](), list[str](), dict[str, str](), list[Flow]()
+    taken: Counter[str] = Counter()
     for number, flow in enumerate(flows):
-        part, taken = Graph(flow, catalogue), {name.casefold() for name in owner}
+        part = Graph(flow, catalogue)
         for name in [name for name in part.nodes if name.casefold() in taken]:
-            names[new := free_name(name, taken | {each.casefold() for each in part.nodes})] = name
+            names[new := free_name(name, ChainMap(taken, part.nodes.folded))] = name
             part.rename(name, new)
         owner |= dict.fromkeys(part.nodes, number)
+        taken.update(part.nodes.folded)
         results += [name for name in part.nodes if part.operation(name) == "FlowOutput"]
         results += filter(None, [part.shown()])
         parts.append(part.flow())
@@ -79,15 +82,22 @@ def _side_by_side(
     return Graph(whole, catalogue), owner, results, names
 
 
+def _writers(graph: Graph) -> dict[tuple[str, ...], list[str]]:
+    """The sinks, by the file or the table that they write."""
+    writers = defaultdict(list)
+    for name in (name for name in graph.nodes if graph.is_sink(name) and graph.store(name)):
+        writers[graph.store(name)].append(name)
+    return writers
+
+
 def _givers(graph: Graph, owner: dict[str, int], results: list[str]) -> dict[str, str]:
     """For each source whose rows another flow gives, the sink or the last node there."""
     givers: dict[str, str] = {}
-    for reader in (name for name in graph.nodes if graph.operation(name).endswith("Input")):
-        others = [name for name in graph.nodes if owner[name] != owner[reader]]
-        if store := graph.store(reader):
-            found = [name for name in others if graph.is_sink(name) and graph.store(name) == store]
-        else:
-            found = [name for name in others if name in results and None not in _matched(graph, name, reader)]
+    writers = _writers(graph)
+    for reader in (name for name in graph.nodes if graph.operation(name) in READS):
+        store = graph.store(reader)
+        others = (name for name in (writers[store] if store else results) if owner[name] != owner[reader])
+        found = [name for name in others if store or None not in _matched(graph, name, reader)]
         if len(found) > 1:
             raise graph.refusal(reader, _TASK, f"{listing(found)} both give them.")
         givers |= dict.fromkeys([reader] * len(found), *found)

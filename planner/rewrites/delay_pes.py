@@ -4,24 +4,29 @@ from dataclasses import replace
 
 from flowkb.kb.errors import listing
 from flowkb.kb.xlm.model import Attribute, Schema
-from flowkb.planner.costing.sizes import Sizes, estimate_sizes, weight_of
+from flowkb.planner.costing.sizes import Sizes, weight_of
 from flowkb.planner.editing import lineage
 from flowkb.planner.editing.graph import Graph
 
+#: The most nodes that a PE moves past. Without it, the work grows with the square of a long run of independent PEs.
+MOST_PASSED = 25
 _MARGIN = 1e-9
 
 
 def delay_pes(graph: Graph, known: dict[str, float], across_joins: bool = True) -> None:
     """`known` has the rows of sources. The costliest PE moves first, so that the others can pass it."""
     pes = [name for name in graph.order() if graph.pe(name) and lineage.is_row_wise(graph, name)]
+    if not pes:
+        return
+    sizes = Sizes(graph, known)
     for name in sorted(pes, key=lambda each: -weight_of(graph, each)):
         unit = _with_its_filters(graph, name)
-        sizes = estimate_sizes(graph, known)
         passed, share = _worth_passing(graph, unit, _independent(graph, unit, across_joins), sizes)
         for other in passed:
             for each in reversed(unit):
                 _swap(graph, each, other)
         if passed:
+            sizes.revise([*passed, *unit])
             cause = f"about {share:.0%} of the rows are left there" if share < 1 - _MARGIN else "it costs more"
             graph.changes.append(f"{listing(unit)} now run{'s' * (len(unit) == 1)} after {listing(passed)}: {cause}.")
 
@@ -40,10 +45,14 @@ def _with_its_filters(graph: Graph, name: str) -> list[str]:
 
 def _independent(graph: Graph, unit: list[str], across_joins: bool) -> list[str]:
     """The nodes after it that it could pass. It tries them on a copy, since each swap changes schemata."""
-    trial, found = Graph(graph.flow(), graph.catalogue), list[str]()
-    while other := _next(trial, unit[-1]):
-        if trial.operation(other) in lineage.DRIVING_SIDES and not across_joins:
+    run = [unit[-1]]
+    while len(run) <= MOST_PASSED and (other := _next(graph, run[-1])):
+        is_join = graph.operation(other) in lineage.DRIVING_SIDES
+        if not (across_joins if is_join else lineage.is_row_wise(graph, other)):
             break
+        run.append(other)
+    trial, found = graph.around([*unit, *run]), list[str]()
+    for other in run[1:]:
         for each in reversed(unit):
             if not _commutes(trial, each, other):
                 return found
@@ -112,10 +121,12 @@ def _swap(graph: Graph, name: str, other: str) -> None:
     # A PE gives each output that a param names, whether or not the next node takes it.
     unused = tuple(each for each in hop.sent if each.name.casefold() in made and not lineage.find(given, each.name))
     outputs = (Schema("1", given + unused * bool(graph.leaving(other))),)
-    graph.put(replace(later, inputs=tuple(inputs), outputs=between), replace(node, inputs=between, outputs=outputs))
+    graph.put(replace(later, inputs=tuple(inputs), outputs=between))
+    graph.put(replace(node, inputs=between, outputs=outputs))
     graph.change_target(source, name, other)
-    graph.edges = [edge for edge in graph.edges if (edge.source, edge.target) != (name, other)]
-    graph.put(graph.fed_by(other, name, source), graph.fed_by(name, source, other))
+    graph.unlink(name, other)
+    graph.put(graph.fed_by(other, name, source))
+    graph.put(graph.fed_by(name, source, other))
     graph.hand_over(other, name)
     graph.link(other, name)
     graph.put(graph.nodes[name], after=other)

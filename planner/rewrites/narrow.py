@@ -6,7 +6,7 @@ from flowkb.kb.errors import listing
 from flowkb.kb.expressions.model import names_in
 from flowkb.kb.xlm import conventions
 from flowkb.kb.xlm.model import Node, Schema
-from flowkb.kb.xlm.roles import PROJECTIONS
+from flowkb.kb.xlm.roles import PROJECTIONS, READS
 from flowkb.kb.xlm.structure import sent_schemata
 from flowkb.planner.editing import lineage
 from flowkb.planner.editing.graph import Graph
@@ -31,7 +31,7 @@ def narrow(graph: Graph) -> None:
 
 def _goes_by_name(graph: Graph, name: str) -> bool:
     operation, node = graph.operation(name), graph.nodes[name]
-    if operation in ("FileInput", "FlowInput", "TableInput"):
+    if operation in READS:
         settings = conventions.settings(node)
         is_plain = settings.get("header", "true").lower() == "true" and settings.get("format") != "text"
         return is_plain and conventions.ROW_NUMBER not in settings

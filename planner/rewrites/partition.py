@@ -2,8 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
+from decimal import Decimal
+from itertools import pairwise
+from typing import Any
 
-from flowkb.kb.catalogue.values import misfit
+from flowkb.kb.catalogue.values import VARIABLE, misfit
 from flowkb.kb.dictionary.model import AGNOSTIC
 from flowkb.kb.errors import InputError, listing
 from flowkb.kb.xlm import conventions, writing_params
@@ -23,7 +27,7 @@ def partition_nodes(
     method = method and method.lower().replace("-", "_").replace(" ", "_")
     if method not in (None, *METHODS):
         raise InputError(f"--by takes {listing(METHODS, 'or')}, not {method!r}.")
-    for chain in branches.chains(graph, names, copies, _TASK):
+    for chain, is_ordered in branches.chains(graph, names, copies, _TASK):
         allowed, keyed = _allowed_keys(graph, chain, bool(key))
         own = _key(graph, chain[0], key, allowed, keyed)
         chosen = method or ("range" if bounds else "hash" if own else "round_robin")
@@ -31,10 +35,8 @@ def partition_nodes(
             raise graph.refusal(keyed, _TASK, "a round robin would spread each group over the copies. Give --by hash.")
         _check_flags(chosen, own, bounds, copies)
         for attribute in (each for each in graph.entering(chain[0])[0].taken if each.name in own):
-            data_type = graph.dictionary.data_type(attribute.type) or "string"
-            for bound in (each for each in bounds if data_type != "any" and misfit(each, data_type)):
-                raise InputError(f"A bound on {attribute.name} must be {misfit(bound, data_type)}, not {bound!r}.")
-        order = branches.order_to_restore(graph, chain, _TASK)
+            _check_bounds(attribute.name, graph.dictionary.data_type(attribute.type) or "string", bounds)
+        order = branches.order_to_restore(graph, chain[-1], _TASK) if is_ordered else []
         fork = [_setting("split_method", chosen), *[writing_params.attributes("split_key", own)] * bool(own)]
         fork += (_setting("split_bound", conventions.quote_value(each)) for each in bounds)
         merger = branches.branch_out(graph, chain, copies, fork, "Merger", "merge")
@@ -62,6 +64,29 @@ def _check_flags(method: str, key: Sequence[str], bounds: Sequence[str], copies:
     }
     for cause in (cause for cause, holds in faults.items() if holds):
         raise InputError(cause)
+
+
+def _check_bounds(key: str, data_type: str, bounds: Sequence[str]) -> None:
+    """A bound that is not above the one before it would leave a copy no rows."""
+    if data_type == "any":
+        return
+    for bound in bounds:
+        if expected := misfit(bound, data_type):
+            raise InputError(f"A bound on {key} must be {expected}, not {bound!r}.")
+    for lower, upper in pairwise(each for each in bounds if not VARIABLE.search(each)):
+        if not _value(lower, data_type) < _value(upper, data_type):
+            raise InputError(f"--bounds must ascend, and {upper!r} is not above {lower!r}.")
+
+
+def _value(bound: str, data_type: str) -> Any:
+    if data_type in ("date", "timestamp"):
+        moment = datetime.fromisoformat(bound)
+        return moment.replace(tzinfo=moment.tzinfo or UTC)
+    if data_type == "double":
+        return float(bound)
+    if data_type == "integer" or data_type.startswith("decimal"):
+        return Decimal(bound)
+    return bound.lower() if data_type == "boolean" else bound
 
 
 def _allowed_keys(graph: Graph, chain: list[str], has_key: bool) -> tuple[list[str], str]:

@@ -14,12 +14,11 @@ from flowkb.planner.costing import requirements
 from flowkb.planner.costing.assignment import Choice, Factor, Objective, cheapest, cheapest_within
 from flowkb.planner.costing.models import Costs
 from flowkb.planner.costing.requirements import Requirement
-from flowkb.planner.costing.sizes import ASSUMED_ROWS, estimate_sizes
+from flowkb.planner.costing.sizes import ASSUMED_ROWS, Sizes
 from flowkb.planner.editing.graph import Graph, Hop, passing, without
 
 #: A resource of a placed flow, and of each of its nodes.
 ESTIMATE = "estimated_seconds"
-_DEFAULT = "duckdb"
 
 
 class Site(NamedTuple):
@@ -39,26 +38,29 @@ class Placed(NamedTuple):
 
 
 def offered_sites(graph: Graph, engines: Sequence[str], databases: Sequence[str]) -> list[Site]:
-    """With no `engines`, those that run flows. PostgreSQL is a site for each connection to it."""
-    names = [graph.dictionary.known_engine(each).name for each in engines or (_DEFAULT, "postgres", "spark")]
+    """PostgreSQL is a site for each connection to it."""
+    names = [graph.dictionary.known_engine(each).name for each in engines]
     inside = [Site(conventions.IN_DATABASE, each) for each in databases]
     found = (inside if inside and name in (conventions.IN_DATABASE, "sql") else [Site(name)] for name in names)
     return list(dict.fromkeys(site for each in found for site in each))
 
 
-def place_flow(graph: Graph, sites: Sequence[Site], pins: Mapping[str, str], known: Mapping[str, float]) -> Placed:
-    """A node that has an engine keeps it, unless `pins` says another."""
+def place_flow(
+    graph: Graph, sites: Sequence[Site], pins: Mapping[str, str], known: Mapping[str, float], default: str
+) -> Placed:
+    """A node that has an engine keeps it, unless `pins` says another. A run tests conditions on the `default`."""
     for name, engine in pins.items():
         node = graph.nodes[graph.named(name)]
         graph.put(replace(node, engine=graph.dictionary.known_engine(engine).name, implementation=""))
-    placer = _Placer(graph, sites, known)
+    placer = _Placer(graph, sites, known, default)
     return Placed(placer.apply(placer.choose()), placer.unmet)
 
 
 class _Placer:
-    def __init__(self, graph: Graph, offered: Sequence[Site], known: Mapping[str, float]) -> None:
-        self._graph, self._offered = graph, offered
-        self._sizes = estimate_sizes(graph, known)
+    def __init__(self, graph: Graph, offered: Sequence[Site], known: Mapping[str, float], default: str) -> None:
+        self._graph, self._offered, self._default = graph, offered, default
+        self._has_sql = "sql" in map(graph.engine, graph.nodes)
+        self._sizes = Sizes(graph, known)
         self._costs = Costs(graph, self._sizes)
         self._wishes = list(requirements.requirements(graph.flow()))
         self._hops = [hop for hop in map(graph.hop, graph.edges) if hop.carries]
@@ -117,6 +119,12 @@ class _Placer:
             graph.put(replace(graph.nodes[name], resources=resources))
         total = trait(ESTIMATE, f"{sum(each.seconds for each in estimates.values()):.3g}")
         graph.original = replace(graph.original, resources=(*without(graph.original.resources, ESTIMATE), total))
+        weighed = dict.fromkeys(self._sites[each].engine for options in self._options.values() for each in options)
+        if guessed := [each for each in weighed if not self._costs.is_measured(each)]:
+            graph.changes.append(
+                f"No cost models are measured for {listing(guessed)}, so the estimates there are guesses, "
+                "with no time to start. Register some, with a STARTCOST, or choose the engine with --pin."
+            )
         if assumed := self._sizes.assumed:
             advice = "`kb run --record` measures it."
             graph.changes.append(
@@ -130,7 +138,7 @@ class _Placer:
     def _engine(self, name: str) -> str:
         """A connector with a condition and no engine has it tested on the default one."""
         engine = self._graph.engine(name)
-        return _DEFAULT if engine == AGNOSTIC and self._graph.is_gate(name) else engine
+        return self._default if engine == AGNOSTIC and self._graph.is_gate(name) else engine
 
     def _sites_of(self, engine: str) -> list[Site]:
         """SQL in general runs in a database that is on offer."""
@@ -202,7 +210,7 @@ class _Placer:
 
     def _assign(self, name: str, site: Site) -> None:
         graph, node = self._graph, self._graph.nodes[name]
-        is_general = site.connection and "sql" in map(graph.engine, graph.nodes)
+        is_general = site.connection and self._has_sql
         engine = node.engine if graph.engine(name) != AGNOSTIC else "sql" if is_general else site.engine
         is_unclear = site.connection and sum(bool(each.connection) for each in self._sites) > 1
         said = [conventions.setting(conventions.CONNECTION, site.connection)] if is_unclear else []
@@ -215,13 +223,14 @@ class _Placer:
         import networkx
 
         graph, taken = self._graph, set[str]()
-        order = [name for name in graph.order() if not self._is_connector(name)]
+        order = {name: place for place, name in enumerate(graph.order()) if not self._is_connector(name)}
         joined: networkx.Graph[str] = networkx.Graph(hop[:2] for hop in self._hops if sites[hop[0]] == sites[hop[1]])
         joined.add_nodes_from(order)
         is_job = any(map(graph.is_gate, graph.nodes))
         groups = networkx.connected_components(joined.subgraph(order))
-        for members in sorted((sorted(each, key=order.index) for each in groups), key=lambda m: order.index(m[0])):
+        for members in sorted((sorted(each, key=order.__getitem__) for each in groups), key=lambda m: order[m[0]]):
             flow_id = free_name(graph.engine(members[0]), taken)
             taken.add(flow_id.casefold())
-            graph.put(*(replace(graph.nodes[name], flow_id=flow_id) for name in members if not is_job))
+            for name in () if is_job else members:
+                graph.put(replace(graph.nodes[name], flow_id=flow_id))
             graph.changes.append(f"On {graph.engine(members[0])}: {listing(members)}.")

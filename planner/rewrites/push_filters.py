@@ -14,6 +14,9 @@ from flowkb.planner.costing.sizes import SELECTIVITY, SIZE
 from flowkb.planner.editing import lineage
 from flowkb.planner.editing.graph import Graph, Hop, passing, without
 
+#: The most nodes that a condition moves past. Without it, the work grows with the square of a long run of filters.
+MOST_PASSED = 100
+
 
 class _Landing(NamedTuple):
     hop: Hop
@@ -23,10 +26,10 @@ class _Landing(NamedTuple):
 
 
 def push_filters(graph: Graph) -> None:
-    for name in graph.order():
+    for name in (name for name in graph.order() if graph.operation(name) == "Filter"):
         entering = graph.entering(name)
         is_plain = [hop.carries and graph.is_unchanged(hop.sent, hop.taken) for hop in entering] == [True]
-        if graph.operation(name) == "Filter" and is_plain and lineage.is_known(graph, name):
+        if is_plain and lineage.is_known(graph, name):
             _push(graph, name, entering[0])
 
 
@@ -83,7 +86,7 @@ def _landings(graph: Graph, name: str, start: _Landing) -> list[_Landing]:
     found, pending = [], [(start, start)]
     while pending:
         landing, worthwhile = pending.pop()
-        earlier = _one_earlier(graph, name, landing)
+        earlier = _one_earlier(graph, name, landing) if len(landing.passed) < MOST_PASSED else []
         is_filter = graph.operation(landing.hop.source) == "Filter"
         pending += ((each, worthwhile if is_filter else each) for each in earlier)
         found += [worthwhile] * (not earlier and worthwhile is not start)
@@ -94,7 +97,7 @@ def _one_earlier(graph: Graph, own: str, landing: _Landing) -> list[_Landing]:
     name, names = landing.hop.source, names_in(landing.condition)
     entering, operation = graph.entering(name), graph.operation(name)
     if (
-        len(graph.leaving(name)) != 1
+        graph.edges.count_out_of(name) != 1
         or not entering
         or not all(hop.carries for hop in entering)
         or not lineage.is_known(graph, name)

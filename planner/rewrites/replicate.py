@@ -13,10 +13,10 @@ _TASK = "be replicated"
 def replicate_nodes(graph: Graph, names: Iterable[str], copies: int) -> None:
     if copies == 2:
         raise InputError("Two copies cannot outvote a faulty one. Give --copies 3 or more.")
-    for chain in branches.chains(graph, names, copies, _TASK):
+    for chain, is_ordered in branches.chains(graph, names, copies, _TASK):
         for name in (name for name in chain if any(map(reads_clock, graph.terms(name)))):
             raise graph.refusal(name, _TASK, "it reads the clock, so its copies would not agree.")
-        order = branches.order_to_restore(graph, chain, _TASK)
+        order = branches.order_to_restore(graph, chain[-1], _TASK) if is_ordered else []
         voter = branches.branch_out(graph, chain, copies, (), "Voter", "vote")
         if order:
             sort = passing(graph.new_name(f"{chain[-1]}_sort"), "Sort", voter.outputs[0].attributes, order, voter)

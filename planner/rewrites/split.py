@@ -1,9 +1,10 @@
 """Cutting a flow into flows that run one after another, and hand their rows on in Parquet files."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import permutations
+from itertools import product
 
 from flowkb.kb.dictionary.model import AGNOSTIC
 from flowkb.kb.errors import InputError, listing
@@ -16,12 +17,13 @@ from flowkb.planner.editing.graph import Graph, without
 
 #: On the two data stores that stand for a cut edge. Its value is the name of the flow that was cut.
 CUT_FROM = "cut_from"
+_SIGNS = (":", "->", ">")
 _Pair = tuple[str, str]
 
 
 def split_flow(graph: Graph, at: Sequence[str]) -> list[Flow]:
     """Each of `at` is `from:to`. With none, it cuts where the engine changes. The flows come in an order to run in."""
-    asked = {_edge(graph, each) for each in at} or _borders(graph)
+    asked = _edges(graph, at) or _borders(graph)
     if not asked:
         raise InputError("the flow is on one engine, so say where to cut it: --at FROM:TO.", graph.original.file)
     groups, shown = _groups(graph, asked), graph.shown()
@@ -31,7 +33,9 @@ def split_flow(graph: Graph, at: Sequence[str]) -> list[Flow]:
     notes: list[list[str]] = [[] for _ in groups]
     #: In its own flow, each store that is read takes the name of the node that it stands for.
     names: list[dict[str, str]] = [{} for _ in groups]
-    for edge in [edge for edge in graph.edges if number[edge.source] != number[edge.target]]:
+    cuts = [edge for edge in graph.edges if number[edge.source] != number[edge.target]]
+    _check_cuts(graph, cuts)
+    for edge in cuts:
         file = free_name(re.sub(r"\W+", "_", f"{whole}_{edge.source}_{edge.target}")[:100], files)
         files.add(file.casefold())
         written, read = _cut(graph, edge, f"{file}.parquet", whole)
@@ -44,19 +48,34 @@ def split_flow(graph: Graph, at: Sequence[str]) -> list[Flow]:
         graph.put(Node(name, "Datastore", "FlowOutput", "", AGNOSTIC, "", schemata))
         graph.link(shown, name)
         number[name] = number[shown]
+    nodes, edges = list[list[Node]]([] for _ in groups), list[list[Edge]]([] for _ in groups)
+    for node in _with_databases(graph, number):
+        nodes[number[node.name]].append(node)
+    for edge in graph.edges:
+        edges[number[edge.source]].append(edge)
     return [
-        _part(graph, {name for name in number if number[name] == place}, f"{whole}_{place + 1}", names[place], each)
-        for place, each in enumerate(notes)
+        _part(graph, f"{whole}_{n}", *each) for n, each in enumerate(zip(nodes, edges, names, notes, strict=True), 1)
     ]
 
 
-def _edge(graph: Graph, text: str) -> _Pair:
-    pairs = [(edge.source, edge.target) for edge in graph.edges]
-    for pair in pairs:
-        if text.casefold() in (sign.join(pair).casefold() for sign in (":", "->", ">")):
-            return pair
-    known = listing(":".join(pair) for pair in pairs) or "none"
-    raise InputError(f"the flow has no edge {text!r}. It has {known}.", graph.original.file)
+def _edges(graph: Graph, texts: Sequence[str]) -> set[_Pair]:
+    """A name may hold a colon, and two may differ only in letter case."""
+    pairs = list(dict.fromkeys((edge.source, edge.target) for edge in graph.edges))
+    spelt: dict[str, list[_Pair]] = defaultdict(list)
+    for pair, sign in product(pairs, _SIGNS):
+        spelt[sign.join(pair).casefold()].append(pair)
+    found = set()
+    for text in texts:
+        alike = spelt[text.casefold()]
+        alike = [pair for pair in alike if any(sign.join(pair) == text for sign in _SIGNS)] or alike
+        if not alike:
+            known = listing(":".join(pair) for pair in pairs) or "none"
+            raise InputError(f"the flow has no edge {text!r}. It has {known}.", graph.original.file)
+        if alike[1:]:
+            meant = listing(map("->".join, alike), "or")
+            raise InputError(f"{text!r} could be several edges. Write {meant}.", graph.original.file)
+        found.add(alike[0])
+    return found
 
 
 def _borders(graph: Graph) -> set[_Pair]:
@@ -77,12 +96,15 @@ def _groups(graph: Graph, cuts: set[_Pair]) -> list[set[str]]:
 
     order, pairs = graph.order(), [(edge.source, edge.target) for edge in graph.edges]
     levels: dict[str, int] = {}
+    rank = {name: place for place, name in enumerate(order)}
     for name in order:
-        levels[name] = max((levels[one] + ((one, name) in cuts) for one, other in pairs if other == name), default=0)
+        levels[name] = max(
+            (levels[edge.source] + ((edge.source, name) in cuts) for edge in graph.edges.into(name)), default=0
+        )
     for kept in ([each for each in pairs if each not in cuts], [(a, b) for a, b in pairs if levels[a] == levels[b]]):
         joined: networkx.Graph[str] = networkx.Graph(kept)
         joined.add_nodes_from(order)
-        groups = sorted(networkx.connected_components(joined), key=lambda each: min(map(order.index, each)))
+        groups = sorted(networkx.connected_components(joined), key=lambda each: min(map(rank.__getitem__, each)))
         number = {name: place for place, group in enumerate(groups) for name in group}
         after: networkx.DiGraph[int] = networkx.DiGraph([(number[a], number[b]) for a, b in {*pairs} - {*kept}])
         after.add_nodes_from(range(len(groups)))
@@ -97,38 +119,51 @@ def _groups(graph: Graph, cuts: set[_Pair]) -> list[set[str]]:
 
 def _check_stores(graph: Graph, number: dict[str, int]) -> None:
     """One flow reads all that it does before it publishes anything."""
-    stores = {name: graph.store(name) for name in graph.nodes if graph.store(name)}
-    for writer, reader in permutations(stores, 2):
-        is_pair = graph.is_sink(writer) and not graph.is_sink(reader) and stores[writer] == stores[reader]
-        if is_pair and number[writer] < number[reader]:
-            cause = f"{writer} would replace {stores[writer][0]} before {reader} has read it."
+    readers: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for name in (name for name in graph.nodes if graph.store(name) and not graph.is_sink(name)):
+        readers[graph.store(name)].append(name)
+    for writer in filter(graph.is_sink, graph.nodes):
+        for reader in (each for each in readers[graph.store(writer)] if number[writer] < number[each]):
+            cause = f"{writer} would replace {graph.store(writer)[0]} before {reader} has read it."
             raise InputError(f"the flow cannot be cut there: {cause}", graph.original.file)
 
 
-def _with_database(graph: Graph, name: str, members: set[str]) -> Node:
-    """A node in a database must say which, if the table that did so is in another flow."""
-    node, in_database = graph.nodes[name], graph.engine(name) in (conventions.IN_DATABASE, "sql")
+def _with_databases(graph: Graph, number: dict[str, int]) -> Iterator[Node]:
+    """The nodes. One in a database must say which, if the table that did so is in another flow."""
     tables = {each: graph.store(each)[1] for each in graph.nodes if any(graph.store(each)[1:])}
-    if not in_database or conventions.CONNECTION in conventions.settings(node) or not tables or tables.keys() & members:
-        return node
-    nearest = next((each for each in tables if each in graph.above(name)), next(iter(tables)))
-    return replace(node, properties=(*node.properties, conventions.setting(conventions.CONNECTION, tables[nearest])))
+    with_table = {number[each] for each in tables}
+    for name, node in graph.nodes.items():
+        is_lost = tables and number[name] not in with_table and graph.engine(name) in (conventions.IN_DATABASE, "sql")
+        if is_lost and conventions.CONNECTION not in conventions.settings(node):
+            above = graph.above(name)
+            connection = tables[next((each for each in tables if each in above), next(iter(tables)))]
+            node = replace(node, properties=(*node.properties, conventions.setting(conventions.CONNECTION, connection)))
+        yield node
+
+
+def _check_cuts(graph: Graph, cuts: list[Edge]) -> None:
+    takers, idle, gated = lineage.order_takers(graph), graph.idle(), set[str]()
+    for name in graph.order():
+        if graph.is_gate(name) or any(edge.source in gated and edge.is_enabled for edge in graph.edges.into(name)):
+            gated.add(name)
+    for edge in cuts:
+        hop = graph.hop(edge)
+        untyped = [each.name for each in hop.needed if graph.dictionary.data_type(each.type) in (None, "any")]
+        is_ranked = "TopK" in takers[edge.source] and lineage.order_after(graph, edge.source) != []
+        causes = {
+            "it carries no rows.": not hop.carries or edge.source in idle,
+            "what follows it would no longer wait for a connector.": edge.source in gated,
+            f"{listing(untyped)} has no data type to be stored as.": untyped,
+            "the first rows are taken later, by an order that a file does not state.": is_ranked,
+        }
+        for cause in (cause for cause, holds in causes.items() if holds):
+            said = f"the edge {edge.source}:{edge.target} cannot be cut: {cause}"
+            raise InputError(said, graph.original.file, edge.line)
 
 
 def _cut(graph: Graph, edge: Edge, file: str, whole: str) -> _Pair:
     """The names of the store that is written, and of the one that is read."""
     hop = graph.hop(edge)
-    untyped = [each.name for each in hop.needed if graph.dictionary.data_type(each.type) in (None, "any")]
-    takers = lineage.order_takers(graph, edge.source) if lineage.order_after(graph, edge.source) != [] else []
-    causes = {
-        "it carries no rows.": not hop.carries,
-        "what follows it would no longer wait for a connector.": any(map(graph.is_gate, graph.above(edge.source))),
-        f"{listing(untyped)} has no data type to be stored as.": untyped,
-        "the first rows are taken later, by an order that a file does not state.": "TopK"
-        in map(graph.operation, takers),
-    }
-    for cause in (cause for cause, holds in causes.items() if holds):
-        raise InputError(f"the edge {edge.source}:{edge.target} cannot be cut: {cause}", graph.original.file, edge.line)
     properties = (conventions.setting(conventions.FILE_PATH, file), conventions.setting(CUT_FROM, whole))
     store = Node("", "Datastore", "", "", AGNOSTIC, "", (Schema("1", hop.needed),), properties=properties)
     written = replace(store, name=graph.new_name(f"to_{edge.target}"), optype="FileOutput")
@@ -139,14 +174,16 @@ def _cut(graph: Graph, edge: Edge, file: str, whole: str) -> _Pair:
     return written.name, read.name
 
 
-def _part(graph: Graph, members: set[str], title: str, names: dict[str, str], notes: list[str]) -> Flow:
-    whole = graph.flow()
-    has_result = not any(CUT_FROM in conventions.settings(graph.nodes[n]) and graph.is_sink(n) for n in members)
+def _part(
+    graph: Graph, title: str, nodes: list[Node], edges: list[Edge], names: dict[str, str], notes: list[str]
+) -> Flow:
+    whole = graph.original
+    has_result = not any(CUT_FROM in conventions.settings(node) and graph.is_sink(node.name) for node in nodes)
     flow = replace(
         whole,
         metadata=replace(whole.metadata, name=title),
-        nodes=tuple(_with_database(graph, name, members) for name in graph.nodes if name in members),
-        edges=tuple(edge for edge in whole.edges if edge.source in members),
+        nodes=tuple(nodes),
+        edges=tuple(edges),
         properties=whole.properties if has_result else without(whole.properties, conventions.GOAL),
         notes=tuple(notes),
         file=None,

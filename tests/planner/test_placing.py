@@ -81,11 +81,11 @@ def test_no_other_placement_costs_less(store, seed):
         for each in made.nodes
     )
     made, sites = replace(made, nodes=tuple(nodes)), [Site("duckdb"), Site("postgres", URL), Site("spark")]
-    totals = []
+    totals, graph = [], Graph(made, current_snapshot(store).catalogue)
     for choice in product([each.engine for each in sites], repeat=6):
         pins = {each.name: engine for each, engine in zip(made.nodes, choice, strict=True)}
         try:
-            estimates = place_flow(Graph(made, current_snapshot(store).catalogue), sites, pins, {}).estimates
+            estimates = place_flow(graph.around(graph.nodes), sites, pins, {}, "duckdb").estimates
         except flowkb.InputError:
             continue
         totals.append(sum(each.seconds for each in estimates.values()))
@@ -186,3 +186,16 @@ def test_what_depends_on_a_locale_goes_into_a_database_only_if_it_is_pinned(stor
     made = flow(names, node("lower", "Filter", "name", None, "filter_cond: LOWER|name = 'é'"))
     assert engines(flowkb.place(store, made))["lower"] == "duckdb"
     assert engines(flowkb.place(store, made, pins={"lower": "postgres"}))["lower"] == "postgres"
+
+
+def test_an_engine_with_no_cost_models_is_named(store):
+    def doubts(engines):
+        return [each for each in flowkb.place(store, sales(100), engines=engines).flow.notes if "No cost model" in each]
+
+    assert doubts(None) == doubts("spark-streaming,duckdb") == []
+    assert "are measured for pig, so" in doubts("duckdb,pig")[0]
+
+
+def test_too_many_sites_are_refused():
+    with pytest.raises(flowkb.InputError, match="among 10 engines and databases at most"):
+        cheapest_within(Objective([Factor(("a",), {})], {}), {"a": range(11)}, [])

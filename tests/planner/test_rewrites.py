@@ -7,6 +7,9 @@ from pathlib import Path
 import pytest
 
 import flowkb
+from flowkb.kb.xlm.structure import Structure
+from flowkb.planner.editing import graph
+from flowkb.planner.rewrites import delay_pes, push_filters
 from tests.support.flows import flow, node, saved
 from tests.support.random_flows import call, result, step, store_with_pes, table, typed
 from tests.support.turtle import pe, types
@@ -266,3 +269,68 @@ def test_planned_flows_compose_in_any_order_and_an_option_reaches_each_copy(kb, 
     kb("flow partition whole.xlm --nodes price --copies 2 -o parts.xlm").ok()
     fares = [sorted(kb(f"run {each} --set price.per_minute=2").ok().split()) for each in ("whole.xlm", "parts.xlm")]
     assert fares[0] == fares[1] != sorted(kb("run parts.xlm").ok().split())
+
+
+@pytest.mark.parametrize(
+    ("data_type", "ascending"),
+    [
+        ("integer", ["9", "10"]),
+        ("double", ["-INF", "1e-3"]),
+        ("string", ["10", "9"]),
+        ("timestamp", ["2024-01-01T12:00:00+05:00", "2024-01-01T09:00:00"]),
+    ],
+)
+def test_bounds_ascend_as_values_of_the_key(store, data_type, ascending):
+    key = f"a:{data_type}"
+    made = flow(node("in", "FileInput", key, file_path="in.csv"), node("it", "Project", key))
+    assert flowkb.partition(store, made, "it", copies=3, key="a", bounds=ascending).notes
+    for bounds in (ascending[::-1], ascending[:1] * 2):
+        with pytest.raises(flowkb.InputError, match="--bounds must ascend"):
+            flowkb.partition(store, made, "it", copies=3, key="a", bounds=bounds)
+
+
+def test_an_edge_that_no_rows_reach_is_not_cut(store, rows):
+    made = flow(rows, *(step(name, "Project", "k a b") for name in "xyz"))
+    made = replace(made, edges=(made.edges[0], replace(made.edges[1], enabled="N"), made.edges[2]))
+    with pytest.raises(flowkb.InputError, match="y:z cannot be cut: it carries no rows"):
+        flowkb.split(store, made, at="y:z")
+
+
+def test_a_connector_that_only_waits_is_given_no_output(store, rows):
+    made = flow(rows, keep("k a b", "a > 1"), node("wait", "Connector", ""), edges="rows>keep rows>wait")
+    first, _ = flowkb.split(store, made, at="rows:keep")
+    assert [each.name for each in first.nodes] == ["rows", "to_keep", "wait"]
+
+
+def test_an_edge_is_named_exactly_or_not_at_all(store, rows):
+    made = flow(rows, *(step(name, "Project", "k a b") for name in ("a:b", "c", "a", "b:c")))
+    with pytest.raises(flowkb.InputError, match="Write a:b->c or a->b:c"):
+        flowkb.split(store, made, at="a:b:c")
+    assert flowkb.split(store, made, at="a->b:c")[1].nodes[-1].name == "b:c"
+
+
+def test_a_step_moves_only_so_far(store, rows, monkeypatch):
+    monkeypatch.setattr(delay_pes, "MOST_PASSED", 2)
+    monkeypatch.setattr(push_filters, "MOST_PASSED", 2)
+    made = flow(rows, *(step(name, "Project", "k a b") for name in "xyz"), keep("k a b", "a > 1"))
+    assert feeders(flowkb.push_down(store, made), "keep") == ["x"]
+    cheap = (call(f"p{n}", "halved", "k a b y", "a", f"z{n}", "k a b y") for n in range(3))
+    made = flow(rows, call("dear", "costly", "k a b", "a", "y"), *cheap)
+    assert feeders(flowkb.push_down(store, made), "dear") == ["p1"]
+
+
+def test_the_work_of_a_rewrite_grows_with_the_flow_and_no_faster(store, rows, monkeypatch):
+    def counted(made):
+        work[-1] += len(made.nodes)
+        return Structure(made)
+
+    monkeypatch.setattr(graph, "Structure", counted)
+    work = []
+    for size in (10, 40):
+        pairs = ((call(f"p{n}", "costly", "k a b", "a", "y"), keep("k a b y", "y > 1", f"f{n}")) for n in range(size))
+        steps = ((*pair, step(f"d{n}", "Distinct", "k a b")) for n, pair in enumerate(pairs))
+        made = flow(rows, *(each for some in steps for each in some))
+        work.append(0)
+        flowkb.push_down(store, made)
+        flowkb.split(store, made, at=[f"p{n}:f{n}" for n in range(size)])
+    assert work[1] < 5 * work[0]
