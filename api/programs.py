@@ -1,30 +1,30 @@
 """What a generated program is written in, and the result of running one."""
 
 import json
+import os
 import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import nullcontext, redirect_stdout
+from contextlib import closing, nullcontext, redirect_stdout, suppress
 from dataclasses import dataclass, field
 from io import TextIOWrapper
 from pathlib import Path
 from typing import Any, Literal, TextIO
-
-import pyarrow as pa
 
 from flowkb.api.arguments import File
 from flowkb.engines.registry import DEFAULT, ENGINES
 from flowkb.engines.runtime import steps
 from flowkb.engines.runtime.execution import Execution, Wishes
 from flowkb.engines.runtime.parts import run_parts
-from flowkb.engines.runtime.showing import print_rows, printable
-from flowkb.engines.runtime.spool import Spool, spooled
-from flowkb.engines.runtime.stopping import stoppable
-from flowkb.engines.runtime.text_values import counted_rows
+from flowkb.engines.runtime.showing import Shown
+from flowkb.engines.runtime.stopping import PATIENCE, stoppable
+from flowkb.engines.runtime.text_values import counted_rows, printable
 from flowkb.kb.errors import FlowkbError, InputError, RunError, listing
 from flowkb.kb.naming import free_name
 
+#: The exit status after Ctrl-C.
+_STOPPED = 130
 _STATES = {"resumed": "from an earlier run", "skipped": "did not run", "failed": "failed"}
 
 
@@ -303,29 +303,15 @@ class Program:
             counts=counts,
             progress=progress or (lambda _stage: None),
         )
+        shown = Shown(output, format, is_live=folder is not None)
+        scratch = Path(tempfile.mkdtemp(prefix="flowkb-"))
+        execution = Execution(list(self._steps.values()), self._file.parent, scratch, wishes, shown.add)
+        execution.within = {name: part.transformation for part, names in self._parts for name in names}
         # What a PE prints must not get among the rows.
-        with (
-            tempfile.TemporaryDirectory(prefix="flowkb-") as scratch,
-            redirect_stdout(sys.stderr) if output else nullcontext(),
-        ):
-            shown = _Shown(output, format, is_live=folder is not None, progress=wishes.progress)
-            execution = Execution(list(self._steps.values()), self._file.parent, Path(scratch), wishes, shown.add)
-            execution.within = {name: part.transformation for part, names in self._parts for name in names}
-            try:
-                with stoppable():
-                    execution.prepare()
-                    run_parts(execution, self._parts, self._file.with_suffix(".recovery"))
-            except KeyboardInterrupt:
-                if not follow:
-                    raise
-            except FlowkbError as error:
-                error.message = execution.environment.hidden(error.message)
-                error.args = (error.message,)
-                if execution.environment.has_secrets:
-                    raise error from None
-                raise
-            finally:
-                execution.outputs.discard()
+        with closing(execution), execution.reporting(), redirect_stdout(sys.stderr) if output else nullcontext():
+            with suppress(KeyboardInterrupt) if follow else nullcontext(), stoppable(give_up=execution.close):
+                execution.prepare()
+                run_parts(execution, self._parts, self._file.with_suffix(".recovery"))
             return Run(tuple(_counts(execution) if counts else ()), tuple(execution.notes()), shown.finish())
 
     def main(self) -> None:
@@ -342,12 +328,20 @@ class Program:
         parser.add_argument("--quiet", "-q", dest="counts", action="store_false", help="count no node's rows")
         if isinstance(sys.stdout, TextIOWrapper) and not sys.stdout.isatty():
             sys.stdout.reconfigure(encoding="utf-8")
+        flags = vars(parser.parse_args())
         try:
-            if report := self.run(**vars(parser.parse_args()), output=sys.stdout).report():
-                print(report, file=sys.stderr)
+            with stoppable(give_up=lambda: os._exit(_STOPPED), patience=PATIENCE + 2):
+                report = self.run(**flags, output=sys.stdout).report()
         except FlowkbError as error:
             print(error, file=sys.stderr)
             sys.exit(1 if isinstance(error, RunError) else 2)
+        except KeyboardInterrupt:
+            sys.exit(_STOPPED)
+        except BrokenPipeError:
+            # The reader has seen enough, as `head` does. Python would complain again as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        else:
+            print(report, end="\n" * bool(report), file=sys.stderr)
 
     def _add(self, step: steps.Step) -> None:
         if not re.fullmatch(r"[\w ]+", step.name) or step.name in self._steps:
@@ -374,39 +368,6 @@ class Program:
         }
         for cause in (cause for cause, holds in faults.items() if holds):
             raise InputError(cause)
-
-
-class _Shown:
-    """The rows of the ends that are no sink. A run that may yet fail prints none."""
-
-    def __init__(self, output: TextIO | None, format: str, is_live: bool, progress: Callable[[str], None]) -> None:
-        self._output = output
-        self._format = format
-        self._is_live = is_live and output is not None
-        self._progress = progress
-        self._parts: dict[str, list[Spool]] = {}
-
-    def add(self, end: steps.Show, rows: Spool) -> None:
-        title = end.node or "result"
-        if end.sort and self._output:
-            table = pa.Table.from_batches(rows(), rows.schema).sort_by(
-                [(name, "ascending") for name in rows.schema.names]
-            )
-            rows = spooled(table.to_batches(), rows.schema, rows.path.with_suffix(".sorted"))
-        if self._is_live and self._output:
-            print_rows(rows, self._output, self._format, title not in self._parts)
-            rows.path.unlink()
-        self._parts.setdefault(title, []).extend([rows] * (not self._is_live))
-
-    def finish(self) -> Any:
-        if self._output is None:
-            parts = next(reversed(self._parts.values()), None)
-            return parts and pa.Table.from_batches((batch for rows in parts for batch in rows()), parts[0].schema)
-        for title, parts in self._parts.items():
-            self._output.write(f"{title}:\n" * (len(self._parts) > 1 and bool(parts)))
-            for rows in parts:
-                print_rows(rows, self._output, self._format, True)
-        return None
 
 
 def _counts(execution: Execution) -> Iterator[NodeCount]:

@@ -1,10 +1,14 @@
 """The engines that flowkb has, and the generators that other packages add."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from flowkb.kb.errors import InputError, did_you_mean, listing, near_spellings
+
+if TYPE_CHECKING:
+    from flowkb.engines.runtime.execution import Execution
+    from flowkb.engines.runtime.steps import Part, Step
 
 #: Each entry point of this group is a function of a store, a flow and a folder, that gives a Python program.
 GROUP = "flowkb.generators"
@@ -19,9 +23,17 @@ class Engine(NamedTuple):
     def dialect(self) -> Any:
         return import_module(f"flowkb.engines.{self.package}.dialect").DIALECT
 
+    def check(self, execution: "Execution", part: "Part", steps: "Sequence[Step]") -> None:
+        """Raise InputError if it could not run these steps. Each part is checked before any runs."""
+        if check := getattr(self._running, "check", None):
+            check(execution, part, steps)
+
+    def run(self, execution: "Execution") -> None:
+        getattr(self._running, self.runner)(execution)
+
     @property
-    def run(self) -> Any:
-        return getattr(import_module(f"flowkb.engines.{self.package}.running"), self.runner)
+    def _running(self) -> Any:
+        return import_module(f"flowkb.engines.{self.package}.running")
 
 
 ENGINES = {

@@ -19,6 +19,7 @@ from flowkb.engines.compiling.values import (
     scale_of,
     widens,
 )
+from flowkb.engines.runtime.text_values import is_plain_text
 from flowkb.kb.catalogue.values import misfit
 from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.dictionary.model import AGGREGATE, AGNOSTIC, ANALYTIC, DATATYPE, OPERATORS, Entry, Mapping
@@ -102,6 +103,8 @@ class Writer:
         """The text as a value of the type. One with `${NAME}` in it is bound when the program runs."""
         if text is None:
             return Value("NULL", UNKNOWN) if data_type == UNKNOWN else self._cast(Value("NULL", UNKNOWN), data_type)
+        if not is_plain_text(text):
+            raise InputError(f"{text!r} has a NUL, or a byte that is not UTF-8, which SQL cannot hold.")
         if data_type == "decimal" or (
             data_type == "integer" and len(text) > 18 and not misfit(text, "integer") and abs(int(text)) >= 2**63
         ):

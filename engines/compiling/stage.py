@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from flowkb.engines.compiling.expressions import Writer
 from flowkb.engines.compiling.values import UNKNOWN, Value, a
+from flowkb.engines.runtime.joins import MARKS
 from flowkb.engines.runtime.steps import Query, Step
+from flowkb.engines.runtime.text_values import is_plain_text
 from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.dictionary.model import Entry
 from flowkb.kb.errors import InputError, listing
@@ -188,6 +190,8 @@ class Stage:
     def add(self, step: Step) -> Rows:
         if len({name.casefold() for name in step.columns}) < len(step.columns):
             raise InputError(f"two of {listing(step.columns)} differ only in letter case, which SQL cannot tell apart.")
+        for name in (name for name in step.columns if not is_plain_text(name) or name in MARKS):
+            raise InputError(f"no engine takes {name!r} as the name of a column. Rename it.")
         self.steps.append(replace(step, name=self.new_name(self.node.name)))
         return Rows(self.steps[-1].name, dict(step.columns), self.node.name)
 

@@ -13,6 +13,7 @@ from flowkb.engines.formats.files import files_at, seekable
 from flowkb.engines.runtime.text_values import MisfitError, Notation, UndecidedError, decimal_mark_in, from_text
 from flowkb.kb.errors import InputError
 
+#: Data types are proposed from so many rows.
 _SAMPLE_ROWS = 10_000
 _FIXED = {"pcap": "captured:timestamp source:string destination:string protocol:integer bytes:integer"}
 _CANDIDATES = {
@@ -36,7 +37,11 @@ def columns_of(path: str) -> list[Column]:
     files = files_at(path, "The data")
     if not files:
         raise InputError("there is no data in it.", path)
-    first = files[0].path
+    with reading.unreadable_as_error(files[0].path):
+        return _columns_in(files[0].path)
+
+
+def _columns_in(first: str) -> list[Column]:
     format = reading.format_of(first, {})
     if format in _FIXED:
         return [Column(name, data_type) for name, data_type in (each.split(":") for each in _FIXED[format].split())]
@@ -48,9 +53,10 @@ def columns_of(path: str) -> list[Column]:
                 Column(each.name, _of_arrow(each.type), is_stored=True) for each in pyarrow.parquet.read_schema(file)
             ]
     if format == "jsonl":
-        rows = [row for _, row in islice(json_lines.objects(first, {}), _SAMPLE_ROWS)]
+        rows = [row.values for row in islice(json_lines.objects(first, {}), _SAMPLE_ROWS)]
         names = dict.fromkeys(key for row in rows for key in row)
-        return [_column(name, [str(row[name]) for row in rows if row.get(name) is not None]) for name in names]
+        texts = {name: [str(row[name]) for row in rows if row.get(name) is not None] for name in names}
+        return [_column(name, values) for name, values in texts.items()]
     layout = csv_layout.layout_of(first, (), {})
     cells = [row for _, row in islice(csv_layout.records(first, layout), _SAMPLE_ROWS)]
     named = ((place, name.strip()) for place, name in enumerate(layout.header) if name.strip())

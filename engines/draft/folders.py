@@ -17,6 +17,7 @@ from flowkb.engines.formats import reading
 from flowkb.engines.formats.files import extension, files_at
 from flowkb.engines.formats.names import folded
 from flowkb.engines.runtime.columns import schema_of
+from flowkb.engines.runtime.text_values import is_plain_text
 from flowkb.kb.errors import InputError, RunError
 
 #: A key is proposed from so many rows. A run that relies on it checks them all.
@@ -63,6 +64,8 @@ def _table(path: str, home: Path) -> Table:
     columns = columns_of(path)
     if not columns or len({each.label for each in columns}) < len(columns):
         raise InputError("it needs a header that gives each column a name of its own.", path)
+    for label in (each.label for each in columns if not is_plain_text(each.label)):
+        raise InputError(f"no engine takes {label!r} as the name of a column. Rename it.", path)
     file = path if "://" in path else Path(os.path.relpath(path, home)).as_posix()
     named = Path(path.partition("*")[0]).absolute()
     return Table(Path(os.path.normpath(named)).name.partition(".")[0], {"fk:file": file}, columns)
@@ -90,7 +93,9 @@ def _settled(column: Column, rows: Any) -> Column:
     """A column of whole numbers is text if any has a leading zero. Over all rows, that is no guess."""
     if column.data_type != "integer" or column.is_stored or not rows.num_rows:
         return column
-    if pc.any(pc.match_substring_regex(rows[column.label], r"^\s*0\d|[^-+\d\s.,']")).as_py():
+    if pc.any(
+        pc.match_substring_regex(rows[column.label], r"^\s*0\d|[^-+\d\s.,'\x{a0}\x{202f}\x{2019}\x{2212}]")
+    ).as_py():
         return column._replace(data_type="string")
     return column._replace(is_stored=rows.num_rows < MOST_ROWS)
 

@@ -18,6 +18,7 @@ from flowkb.engines.runtime.joins import MARKS, marked_join, plain_join, require
 from flowkb.engines.runtime.keys import ascends, repeated_key
 from flowkb.engines.runtime.spool import Spool
 from flowkb.engines.runtime.steps import Call, Check, Join, Query, Read, Step
+from flowkb.engines.runtime.stopping import interruptible
 from flowkb.kb.errors import RunError
 
 # Rows in a batch. Bytes may be pictures, so fewer of those are held.
@@ -120,16 +121,14 @@ class _Pipeline:
 
     def _fetched(self, step: Step, sql: str, feeds: dict[str, Feed]) -> Iterator[Any]:
         size = _HEAVY_ROWS if "binary" in step.columns.values() else _ROWS
-        with self._connection(bool(feeds)).cursor() as cursor:
+        with self._connection(bool(feeds)).cursor() as cursor, interruptible(cursor.interrupt):
             try:
                 for name, feed in feeds.items():
                     cursor.register(name, feed)
                 if "TIMESTAMPTZ" in sql:
                     cursor.execute("SET TimeZone = 'UTC'")
-                reader: Any = cursor.sql(sql, params=self._execution.parameters.get(step.name) or None).to_arrow_reader(
-                    size
-                )
-                yield from reader
+                parameters = self._execution.parameters.get(step.name) or None
+                yield from cursor.sql(sql, params=parameters).to_arrow_reader(size)
             except (duckdb.Error, OSError) as error:
                 raise_failure(feeds.values())
                 cause = " ".join(str(error).partition("\n\n")[0].split())

@@ -1,6 +1,7 @@
 """CSV, as people save it. Arrow cuts it into cells, and only the wanted columns are kept."""
 
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
@@ -11,12 +12,13 @@ import pyarrow.csv
 
 from flowkb.engines.formats.csv_layout import Layout, layout_of, records
 from flowkb.engines.formats.files import opened
+from flowkb.engines.formats.lines import LONGEST_ROW
 from flowkb.engines.formats.names import places_of
 from flowkb.engines.formats.notations import typed_batches
 from flowkb.kb.errors import RunError
 
 #: A row must fit in a block. Larger ones are tried for a file that has such a row.
-_BLOCKS = (1 << 21, 1 << 25, 1 << 29)
+_BLOCKS = (1 << 21, 1 << 25, LONGEST_ROW)
 
 
 def read(path: str, schema: Any, settings: Mapping[str, str]) -> Iterator[Any]:
@@ -76,7 +78,6 @@ class Cells:
 
     def _batches(self, places: list[int], block: int) -> Iterator[Any]:
         layout, names = self._layout, [str(place) for place in range(len(self._layout.header))]
-        blank = re.compile(rf'[\s"\x1a{re.escape(layout.delimiter)}]*')
         with opened(self._path) as file:
             stream = _AfterLines(pa.transcoding_input_stream(file, layout.encoding or "utf-8", "utf-8"), layout.lines)
             spans_lines = False
@@ -86,7 +87,7 @@ class Cells:
                 pyarrow.csv.ParseOptions(
                     delimiter=layout.delimiter,
                     newlines_in_values=True,
-                    invalid_row_handler=lambda row: "skip" if blank.fullmatch(row.text) else "error",
+                    invalid_row_handler=_SkipBlank(layout.delimiter),
                 ),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pa.binary()),
@@ -139,6 +140,25 @@ class Cells:
                 raise RunError(f"{where}: this is not UTF-8, as the rest of the file is.") from None
             self._is_utf8 = False
         return pa.array([each and each.decode("cp1252", "replace") for each in cells.to_pylist()], pa.string())
+
+
+class _SkipBlank:
+    """What Arrow does with a row that has the wrong number of cells."""
+
+    def __init__(self, delimiter: str) -> None:
+        self._blank = re.compile(rf'[\s"\x1a{re.escape(delimiter)}]*')
+
+    def __call__(self, row: Any) -> str:
+        return "skip" if self._blank.fullmatch(row.text) else "error"
+
+
+def _print_unraisable(fault: Any, usual: Any = sys.unraisablehook) -> None:
+    """For such a row that is not UTF-8, pyarrow prints a traceback before it raises the error."""
+    if not isinstance(fault.object, _SkipBlank):
+        usual(fault)
+
+
+sys.unraisablehook = _print_unraisable
 
 
 class _AfterLines:

@@ -9,6 +9,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from flowkb.engines.formats.files import as_python_file, opened
+from flowkb.engines.formats.lines import LONGEST_ROW, lines_of, too_long
 from flowkb.engines.formats.names import folded, placed_columns
 from flowkb.kb.errors import InputError, RunError
 
@@ -23,7 +24,7 @@ _NOT_TEXT = {
 }
 _END = "\uffff"
 
-csv.field_size_limit(1 << 30)
+csv.field_size_limit(LONGEST_ROW)
 
 
 class Layout(NamedTuple):
@@ -100,17 +101,21 @@ def records(path: str, layout: Layout) -> Iterator[tuple[int, list[str]]]:
         text = io.TextIOWrapper(as_python_file(file), layout.encoding or "utf-8-sig", "replace", newline="")
         # A quote that is left open takes in this last line too.
         taken: list[str] = []
-        rows = csv.reader(_noted(chain(text, ["\n", _END]), taken), delimiter=layout.delimiter)
+        rows = csv.reader(_noted(chain(lines_of(text, path), ["\n", _END]), taken), delimiter=layout.delimiter)
         line = 0
-        for row in rows:
-            if row and row[-1].endswith(_END) and row != [_END]:
-                raise RunError(f"{path}, row {line + 1}: a quote is opened here, and never closed.")
-            if rows.line_num > line + 1 and not _is_well_quoted(taken, layout.delimiter):
-                raise RunError(f"{path}, row {line + 1}: a quote is opened here, and the rows below fall inside it.")
-            taken.clear()
-            if line >= layout.lines and any(cell.strip() for cell in row) and row != [_END]:
-                yield line + 1, row
-            line = rows.line_num
+        try:
+            for row in rows:
+                if row and row[-1].endswith(_END) and row != [_END]:
+                    raise RunError(f"{path}, row {line + 1}: a quote is opened here, and never closed.")
+                if rows.line_num > line + 1 and not _is_well_quoted(taken, layout.delimiter):
+                    cause = "a quote is opened here, and the rows below fall inside it"
+                    raise RunError(f"{path}, row {line + 1}: {cause}.")
+                taken.clear()
+                if line >= layout.lines and any(cell.strip() for cell in row) and row != [_END]:
+                    yield line + 1, row
+                line = rows.line_num
+        except csv.Error:
+            raise too_long(f"{path}, row {line + 1}", "a quote is opened here, and what it holds") from None
 
 
 def _noted(lines: Iterable[str], taken: list[str]) -> Iterator[str]:

@@ -14,6 +14,7 @@ from flowkb.kb.errors import InputError, RunError, did_you_mean, near_spellings
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _WEB = ("http://", "https://")
+#: In bytes. A file at an HTTP URL is held in memory.
 _MOST_DOWNLOADED = 2_000_000_000
 
 
@@ -31,6 +32,35 @@ def file_system(url: str) -> tuple[Any, str]:
         raise InputError(f"{url} cannot be reached: {error}") from error
 
 
+def check_driver(path: str) -> None:
+    """Raise InputError for a URL that no installed driver takes."""
+    if "://" in path and not path.startswith(_WEB):
+        file_system(path)
+
+
+def make_folder_for(file: str | Path) -> None:
+    try:
+        Path(file).parent.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError):
+        other = next(each for each in Path(file).parents if os.path.lexists(each))
+        raise RunError(f"{file} cannot be written: {other} is a file, and would have to be a folder.") from None
+    except OSError as error:
+        raise unwritable(file, error) from error
+
+
+def unwritable(file: str | Path, error: Exception) -> RunError:
+    """Only the system's cause, since Arrow and DuckDB put the name of a temporary file before it."""
+    number = getattr(error, "errno", None)
+    cause = os.strerror(number) if number else str(error).rpartition('": ')[2].partition('"')[0]
+    return RunError(f"{file} cannot be written: {cause.rstrip('.')}.")
+
+
+def split_pattern(path: str) -> tuple[Path, str]:
+    """The innermost folder that exists, whose name is no pattern even if it looks like one, and the rest."""
+    folder = next(each for each in Path(path).parents if each.is_dir())
+    return folder, str(Path(path).relative_to(folder))
+
+
 def files_at(path: str, step: str) -> list[File]:
     """In a folder or by a glob, names that start with . or _ and empty files are passed over, as Spark does."""
     if path.startswith(_WEB):
@@ -39,10 +69,10 @@ def files_at(path: str, step: str) -> list[File]:
         return _remote(path, step)
     if Path(path).is_file():
         return [File(path, Path(path).stat().st_size)]
-    matches = [path] if Path(path).is_dir() else glob.glob(path, recursive=True)  # noqa: PTH207
+    matches = [path] if Path(path).is_dir() else _matches(*split_pattern(path))
     if not matches:
         near = near_spellings(Path(path).name, (each.name for each in Path(path).parent.glob("*")))
-        what = "no file matches" if glob.has_magic(path) else "there is no file"
+        what = "no file matches" if glob.has_magic(split_pattern(path)[1]) else "there is no file"
         raise RunError(f"{step}: {what} {path}.{did_you_mean(near[:1])}")
     found = {file for match in matches for file in _below(match) if _counts(file)}
     return [File(file, size) for file in sorted(found) if (size := Path(file).stat().st_size)]
@@ -82,6 +112,10 @@ def seekable(path: str) -> Iterator[Any]:
 
 def as_python_file(stream: Any) -> io.BufferedReader:
     return io.BufferedReader(stream, 1 << 20)
+
+
+def _matches(folder: Path, pattern: str) -> list[str]:
+    return [str(folder / each) for each in glob.glob(pattern, root_dir=folder, recursive=True)]  # noqa: PTH207
 
 
 def _below(path: str) -> Iterator[str]:

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, urljoin
 
-from flowkb.engines.formats.files import opened
+from flowkb.engines.formats.files import as_python_file, opened
 from flowkb.engines.formats.fitting import fitted
+from flowkb.engines.formats.lines import LONGEST_ROW, too_long
 from flowkb.engines.formats.names import places_of
 from flowkb.kb.errors import InputError, RunError
 from flowkb.kb.sources.text import decode
@@ -26,15 +27,20 @@ def read(path: str, schema: Any, _settings: Mapping[str, str]) -> Iterator[Any]:
         rows = [_from_feed(each) if "items" in document else _from_api(each) for each in listed]
     except (AttributeError, KeyError, TypeError) as error:
         raise RunError(f"{path} is not in Flickr's form, with items or photos: it lacks {error}.") from None
+    except ValueError as error:
+        raise RunError(f"{path} has a link or an owner that no URL can be made of: {error}.") from None
     yield from fitted([[[row[place] for row in rows] for place in places]], schema, path)
 
 
 def _document(path: str) -> Any:
     with opened(path) as file:
-        try:
-            text = decode(file.read(), path)
-        except InputError as error:
-            raise RunError(str(error)) from None
+        content = as_python_file(file).read(LONGEST_ROW + 1)
+    if len(content) > LONGEST_ROW:
+        raise too_long(path, "a feed is read whole, and this one")
+    try:
+        text = decode(content, path)
+    except InputError as error:
+        raise RunError(str(error)) from None
     wrapped = _CALLBACK.fullmatch(text)
     try:
         # The feeds write \' for an apostrophe, which JSON does not allow.

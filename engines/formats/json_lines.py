@@ -5,22 +5,29 @@ import json
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from flowkb.engines.formats.csv_layout import encoding_of
 from flowkb.engines.formats.files import as_python_file, opened
+from flowkb.engines.formats.lines import LONGEST_ROW, batched, lines_of, too_long
 from flowkb.engines.formats.names import folded, places_of
 from flowkb.engines.formats.notations import typed_batches
 from flowkb.engines.runtime.columns import NUMBERS
 from flowkb.kb.errors import RunError
 
-_ROWS = 32_768
-
 
 class _Number(str):
     """A number as it was written, so that the declared type decides what it is."""
+
+
+class Row(NamedTuple):
+    #: Its line, or its place in an array.
+    number: int
+    #: Of its line. The rows of an array are all in memory anyway.
+    length: int
+    values: dict[str, Any]
 
 
 _DECODER = json.JSONDecoder(parse_int=_Number, parse_float=_Number, parse_constant=_Number)
@@ -33,8 +40,7 @@ def read(path: str, schema: Any, settings: Mapping[str, str]) -> Iterator[Any]:
         spellings: dict[str, str] = {}
         # The columns in which a point may be taken for a thousands mark.
         marked = {*numeric} if "decimal_mark" in settings else set()
-        rows = (row for _, row in objects(path, settings))
-        while chunk := list(islice(rows, _ROWS)):
+        for chunk in batched((each.length, each.values) for each in objects(path, settings)):
             spellings |= {
                 key: folded(key) for key in {key: None for row in chunk for key in row} if key not in spellings
             }
@@ -45,34 +51,36 @@ def read(path: str, schema: Any, settings: Mapping[str, str]) -> Iterator[Any]:
             places_of(schema.names, list({like: key for key, like in spellings.items()}.values()), path)
 
     def where(row: int) -> str:
-        return f"{path}, row {next(islice(objects(path, settings), row, None))[0]}"
+        return f"{path}, row {next(islice(objects(path, settings), row, None)).number}"
 
     return typed_batches(texts, schema, settings, where)
 
 
-def objects(path: str, settings: Mapping[str, str]) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each object with its line, or in an array with its number."""
+def objects(path: str, settings: Mapping[str, str]) -> Iterator[Row]:
     with opened(path) as file:
         stream = as_python_file(file)
-        lines = io.TextIOWrapper(stream, encoding_of(stream.peek(4), settings.get("encoding")) or "utf-8-sig")
+        text = io.TextIOWrapper(stream, encoding_of(stream.peek(4), settings.get("encoding")) or "utf-8-sig")
+        filled = ((number, line) for number, line in enumerate(lines_of(text, path), 1) if not line.isspace())
         number = 0
         try:
-            for number, line in enumerate(lines, 1):
-                if line.lstrip().startswith("[") and number == 1:
-                    yield from (_checked(path, *pair) for pair in enumerate(_DECODER.decode(line + lines.read()), 1))
-                elif line.strip():
-                    yield _checked(path, number, _DECODER.decode(line))
+            for place, (number, line) in enumerate(filled):
+                if place or not line.lstrip().startswith("["):
+                    yield _checked(path, number, len(line), _DECODER.decode(line))
+                elif len(whole := line + text.read(LONGEST_ROW)) > LONGEST_ROW:
+                    raise too_long(path, "a JSON array is read whole, and this one")
+                else:
+                    yield from (_checked(path, at, 0, row) for at, row in enumerate(_DECODER.decode(whole), 1))
         except json.JSONDecodeError as error:
-            place = f"row {number + error.lineno - 1}, character {error.colno}"
-            raise RunError(f"{path}, {place}: this is not JSON, with one object on each line: {error.msg}.") from None
-        except (UnicodeError, RecursionError) as error:
-            raise RunError(f"{path}, after row {number}: it cannot be read: {error}") from None
+            where = f"row {number + error.lineno - 1}, character {error.colno}"
+            raise RunError(f"{path}, {where}: this is not JSON, with one object on each line: {error.msg}.") from None
+        except UnicodeError:
+            raise RunError(f"{path} is not all {text.encoding.removesuffix('-sig')}. Give its encoding.") from None
 
 
-def _checked(path: str, number: int, row: Any) -> tuple[int, dict[str, Any]]:
-    if not isinstance(row, dict):
+def _checked(path: str, number: int, length: int, values: Any) -> Row:
+    if not isinstance(values, dict):
         raise RunError(f"{path}, row {number}: this is not an object, {{...}}.")
-    return number, row
+    return Row(number, length, values)
 
 
 def _values(rows: list[dict[str, Any]], name: str, spellings: dict[str, str]) -> list[Any]:

@@ -23,7 +23,7 @@ def places_of(wanted: Iterable[str], present: Sequence[str], where: str) -> list
         if len(found) > 1:
             raise RunError(f"{where}: columns {listing(str(each + 1) for each in found)} could each be {name!r}.")
         if not found:
-            others = [each.strip() for each in present if each.strip()]
+            others = [each.strip()[:80] for each in present if each.strip()]
             hint = did_you_mean(near_spellings(name, others)) or f" It has {listing(others) or 'none'}."
             raise RunError(f"{where}: there is no column {name!r}.{hint}")
         places += found

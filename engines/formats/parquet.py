@@ -9,11 +9,19 @@ from flowkb.engines.formats.files import seekable
 from flowkb.engines.formats.fitting import fitted
 from flowkb.engines.formats.names import places_of
 
+_BATCH_ROWS, _BATCH_BYTES = 131_072, 1 << 27
+
 
 def read(path: str, schema: Any, _settings: Mapping[str, str]) -> Iterator[Any]:
     with seekable(path) as stream:
-        file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False)
+        file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False, page_checksum_verification=True)
         present = file.schema_arrow.names
         names = [present[place] for place in places_of(schema.names, present, path)]
-        batches = file.iter_batches(131_072, columns=list(dict.fromkeys(names)))
+        batches = file.iter_batches(_batch_rows(file.metadata), columns=list(dict.fromkeys(names)))
         yield from fitted(([batch.column(name) for name in names] for batch in batches), schema, path)
+
+
+def _batch_rows(metadata: Any) -> int:
+    """Fewer where rows are large, as with pictures."""
+    size = sum(metadata.row_group(number).total_byte_size for number in range(metadata.num_row_groups))
+    return int(min(max(_BATCH_BYTES * metadata.num_rows // max(size, 1), 1), _BATCH_ROWS))

@@ -7,7 +7,9 @@ so numpy picks them from a block of packets at once. dpkt reads the blocks of pc
 import socket
 import struct
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
+from importlib.util import find_spec
 from itertools import islice
 from typing import Any
 
@@ -15,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from flowkb.engines.formats.files import as_python_file, opened
+from flowkb.engines.formats.files import as_python_file, files_at, opened
 from flowkb.engines.formats.fitting import fitted
 from flowkb.engines.formats.names import places_of
 from flowkb.engines.runtime.extras import needed
@@ -32,6 +34,7 @@ _MAGIC = {
     b"\x4d\x3c\xb2\xa1": ("<", 1000),
     b"\xa1\xb2\x3c\x4d": (">", 1000),
 }
+_NEXT_GENERATION = b"\x0a\x0d\x0d\x0a"
 #: For each link type, the place of its EtherType if it has one, and its header's length.
 _LINKS = {1: (12, 14), 113: (14, 16), 276: (0, 20), 0: (None, 4), 108: (None, 4)} | dict.fromkeys(
     (12, 14, 101, 228, 229), (None, 0)
@@ -47,13 +50,22 @@ def read(path: str, schema: Any, _settings: Mapping[str, str]) -> Iterator[Any]:
     return fitted(([getattr(packets, name) for name in names] for packets in blocks(path)), schema, path)
 
 
+def check(path: str) -> None:
+    """Raise InputError if a local file that is there already needs the extra, and that is missing."""
+    with suppress(RunError, OSError):
+        for file in () if "://" in path or find_spec("dpkt") else files_at(path, ""):
+            with opened(file.path) as stream:
+                if stream.read(4) == _NEXT_GENERATION:
+                    needed("dpkt", "Reading pcapng")
+
+
 def blocks(path: str) -> "Iterator[Packets]":
     with opened(path) as file:
         stream = as_python_file(file)
         magic = stream.peek(4)[:4]
         if magic in _MAGIC:
             yield from _classic(stream, path, *_MAGIC[magic])
-        elif magic == b"\x0a\x0d\x0d\x0a":
+        elif magic == _NEXT_GENERATION:
             yield from _next_generation(stream, path)
         else:
             raise RunError(f"{path} is not a packet capture, in pcap or pcapng.")

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any
 
 import pyarrow as pa
 
-from flowkb.engines.formats.files import File, extension, files_at, opened
+from flowkb.engines.formats.files import File, check_driver, extension, files_at, opened
 from flowkb.engines.runtime.columns import schema_of
 from flowkb.engines.runtime.steps import Columns
 from flowkb.kb.errors import InputError, RunError, listing
@@ -59,10 +60,8 @@ class Source:
         elif self._numbered:
             yield from self._with_numbers(self._numbered)
         else:
-            try:
-                yield from reader(format_of(piece, self.settings)).read(piece, schema, self.settings)
-            except (OSError, pa.ArrowException) as error:
-                raise RunError(f"{piece} cannot be read: {error}") from error
+            with unreadable_as_error(piece):
+                yield from _reader(format_of(piece, self.settings)).read(piece, schema, self.settings)
 
     @property
     def _numbered(self) -> str | None:
@@ -83,6 +82,10 @@ def source(title: str, settings: Mapping[str, str], columns: Columns) -> Source:
         check_connection(settings["connection"], title)
     elif (given := settings.get("format", "auto").lower()) not in (*_READERS, "auto", "tsv", "json"):
         raise InputError(f"{title} has the format {given!r}. It can be {listing(_READERS, 'or')}.")
+    else:
+        check_driver(path := settings["file_path"])
+        if given == "pcap" or EXTENSIONS.get(extension(path)) == "pcap":
+            _reader("pcap").check(path)
     if settings.get("header", "true").lower() not in _HEADERS:
         raise InputError(f"{title}.header is {listing(_HEADERS, 'or')}, and not {settings['header']!r}.")
     if settings.get("decimal_mark", ".") not in (".", ","):
@@ -90,7 +93,17 @@ def source(title: str, settings: Mapping[str, str], columns: Columns) -> Source:
     return Source(title, settings, columns)
 
 
-def reader(format: str) -> Any:
+@contextmanager
+def unreadable_as_error(path: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, UnicodeError, pa.ArrowException) as error:
+        raise RunError(f"{path} cannot be read: {' '.join(str(error).split())[:300]}") from error
+    except RecursionError:
+        raise RunError(f"{path} cannot be read: a value in it is nested too deeply.") from None
+
+
+def _reader(format: str) -> Any:
     return import_module(f"flowkb.engines.formats.{_READERS[format]}")
 
 

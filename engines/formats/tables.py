@@ -12,12 +12,16 @@ from uuid import UUID
 
 import pyarrow as pa
 
+from flowkb.engines.formats.files import make_folder_for
 from flowkb.engines.formats.fitting import fitted
 from flowkb.engines.formats.names import places_of
 from flowkb.engines.runtime.extras import needed
+from flowkb.engines.runtime.stopping import interruptible
 from flowkb.kb.errors import InputError, RunError
 from flowkb.kb.xlm.conventions import quoted
 
+#: In bytes. PostgreSQL cuts a longer name short without an error, so two names could become one.
+LONGEST_NAME = 63
 _ROWS = 32_768
 _POSTGRES = re.compile(r"postgres(?:ql)?(?:\+\w+)?://")
 #: In SQLite and in PostgreSQL. SQLite would round a decimal that was not text.
@@ -44,6 +48,12 @@ def check_connection(connection: str, step: str) -> None:
         needed("psycopg", f"{step}, which uses PostgreSQL,")
 
 
+def check_names(names: Iterable[str], step: str) -> None:
+    """For PostgreSQL."""
+    for name in (name for name in names if len(name.encode()) > LONGEST_NAME):
+        raise InputError(f"{step} has the name {name!r}. PostgreSQL keeps only {LONGEST_NAME} bytes, so shorten it.")
+
+
 def read_table(connection: str, table: str, schema: Any) -> Iterator[Any]:
     if connection.startswith("/") and not Path(connection).is_file():
         raise RunError(f"There is no database {connection}.")
@@ -68,12 +78,12 @@ def transaction(connection: str) -> "Iterator[Database]":
     driver: Any = sqlite3 if is_sqlite else needed("psycopg", "PostgreSQL")
     try:
         if is_sqlite:
-            Path(connection).parent.mkdir(parents=True, exist_ok=True)
+            make_folder_for(connection)
             link = driver.connect(connection, timeout=30, isolation_level=None, check_same_thread=False)
             link.execute("BEGIN")
         else:
             link = driver.connect(_POSTGRES.sub("postgresql://", connection), connect_timeout=20)
-        with closing(link):
+        with closing(link), interruptible(link.interrupt if is_sqlite else link.cancel_safe):
             yield Database(link, is_sqlite)
             link.commit()
     except driver.Error as error:
@@ -119,6 +129,7 @@ class Database:
     def write(self, table: str, mode: str, schema: Any, batches: Iterable[Any]) -> None:
         """A table that exists keeps its definition, and with `replace` loses its rows."""
         names = schema.names
+        check_names([] if self._is_sqlite else [*table.split(".", 1), *names], f"The table {table}")
         if name := self._existing(table):
             present = self._columns(name)
             names = [present[place] for place in places_of(names, present, f"The table {table}")]

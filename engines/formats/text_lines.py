@@ -10,11 +10,10 @@ import pyarrow as pa
 
 from flowkb.engines.formats.csv_layout import delimiter_of, encoding_of
 from flowkb.engines.formats.files import as_python_file, opened
+from flowkb.engines.formats.lines import batched, lines_of
 from flowkb.engines.formats.names import placed_columns
 from flowkb.engines.formats.notations import typed_batches
 from flowkb.kb.errors import RunError
-
-_ROWS = 65_536
 
 
 def read(path: str, schema: Any, settings: Mapping[str, str]) -> Iterator[Any]:
@@ -25,7 +24,7 @@ def read(path: str, schema: Any, settings: Mapping[str, str]) -> Iterator[Any]:
 
     def texts() -> Iterator[list[Any]]:
         lines = islice(_lines(path, settings.get("encoding")), skipped, None)
-        while rows := [line.split(delimiter) if delimiter else [line] for line in islice(lines, _ROWS)]:
+        for rows in batched((len(line), line.split(delimiter) if delimiter else [line]) for line in lines):
             columns = ((row[place] if place < len(row) else "" for row in rows) for place in places)
             yield [pa.array([None if cell in nothing else cell for cell in cells], pa.string()) for cells in columns]
 
@@ -42,7 +41,7 @@ def _lines(path: str, given: str | None) -> Iterator[str]:
         encoding = given or "cp1252"
     try:
         with opened(path) as file:
-            for number, line in enumerate(io.TextIOWrapper(as_python_file(file), encoding)):
+            for number, line in enumerate(lines_of(io.TextIOWrapper(as_python_file(file), encoding), path)):
                 yield (line if number else line.removeprefix("\ufeff")).removesuffix("\n")
     except UnicodeError as error:
         raise RunError(f"{path} is not all {encoding}: {error}") from None

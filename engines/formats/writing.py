@@ -8,13 +8,13 @@ import duckdb
 import pyarrow as pa
 
 from flowkb.engines.formats.csv_layout import delimiter_of
-from flowkb.engines.formats.files import extension
-from flowkb.engines.runtime.database import Feed, connect, raise_failure
-from flowkb.kb.errors import InputError, RunError
+from flowkb.engines.formats.files import check_driver, extension, unwritable
+from flowkb.engines.runtime.database import query_over
+from flowkb.kb.errors import InputError
 from flowkb.kb.xlm.conventions import quote_value, quoted
 
 _FORMATS = {"csv": "csv", "tsv": "csv", "jsonl": "jsonl", "ndjson": "jsonl", "json": "json", "parquet": "parquet"}
-_FORMATS |= {"text": "text"}
+_FORMATS |= {"pq": "parquet", "text": "text"}
 _CHOICES = {"mode": ("replace", "append"), "header": ("true", "false"), "guard_formulas": ("true", "false")}
 _NOT_WRITTEN = (".bz2", ".xz", ".zip", ".xlsx", ".xls", ".ods", ".avro", ".orc")
 #: What a spreadsheet would take for the start of a formula.
@@ -35,6 +35,8 @@ def check(step: str, settings: Mapping[str, str]) -> None:
         raise InputError(
             f"{step} cannot write {suffix}. Use .csv, .jsonl, .json or .parquet, and .gz or .zst to pack text."
         )
+    else:
+        check_driver(settings["file_path"])
 
 
 def format_of(settings: Mapping[str, str]) -> str:
@@ -49,9 +51,9 @@ def write(batches: Iterable[Any], schema: Any, path: str, settings: Mapping[str,
         if format_of(settings) == "parquet":
             _write_parquet(batches, schema, path)
         else:
-            _write_text(Feed(batches, schema), schema, path, settings)
+            _write_text(batches, schema, path, settings)
     except (OSError, duckdb.IOException) as error:
-        raise RunError(f"{settings.get('file_path', path)} cannot be written: {error}") from error
+        raise unwritable(settings.get("file_path", path), error) from error
 
 
 def layout_of(settings: Mapping[str, str]) -> tuple[str, bool]:
@@ -75,26 +77,19 @@ def _write_parquet(batches: Iterable[Any], schema: Any, path: str) -> None:
 
     # The least and the greatest would leave NaN out, and a reader would then pass over its rows.
     described = [each.name for each in schema if not pa.types.is_floating(each.type)]
-    with pyarrow.parquet.ParquetWriter(path, schema, write_statistics=described) as writer:
+    with pyarrow.parquet.ParquetWriter(path, schema, write_statistics=described, write_page_checksum=True) as writer:
         for batch in batches:
             writer.write_batch(batch)
 
 
-def _write_text(feed: Feed, schema: Any, path: str, settings: Mapping[str, str]) -> None:
+def _write_text(batches: Iterable[Any], schema: Any, path: str, settings: Mapping[str, str]) -> None:
     format = format_of(settings)
     guards = format == "csv" and settings.get("guard_formulas", "").lower() == "true"
     compression = {".gz": "gzip", ".zst": "zstd"}.get(Path(path).suffix.lower(), "none")
     # A null by itself would be an empty line, which no reader takes for a row.
     columns = ", ".join(_column(each.name, each.type, guards, format == "csv" and len(schema) == 1) for each in schema)
-    with connect() as connection:
-        connection.register("given", feed)
-        try:
-            connection.execute(
-                f"COPY (SELECT {columns} FROM given) TO {quote_value(path)} "
-                f"({copy_options(settings)}, COMPRESSION {quote_value(compression)}, USE_TMP_FILE false)"
-            )
-        finally:
-            raise_failure([feed])
+    options = f"{copy_options(settings)}, COMPRESSION {quote_value(compression)}, USE_TMP_FILE false"
+    query_over(batches, schema, f"COPY (SELECT {columns} FROM given) TO {quote_value(path)} ({options})")
 
 
 def _column(name: str, kind: Any, guards: bool, is_alone: bool) -> str:

@@ -2,17 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pyarrow as pa
 
 from flowkb.engines.formats.fitting import fitted
-from flowkb.engines.formats.tables import Database, check_connection, is_postgres, transaction
+from flowkb.engines.formats.tables import Database, check_connection, check_names, is_postgres, transaction
 from flowkb.engines.runtime.execution import Execution
 from flowkb.engines.runtime.joins import plain_join
 from flowkb.engines.runtime.keys import repeated_key
-from flowkb.engines.runtime.steps import Check, Join, Query, Read, Step
+from flowkb.engines.runtime.steps import Call, Check, Join, Part, Query, Read, Step
 from flowkb.kb.errors import InputError, RunError
 from flowkb.kb.xlm.conventions import quote_value, quoted
 
@@ -26,19 +26,35 @@ _TYPES = {
     "timestamp": ("timestamp", (1114,)),
     "binary": ("bytea", (17,)),
 }
-_REAL, _DOUBLE, _PADDED, _NUMERIC = 700, 701, 1042, 1700
+_TEXT, _REAL, _PADDED, _VARCHAR, _NUMERIC = 25, 700, 1042, 1043, 1700
+#: Whatever the server's own are. With the year first, 01/02/2024 is refused and not guessed at.
+_SETTINGS = {
+    "TimeZone": "'UTC'",
+    "DateStyle": "'ISO, YMD'",
+    "extra_float_digits": "1",
+    "standard_conforming_strings": "on",
+    "cursor_tuple_fraction": "1",
+}
 _PARAMETER = re.compile(r"""'[^']*'|"[^"]*"|:(\w+)""")
 
 
-def run(execution: Execution) -> None:
-    tables = [source.settings["connection"] for source in execution.sources.values() if source.is_table]
-    connection = execution.connection or next(iter(tables), "")
+def check(execution: Execution, part: Part, steps: Sequence[Step]) -> None:
+    connection = execution.environment.connection(part.connection, part.name) if part.connection else ""
     if not is_postgres(connection):
         raise InputError("These steps are for PostgreSQL, and their connection is not to that. Give --engine duckdb.")
     check_connection(connection, "The flow")
+    for step in steps:
+        if isinstance(step, Call):
+            raise InputError(f"{step.title} is Python code, which PostgreSQL cannot run.")
+        taken = (name for each in step.inputs for name in execution.steps[each].columns)
+        check_names((*taken, *step.columns), step.title)
+
+
+def run(execution: Execution) -> None:
+    connection = execution.connection
     with transaction(connection) as database:
         database.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-        database.execute("SET TIME ZONE 'UTC'; SET standard_conforming_strings = on; SET cursor_tuple_fraction = 1")
+        database.execute("; ".join(f"SET {name} = {value}" for name, value in _SETTINGS.items()))
         queries = _Queries(execution, database, connection)
         for end in execution.ends:
             execution.deliver(end, execution.counted(end, queries.batches(end)))
@@ -128,15 +144,22 @@ class _Queries:
 
 
 def _typed(column: Any, data_type: str) -> str:
-    """The column, with the value that flowkb's reader would give it."""
-    name, (wanted, fitting) = quoted(column.name), _TYPES.get(data_type, (data_type, ()))
-    if column.type_code in fitting or (
-        data_type == f"decimal({column.precision},{column.scale})" and column.type_code == _NUMERIC
-    ):
-        return name
-    if data_type == "integer" and column.type_code in (_REAL, _DOUBLE, _NUMERIC):
-        # A fraction fails as text, and would be rounded as a number.
-        name = f"CAST(trim_scale(CAST({name} AS numeric)) AS text)"
-    if column.type_code == _PADDED:
-        name = f"CASE WHEN {name} IS NOT NULL THEN concat({name}) END"
-    return f"CAST({f'CAST({name} AS text)' if column.type_code == _REAL else name} AS {wanted})"
+    """The column, with the value that flowkb's reader would give it. Where that would refuse one, so does this."""
+    value, (wanted, fitting), own = quoted(column.name), _TYPES.get(data_type, (data_type, ())), column.type_code
+    if own in fitting or (data_type == f"decimal({column.precision},{column.scale})" and own == _NUMERIC):
+        return value
+    if data_type == "string":
+        # A cast would drop the padding.
+        return f"CASE WHEN {value} IS NOT NULL THEN concat({value}) END" if own == _PADDED else f"CAST({value} AS text)"
+    is_text, is_decimal = own in (_TEXT, _PADDED, _VARCHAR), data_type.startswith("decimal")
+    if is_text or own == _REAL or data_type == "boolean":
+        value = f"NULLIF(TRIM(CAST({value} AS text)), '')"
+    if data_type == "timestamp":
+        value = f"CAST({value} AS timestamptz)"
+    elif data_type in ("date", "integer") or (is_decimal and (is_text or own == _NUMERIC)):
+        whole = f"CAST({value} AS {'timestamptz' if data_type == 'date' else 'numeric'})"
+        misfit = f"concat({value}, ', in the column ', {quote_value(column.name)})"
+        # A cast would round it, so one that fails is made in its place.
+        cast = f"CAST({whole} AS {wanted})"
+        return f"CASE WHEN {cast} <> {whole} THEN CAST({misfit} AS {wanted}) ELSE {cast} END"
+    return f"CAST({value} AS {wanted})"

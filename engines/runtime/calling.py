@@ -12,7 +12,7 @@ from flowkb.engines.runtime.code import Code, cause_of
 from flowkb.engines.runtime.columns import conform, schema_of
 from flowkb.engines.runtime.returned import MOST_ROWS, ResultError, exhausted, parts
 from flowkb.engines.runtime.steps import Call
-from flowkb.engines.runtime.stopping import STOPPING
+from flowkb.engines.runtime.stopping import stop_if_asked
 from flowkb.engines.runtime.text_values import MisfitError, brief, row_text
 from flowkb.kb.errors import FlowkbError, InputError, RunError, listing
 
@@ -98,8 +98,7 @@ class _Work:
         rows: list[list[Any]] = []
         size = 0
         for place, given in enumerate(zip(*values, strict=True) if values else [()] * batch.num_rows):
-            if STOPPING.is_set():
-                raise KeyboardInterrupt
+            stop_if_asked()
             try:
                 returned = function(**dict(zip(keywords, given, strict=True)), **options)
                 made = self._rows(returned) if self._step.columns else exhausted(returned)
@@ -119,6 +118,7 @@ class _Work:
 
     def by_batch(self, batch: Any) -> Iterator[Any]:
         """A batch that fails is halved until the rows at fault are found."""
+        stop_if_asked()
         started = False
         try:
             for part in parts(self._on_columns(batch)):
@@ -241,6 +241,7 @@ class _Work:
 
     def _fail(self, error: BaseException, batch: Any, place: int | None) -> None:
         """Raise RunError, or set the row aside if there is one and that is asked for."""
+        stop_if_asked()
         if isinstance(error, FlowkbError):
             raise error
         if isinstance(error, MisfitError):

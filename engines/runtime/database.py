@@ -7,6 +7,7 @@ import duckdb
 import pyarrow as pa
 
 from flowkb.engines.runtime.columns import recast
+from flowkb.engines.runtime.stopping import interruptible
 
 
 def connect(**settings: str) -> duckdb.DuckDBPyConnection:
@@ -51,3 +52,14 @@ def raise_failure(feeds: Iterable[Feed]) -> None:
     for feed in feeds:
         if feed.failure:
             raise feed.failure
+
+
+def query_over(batches: Iterable[Any], schema: Any, sql: str) -> list[Any]:
+    """The result of a statement that has the batches as the table `given`."""
+    feed = Feed(batches, schema)
+    with connect() as connection, interruptible(connection.interrupt):
+        connection.register("given", feed)
+        try:
+            return connection.execute(sql).fetchall()
+        finally:
+            raise_failure([feed])

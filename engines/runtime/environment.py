@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from flowkb.engines.runtime.columns import arrow_type
 from flowkb.engines.runtime.steps import INPUT_PATH, OUTPUT_PATH, Values
-from flowkb.engines.runtime.text_values import MisfitError, from_text
+from flowkb.engines.runtime.text_values import MisfitError, from_text, is_plain_text
 from flowkb.kb.catalogue.values import VARIABLE
 from flowkb.kb.errors import InputError
 from flowkb.kb.xlm.conventions import SQLITE
@@ -34,6 +34,8 @@ class Environment:
             return os.environ[match[1]]
 
         expanded = VARIABLE.sub(value, text)
+        if not is_plain_text(expanded):
+            raise InputError(f"{step} is given {text!r}, which has a NUL, or a byte that is not UTF-8.")
         for password in _PASSWORD.findall(expanded):
             self._secrets |= dict.fromkeys((password, unquote(password)), "***")
         return expanded

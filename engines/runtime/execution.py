@@ -3,15 +3,18 @@
 import base64
 import json
 import os
+import shutil
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import combinations, count, product
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from flowkb.engines.formats import reading, writing
+from flowkb.engines.formats.files import make_folder_for
 from flowkb.engines.runtime.calling import Caller, SetAside
 from flowkb.engines.runtime.code import find_code
 from flowkb.engines.runtime.columns import schema_of
@@ -19,8 +22,9 @@ from flowkb.engines.runtime.environment import Environment
 from flowkb.engines.runtime.outputs import Outputs
 from flowkb.engines.runtime.spool import Spool, spooled
 from flowkb.engines.runtime.steps import Call, Check, Gate, Join, Keep, Note, Query, Read, Show, Step, Write, is_end
-from flowkb.engines.runtime.text_values import counted_rows, row_text
-from flowkb.kb.errors import InputError, RunError
+from flowkb.engines.runtime.stopping import stop_if_asked
+from flowkb.engines.runtime.text_values import counted_rows, printable, row_text
+from flowkb.kb.errors import FlowkbError, InputError, RunError
 
 State: TypeAlias = Literal["ran", "resumed", "skipped", "failed"]
 
@@ -65,6 +69,8 @@ class Execution:
         self.scratch = scratch
         self.environment = Environment(folder)
         self.outputs = Outputs(scratch)
+        #: In a job, each transformation publishes its own.
+        self.all_outputs = {"": self.outputs}
         self.tally = Tally()
         self.steps = {step.name: _previewed(step) if wishes.preview is not None else step for step in steps}
         self.consumers = Counter(name for step in steps for name in step.inputs)
@@ -130,6 +136,7 @@ class Execution:
     def counted(self, step: Step, batches: Iterable[Any]) -> Iterator[Any]:
         self.tally.rows[step.name] += 0
         for batch in batches:
+            stop_if_asked()
             self.tally.rows[step.name] += batch.num_rows
             self.tell(f"{step.title} has given {self.tally.rows[step.name]:,} rows")
             yield batch
@@ -177,15 +184,44 @@ class Execution:
 
     def publish(self, appending: bool = False) -> None:
         """With `appending`, rows that were set aside go after those that the file has."""
+        stop_if_asked()
         self._rejected.touch()
         if self.wishes.rejects and appending:
-            self.wishes.rejects.parent.mkdir(parents=True, exist_ok=True)
+            make_folder_for(self.wishes.rejects)
             with self.wishes.rejects.open("ab") as file:
                 file.write(self._rejected.read_bytes())
         elif self.wishes.rejects:
             Path(self.outputs.file(str(self.wishes.rejects))).write_bytes(self._rejected.read_bytes())
         self._rejected.unlink()
         self.outputs.publish()
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Whatever the machine or the data does wrong leaves this as an error that can be shown, with no secret."""
+        try:
+            try:
+                yield
+            except BrokenPipeError:
+                raise
+            except (OSError, OverflowError) as error:
+                raise RunError(f"The run failed: {error}") from error
+            except MemoryError as error:
+                raise RunError("The run is out of memory.") from error
+        except FlowkbError as error:
+            message = self.environment.hidden(error.message)
+            if str(self.scratch) in error.message:
+                message += " A run keeps rows there for a while. Set TMPDIR to a folder with room for them."
+            error.message = "\n".join(map(printable, message.split("\n")))
+            error.args = (error.message,)
+            if self.environment.has_secrets:
+                raise error from None
+            raise
+
+    def close(self) -> None:
+        """Take away all that is not published."""
+        for outputs in list(self.all_outputs.values()):
+            outputs.discard()
+        shutil.rmtree(self.scratch, ignore_errors=True)
 
     def _settings(self, step: Read | Write) -> dict[str, str]:
         wanted = (

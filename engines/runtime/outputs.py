@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from flowkb.engines.formats.files import file_system
+from flowkb.engines.formats.files import file_system, make_folder_for, unwritable
 from flowkb.kb.errors import RunError
 
 _NUMBERS = count()
@@ -23,19 +23,16 @@ class Outputs:
 
     def file(self, target: str) -> str:
         """A local path to write, which `publish` moves to the target."""
-        name = f".{os.getpid()}-{next(_NUMBERS)}.{target.rstrip('/').rpartition('/')[2][-100:]}"
+        # It ends as the target does, for a writer that goes by the extension, and is short enough in any script.
+        name = f".{os.getpid()}-{next(_NUMBERS)}.{target.rstrip('/').rpartition('/')[2][-50:]}"
         staged = self._scratch / name
-        if "://" in target:
-            file_system(target)
-        elif Path(target).is_dir():
+        if Path(target).is_dir():
             raise RunError(f"{target} is a folder, so it cannot be written as a file.")
-        elif Path(target).is_file() or not Path(target).exists():
+        if "://" not in target and not _is_device(target):
             staged = Path(target).resolve().with_name(name)
-            try:
-                staged.parent.mkdir(parents=True, exist_ok=True)
+            make_folder_for(target)
+            with _writing(target):
                 staged.touch()
-            except OSError as error:
-                raise RunError(f"{target} cannot be written: {error.strerror}.") from error
         self._files.append((staged, target))
         return str(staged)
 
@@ -61,7 +58,7 @@ class Outputs:
         self.discard()
 
     def _send(self, staged: Path, target: str) -> None:
-        """Upload it under a hidden name, or write it to a device."""
+        """Upload it under a hidden name, write it to a device, or see that the disk has taken all of it."""
         if "://" in target:
             system, path = file_system(target)
             system.makedirs(path.rpartition("/")[0], exist_ok=True)
@@ -70,6 +67,9 @@ class Outputs:
         elif _is_device(target):
             with staged.open("rb") as source, Path(target).open("wb") as device:
                 shutil.copyfileobj(source, device)
+        else:
+            with staged.open("rb") as written:
+                os.fsync(written.fileno())
 
     def discard(self) -> None:
         for staged, _ in self._files:
@@ -104,4 +104,4 @@ def _writing(target: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # Each of fsspec's file systems has errors of its own.
-        raise RunError(f"{target} cannot be written: {getattr(error, 'strerror', None) or error}.") from error
+        raise unwritable(target, error) from error

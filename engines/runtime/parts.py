@@ -12,6 +12,7 @@ from flowkb.engines.runtime.execution import Execution, Tally
 from flowkb.engines.runtime.outputs import Outputs
 from flowkb.engines.runtime.recovery import Recovery
 from flowkb.engines.runtime.steps import Gate, Keep, Part, Read, Step, Write, is_end
+from flowkb.engines.runtime.stopping import stop_if_asked
 from flowkb.kb.errors import RunError
 
 #: Each part, with the names of its steps.
@@ -55,6 +56,8 @@ class _Piece(Execution):
 
 
 def run_parts(whole: Execution, parts: Parts, recovery_folder: Path) -> None:
+    for part, names in parts:
+        ENGINES[part.engine].check(whole, part, [whole.steps[name] for name in names])
     (first, _), *others = parts
     if not others and not any(isinstance(end, Gate | Keep) for end in whole.ends):
         whole.connection = first.connection and whole.environment.connection(first.connection, first.name)
@@ -69,9 +72,6 @@ def run_parts(whole: Execution, parts: Parts, recovery_folder: Path) -> None:
     except RunError as error:
         error.message += recovery.advice()
         raise
-    finally:
-        for outputs in runner.outputs.values():
-            outputs.discard()
 
 
 class _Runner:
@@ -81,8 +81,7 @@ class _Runner:
         self._held = recovery.resumed()
         self._lost: dict[str, RunError] = {}
         self._open: set[str] = set()
-        #: By transformation.
-        self.outputs = {"": whole.outputs}
+        self._outputs = whole.all_outputs
         self._failures: dict[str, RunError] = {}
         self.needed = {end.name for end in whole.ends if isinstance(end, Gate) or not recovery.is_done(end)}
         for step in reversed(whole.steps.values()):
@@ -109,6 +108,7 @@ class _Runner:
             whole.tally.notes += (f"A replica failed, and was outvoted: {error}" for error in lost if part.spare_inputs)
             self._work(part, steps, handed)
         except RunError as error:
+            stop_if_asked()
             if part.on_failure == "stop":
                 raise
             self._give_nothing(handed)
@@ -118,7 +118,7 @@ class _Runner:
         return None
 
     def finish(self) -> None:
-        for name, outputs in self.outputs.items():
+        for name, outputs in self._outputs.items():
             if name and name not in self._failures:
                 outputs.publish()
         for error in self._failures.values():
@@ -128,8 +128,8 @@ class _Runner:
 
     def _comes_about(self, gate: Gate) -> bool:
         """Whether what it follows ended as it asks."""
-        for name in (name for name in gate.after if name in self.outputs and name not in self._failures):
-            self.outputs[name].publish()
+        for name in (name for name in gate.after if name in self._outputs and name not in self._failures):
+            self._outputs[name].publish()
         outcome = "failure" if self._failures.keys() & {*gate.after} else "success"
         return gate.outcome in (None, outcome)
 
@@ -140,7 +140,7 @@ class _Runner:
             whole, [step for step in steps if (step.inputs or step.columns) and step not in keeps], self._held, handed
         )
         piece.connection = part.connection and whole.environment.connection(part.connection, part.name)
-        piece.outputs = self.outputs.setdefault(part.transformation, Outputs(whole.scratch))
+        piece.outputs = self._outputs.setdefault(part.transformation, Outputs(whole.scratch))
         if piece.ends:
             whole.wishes.progress(f"Running {part.name} on {part.engine}")
             ENGINES[part.engine].run(piece)

@@ -1,6 +1,5 @@
-"""Rows for a terminal or a pipe."""
+"""The rows that go to no sink: for a terminal, a pipe, or the caller."""
 
-import re
 import shutil
 import unicodedata
 from typing import Any, TextIO
@@ -8,13 +7,46 @@ from typing import Any, TextIO
 import pyarrow as pa
 
 from flowkb.engines.formats import writing
-from flowkb.engines.runtime.spool import Spool
+from flowkb.engines.runtime.spool import Spool, spooled
+from flowkb.engines.runtime.steps import Show
+from flowkb.engines.runtime.text_values import printable
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _WIDEST = 60
 
 
-def print_rows(rows: Spool, output: TextIO, format: str, heading: bool) -> None:
+class Shown:
+    """The rows of the ends that are no sink. A run that may yet fail prints none."""
+
+    def __init__(self, output: TextIO | None, format: str, is_live: bool) -> None:
+        self._output = output
+        self._format = format
+        self._is_live = is_live and output is not None
+        self._parts: dict[str, list[Spool]] = {}
+
+    def add(self, end: Show, rows: Spool) -> None:
+        title = end.node or "result"
+        if end.sort and self._output:
+            table = pa.Table.from_batches(rows(), rows.schema).sort_by(
+                [(name, "ascending") for name in rows.schema.names]
+            )
+            rows = spooled(table.to_batches(), rows.schema, rows.path.with_suffix(".sorted"))
+        if self._is_live and self._output:
+            _print_rows(rows, self._output, self._format, title not in self._parts)
+            rows.path.unlink()
+        self._parts.setdefault(title, []).extend([rows] * (not self._is_live))
+
+    def finish(self) -> Any:
+        if self._output is None:
+            parts = next(reversed(self._parts.values()), None)
+            return parts and pa.Table.from_batches((batch for rows in parts for batch in rows()), parts[0].schema)
+        for title, parts in self._parts.items():
+            self._output.write(f"{printable(title)}:\n" * (len(self._parts) > 1 and bool(parts)))
+            for rows in parts:
+                _print_rows(rows, self._output, self._format, True)
+        return None
+
+
+def _print_rows(rows: Spool, output: TextIO, format: str, heading: bool) -> None:
     if format == "csv":
         text = rows.path.with_suffix(".csv")
         writing.write(rows(), rows.schema, str(text), {"format": "csv", "header": str(heading).lower()})
@@ -46,11 +78,6 @@ def _print_table(rows: Spool, output: TextIO, heading: bool) -> None:
         if len(pending) > 10_000:
             flush()
     flush()
-
-
-def printable(text: str) -> str:
-    """The text on one line, with nothing in it that a terminal would obey."""
-    return _CONTROL.sub(lambda mark: repr(mark[0])[1:-1], text)
 
 
 def _cell(value: Any) -> str:

@@ -7,6 +7,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from flowkb.engines.formats.files import unwritable
+
 
 @dataclass(frozen=True)
 class Spool:
@@ -19,7 +21,10 @@ class Spool:
 
 
 def spooled(batches: Iterable[Any], schema: Any, path: Path) -> Spool:
-    with pa.OSFile(str(path), "wb") as file, pa.ipc.new_stream(file, schema) as writer:
-        for batch in batches:
-            writer.write_batch(batch)
+    try:
+        with pa.OSFile(str(path), "wb") as file, pa.ipc.new_stream(file, schema) as writer:
+            for batch in batches:
+                writer.write_batch(batch)
+    except OSError as error:
+        raise unwritable(path, error) from error
     return Spool(path, schema)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(("false", "f", "no", "n", "0"), False)
 _SPACES = re.compile(r"(?<=\d)[ '\u2019\u00a0\u202f](?=\d{3}(?!\d))")
 _NUMBERS = {
@@ -22,6 +23,7 @@ _NUMBERS = {
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 _DAY = re.compile(r"(\d{1,4})([./-])(\d{1,2})\2(\d{1,4})(?:,?[ T]+(.+))?", re.ASCII)
 _WITH_A_MONTH = ("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%d-%b-%Y")
+_NAMED_DAY = re.compile(r"(.{1,20}\d{4}),? (\d{1,2}:.+)")
 _CLOCK = re.compile(r"(?i)(\d{1,2})(:\d\d(?::\d\d(?:[.,]\d+)?)?) ?([AP]M)? ?(Z|UTC|[+-]\d\d(?::?\d\d)?)?")
 _PATTERN = {"YYYY": "%Y", "yyyy": "%Y", "YY": "%y", "yy": "%y", "MM": "%m", "DD": "%d", "dd": "%d"}
 _PATTERN |= {"HH": "%H", "mm": "%M", "MI": "%M", "ss": "%S", "SS": "%S"}
@@ -64,6 +66,16 @@ def brief(value: Any) -> str:
         return f"<{len(value):,} bytes>"
     text = repr(value) if isinstance(value, str | list | dict | tuple) else str(value)
     return text if len(text) <= 80 else f"{text[:77]}..."
+
+
+def is_plain_text(text: str) -> bool:
+    """A NUL ends a path or a statement. A lone surrogate, as from a byte that was not UTF-8, is no character."""
+    return not re.search(r"[\0\ud800-\udfff]", text)
+
+
+def printable(text: str) -> str:
+    """The text on one line, with nothing in it that a terminal would obey."""
+    return _CONTROL.sub(lambda mark: repr(mark[0])[1:-1], text)
 
 
 def counted_rows(count: int) -> str:
@@ -172,9 +184,10 @@ def _moment(text: str, notation: Notation) -> datetime:
                 continue
     if parts := _DAY.fullmatch(text):
         return _at(datetime.combine(_day(parts, notation), time()), parts[5] or "")
+    named = _NAMED_DAY.fullmatch(text)
     for form in _WITH_A_MONTH:
         try:
-            return datetime.strptime(text, form)
+            return _at(datetime.strptime(named[1], form), named[2]) if named else datetime.strptime(text, form)
         except ValueError:
             continue
     return datetime.fromisoformat(text)

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from flowkb.engines.formats import writing
+from flowkb.engines.formats.files import make_folder_for
 from flowkb.engines.runtime.execution import Execution
 from flowkb.engines.runtime.spool import Spool
 from flowkb.engines.runtime.steps import Call, Check, Join, Query, Read, Step, Write
@@ -122,7 +123,7 @@ def _owned(folder: Path, execution: Execution) -> Iterator[None]:
     """A checkpoint is for one program, and one run at a time."""
     steps = [replace(each, folder=None) if isinstance(each, Call) else each for each in execution.steps.values()]
     digest = hashlib.sha256(repr(steps).encode()).hexdigest()
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder_for(folder / "program")
     with (folder / "program").open("a+") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -184,7 +185,7 @@ class _Sink:
             )
         piece = rows.path.with_name(f"{rows.path.stem}.{path.name}")
         writing.write(rows(), rows.schema, str(piece), target if is_first else target | {"header": "false"})
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_folder_for(path)
         with path.open("ab") as file, piece.open("rb") as new:
             file.truncate(length)
             shutil.copyfileobj(new, file)

@@ -2,14 +2,19 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from flowkb.engines.runtime.execution import Execution
-from flowkb.engines.runtime.steps import Check
-from flowkb.engines.spark.session import new_session
+from flowkb.engines.runtime.steps import Check, Part, Step
+from flowkb.engines.runtime.stopping import STOPPING, interruptible
+from flowkb.engines.spark.session import check_installed, new_session
 from flowkb.kb.errors import FlowkbError
+
+
+def check(_execution: Execution, _part: Part, _steps: Sequence[Step]) -> None:
+    check_installed()
 
 
 def run(execution: Execution) -> None:
@@ -69,19 +74,28 @@ def _our_errors() -> Iterator[None]:
 def _spark(execution: Execution) -> Iterator[Any]:
     for source in execution.sources.values():
         source.pieces()
-    spark = new_session(execution.wishes.master, execution.wishes.progress)
     # PySpark logs each failed query with its Java stack, as well as raising it.
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger", "py4j.clientserver"):
         logging.getLogger(name).disabled = True
+    logging.getLogger().addFilter(_is_not_stopping)
+    spark = new_session(execution.wishes.master, execution.wishes.progress)
     done = threading.Event()
     watcher = threading.Thread(target=_watch, args=(execution, spark.sparkContext.statusTracker(), done), daemon=True)
     watcher.start()
     try:
-        with _our_errors():
+        with _our_errors(), interruptible(spark.sparkContext.cancelAllJobs):
             yield spark
+    except KeyboardInterrupt:
+        spark.sparkContext.cancelAllJobs()
+        raise
     finally:
         done.set()
         watcher.join()
+
+
+def _is_not_stopping(record: logging.LogRecord) -> bool:
+    """Py4J logs Ctrl-C to the root logger, with a traceback."""
+    return "py4j" not in record.pathname or not (STOPPING.is_set() or "KeyboardInterrupt" in str(record.msg))
 
 
 def _watch(execution: Execution, tracker: Any, done: threading.Event) -> None:

@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import signal
 import sys
 import tempfile
+import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,11 +14,14 @@ from flowkb.engines.runtime.extras import needed
 from flowkb.kb.errors import InputError, RunError
 
 _OPTIMIZER = "org.apache.spark.sql.catalyst.optimizer"
-#: What makes Spark's SQL mean what the dictionary says, and lets each step be counted.
+#: What makes Spark's SQL mean what the dictionary says, whatever a site has set, and lets each step be counted.
 _SETTINGS = {
     "spark.sql.ansi.enabled": "true",
     "spark.sql.session.timeZone": "UTC",
+    "spark.sql.timestampType": "TIMESTAMP_LTZ",
     "spark.sql.variable.substitute": "false",
+    "spark.sql.parser.escapedStringLiterals": "false",
+    "spark.sql.parser.quotedRegexColumnNames": "false",
     "spark.sql.decimalOperations.allowPrecisionLoss": "false",
     "spark.sql.execution.arrow.maxRecordsPerBatch": "65536",
     "spark.sql.optimizer.excludedRules": f"{_OPTIMIZER}.PropagateEmptyRelation,{_OPTIMIZER}.EliminateSorts",
@@ -31,15 +36,24 @@ appender.none.name = none
 """
 
 
+def check_installed() -> None:
+    for module in ("pyspark.sql", "pandas"):
+        needed(module, "Running on Spark")
+    if not shutil.which("java", path=f"{os.environ['JAVA_HOME']}/bin" if os.environ.get("JAVA_HOME") else None):
+        where = "in JAVA_HOME/bin" if os.environ.get("JAVA_HOME") else "on the PATH"
+        raise InputError(f"Spark needs Java 17 or later, and there is no java {where}.")
+
+
 def new_session(master: str | None, progress: Callable[[str], None]) -> Any:
     """A session whose views and settings are its own. Spark stays up for the next run, until the process ends."""
-    sql = needed("pyspark.sql", "Running on Spark")
-    running = sql.SparkSession._instantiatedSession
+    from pyspark.sql import SparkSession
+
+    running = SparkSession._instantiatedSession
     if running and master and running.sparkContext.master != master:
         raise InputError(f"Spark is running here already, with the master {running.sparkContext.master}.")
     if running is None:
         progress("Starting Spark")
-    spark = (running or _start(sql.SparkSession.builder, master or "local[*]")).newSession()
+    spark: Any = (running or _start(SparkSession.builder, master or "local[*]")).newSession()
     for name, value in _SETTINGS.items():
         spark.conf.set(name, value)
     if spark.sparkContext.master.startswith("local"):
@@ -48,8 +62,6 @@ def new_session(master: str | None, progress: Callable[[str], None]) -> Any:
 
 
 def _start(builder: Any, master: str) -> Any:
-    if not shutil.which("java", path=f"{os.environ['JAVA_HOME']}/bin" if os.environ.get("JAVA_HOME") else None):
-        raise InputError("Spark needs Java 17 or later, and there is no java on the PATH or in JAVA_HOME.")
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     settings = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false", "spark.driver.memory": "2g"}
     if master.startswith(("local", "spark://127.0.0.1", "spark://localhost")):
@@ -62,8 +74,26 @@ def _start(builder: Any, master: str) -> Any:
         else:
             Path(folder, "log4j2.properties").write_text(_QUIET)
             settings["spark.driver.extraJavaOptions"] = f"-Dlog4j2.configurationFile={folder}/log4j2.properties"
+        handler = signal.getsignal(signal.SIGINT)
         try:
             return builder.master(master).appName("flowkb").config(map=settings).getOrCreate()
+        except KeyboardInterrupt as stop:
+            _end_launch(stop)
+            raise
         except Exception as error:  # Py4J's errors and PySpark's share no other class.
             cause = next((line for line in str(error).splitlines() if "Exception: " in line), str(error))
+            if "JAVA_GATEWAY_EXITED" in cause:
+                cause = "Java ended at once. It must be version 17 or later, and have 2 GB of memory."
             raise RunError(f"Spark did not start with the master {master}: {cause.lstrip(': ')[:300]}") from error
+        finally:
+            # PySpark's own handler calls Java over a connection that may be in use, and would outlast the run.
+            if signal.getsignal(signal.SIGINT) != handler:
+                signal.signal(signal.SIGINT, handler)
+
+
+def _end_launch(stop: KeyboardInterrupt) -> None:
+    """Java ignores Ctrl-C, and until it is up, only a variable of PySpark's launcher knows its process."""
+    for frame, _ in traceback.walk_tb(stop.__traceback__):
+        if frame.f_code.co_name == "launch_gateway" and (process := frame.f_locals.get("proc")):
+            process.kill()
+            process.wait()

@@ -14,8 +14,10 @@ from typing import Any
 
 from pyspark.sql import functions as f
 
+from flowkb.engines.formats.files import split_pattern
 from flowkb.engines.runtime.execution import Execution
 from flowkb.engines.runtime.steps import Call, Join, Query, Read, Step
+from flowkb.engines.runtime.stopping import STOPPING
 from flowkb.engines.spark.frames import Frames, Rows
 from flowkb.engines.spark.incremental import is_folder_stream, streamed_sides
 
@@ -32,7 +34,7 @@ class Streams(Frames):
         if not is_folder_stream(self.execution, step):
             return super().read(step)
         path = source.settings["file_path"]
-        base = Path(path) if Path(path).is_dir() else next(each for each in Path(path).parents if each.is_dir())
+        base, pattern = (Path(path), "") if Path(path).is_dir() else split_pattern(path)
         # Hadoop cannot match a pattern in a folder where a name has a colon.
         if self._is_bounded and (not source.pieces() or (base != Path(path) and any(base.glob("*:*")))):
             return super().read(step)
@@ -45,7 +47,7 @@ class Streams(Frames):
                 _escaped(path[:-1]) + f"{{{_escaped(path[-1])}}}"
             )
         else:
-            files = reader.load(path if glob.has_magic(path) and not Path(path).exists() else _escaped(path))
+            files = reader.load(f"{_escaped(str(base))}/{pattern}" if glob.has_magic(pattern) else _escaped(path))
         # Spark keeps a name that starts with _ if it has a = in it.
         is_hidden = f.substring("path", len(f"file:{base}") + 1, 1 << 16).contains("/_") & (not Path(path).is_file())
         return self._counting(
@@ -92,7 +94,16 @@ class Streams(Frames):
         return Rows(whole)
 
     def start(self, frame: Any, take: Callable[[Any, int], None], folder: Path) -> Any:
-        writer = frame.writeStream.foreachBatch(take).option("checkpointLocation", str(folder))
+        def taken(part: Any, number: int) -> None:
+            try:
+                take(part, number)
+            except Exception:
+                # As a query stops, Spark matches the error's text with a pattern that a long one overflows.
+                if STOPPING.is_set():
+                    raise RuntimeError("stopped") from None
+                raise
+
+        writer = frame.writeStream.foreachBatch(taken).option("checkpointLocation", str(folder))
         trigger = {"processingTime": "1 second"} if self.execution.wishes.follow else {"availableNow": True}
         return writer.trigger(**trigger).start()
 

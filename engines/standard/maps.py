@@ -7,7 +7,7 @@ import folium
 import pyarrow as pa
 from folium.template import Template
 
-from flowkb.engines.runtime.database import Feed, connect, raise_failure
+from flowkb.engines.runtime.database import query_over
 from flowkb.engines.standard.geojson import shown_columns
 from flowkb.kb.xlm.conventions import quoted
 
@@ -52,17 +52,11 @@ def write_page(places: list[tuple[Any, ...]], names: list[str], path: str) -> No
 
 def _places(rows: Any, names: list[str]) -> list[tuple[Any, ...]]:
     """Each position with its count, and the least and the greatest of each column there. The busiest come first."""
-    feed = Feed(rows, rows.schema)
     ranges = "".join(f", min({quoted(name)}), max({quoted(name)})" for name in names)
     known = "isfinite(latitude) AND isfinite(longitude)"
     position = f"CASE WHEN {known} THEN latitude END, CASE WHEN {known} THEN longitude END"
-    with connect() as connection:
-        connection.register("given", feed)
-        try:
-            sql = f"SELECT {position}, count(*){ranges} FROM given GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2"
-            return connection.execute(sql).fetchall()
-        finally:
-            raise_failure([feed])
+    sql = f"SELECT {position}, count(*){ranges} FROM given GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2"
+    return query_over(rows, rows.schema, sql)
 
 
 def _circle(place: tuple[Any, ...], names: list[str], most: int) -> list[Any]:

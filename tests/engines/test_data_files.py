@@ -33,6 +33,7 @@ FORMS = {
     "title.csv": f"Stock report,,,,\nprinted today\n\n{CLEAN}".encode(),
     "header.csv": CLEAN.replace("id,name,price", " ID ,Name , PRICE").encode(),
     "month first.csv": CLEAN.replace("2024-01-31", "1/31/2024").replace("2024-02-01", "2/1/2024").encode(),
+    "blank first.json": b'\n[{"id":"007","name":"Zo\\u00eb","price":1234.5,"weight":0.25,"day":"31 Jan 2024 00:00"},\n{"day":"2024-02-01","id":"010","name":"a,\\"b\\"","price":2}]',
     "packed.csv.gz": gzip.compress(CLEAN.encode()),
     "lines.jsonl": b'{"id":"007","name":"Zo\\u00eb","price":1234.5,"weight":0.25,"day":"2024-01-31"}\n\n{"day":"2024-02-01","id":"010","name":"a,\\"b\\"","price":2}',
 }
@@ -86,6 +87,11 @@ def test_a_value_that_does_not_fit_fails_the_same_way_on_every_engine(write, eng
     with pytest.raises(flowkb.RunError) as error:
         ran(reading("in.csv"), engine)
     assert str(error.value) == f"{cause}."
+
+
+def test_a_folder_whose_name_looks_like_a_pattern_can_hold_one(write):
+    write("data [old]/a.csv", CLEAN)
+    assert rows(reading("data [old]/*.csv")) == ROWS
 
 
 def test_settings_decide_what_a_file_leaves_open(write):

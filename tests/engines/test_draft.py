@@ -46,6 +46,10 @@ def test_drafts_register_and_run_as_they_are(kb, write):
     )
 
 
+def test_a_whole_number_may_be_written_as_a_typesetter_would(write):
+    assert '"integer"' in flowkb.draft(flowkb.open_store(), write("a.csv", "level;b\n\u221242;x\n1\u202f200;y\n"))
+
+
 def test_a_column_takes_a_known_type_of_its_name_if_its_values_fit(write):
     drafted = flowkb.draft(
         flowkb.open_store(), write("a.jsonl", '{"latitude": 1.5, "longitude": "east", "order_id": 4}')

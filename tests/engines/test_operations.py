@@ -162,6 +162,13 @@ def test_names_and_values_stay_text(write, engine):
     assert (run.table.column_names, list(run)) == (names, [('x"y', "<script>", "=1+1", "a\nb", "\\")])
 
 
+def test_a_nul_is_refused_before_it_can_cut_sql_short():
+    made = flow(node("in", "FileInput", "a", file_path="in.csv"), node("f", "Filter", "a", None, "filter_cond: a = :p"))
+    for options in ({"p": "a\0"}, {"p": "a", "in.path": "a\0"}):
+        with pytest.raises(flowkb.InputError, match="has a NUL"):
+            ran(made, options=options)
+
+
 def test_a_long_chain_runs(sides):
     steps = (node(f"step{n}", "Filter", LEFT, None, "filter_cond: a > 0") for n in range(150))
     assert Counter(rows(flow(sides["left"], *steps))) == Counter(each for each in LEFTS if each[1])

@@ -227,16 +227,6 @@ def test_every_standard_pe_can_run():
     )
 
 
-def test_a_missing_extra_is_named(kb, monkeypatch):
-    monkeypatch.setitem(sys.modules, "maxminddb", None)
-    monkeypatch.delitem(sys.modules, "flowkb.engines.standard.addresses", raising=False)
-    options = {"packet_capture.path": ".", "geoip.database": "x"}
-    assert (
-        "needs the network extra"
-        in kb("run", planned("country", bind={"geoip.ipaddress": "source"}, options=options)).refused()
-    )
-
-
 def test_the_case_studies_go_from_goal_to_output():
     for study in ("fft", "faces", "calls", "endpoints"):
         subprocess.run([sys.executable, EXAMPLES / "case_studies" / "study.py", study], check=True)

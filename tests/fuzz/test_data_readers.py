@@ -1,0 +1,82 @@
+"""Damaged data files give rows or one of our errors, to a run and to a draft."""
+
+import gzip
+import io
+from contextlib import suppress
+from pathlib import Path
+
+import dpkt
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+
+import flowkb
+from flowkb.engines.formats.reading import source
+from tests.support.mutating import mutants
+
+COLUMNS = {"id": "string", "price": "decimal(8,2)", "n": "integer", "x": "double", "day": "date", "at": "timestamp"}
+CSV = b'id,price,n,x,day,at\n007,1.50,3,0.25,2024-01-31,2024-01-31 09:30:00Z\n"a,""b""",,-4,1e3,31 Jan 2024,1/2/2024 9:30 PM\n'
+GERMAN = b"Title\r\nid;price;n;x;day;at\r\nZo\xeb;1.234,50;1.200;0,25;31.01.2024;01.02.2024 09:30\r\n"
+JSON = b'{"id": {"a": [1, "\\u00eb"]}, "price": 1.5, "n": 3, "x": "2,5", "day": "2024-01-31", "at": null}'
+FEED = b'f({"items": [{"link": "https://example.org/1/", "author_id": "a", "date_taken": "2024-01-31", "media": {"m": "u"}}]})'
+WORDS = [
+    "\\ud800",
+    "[" * 2000,
+    "1e999",
+    "9999-12-31 23:59:59-23:00",
+    "0001-01-01 00:00:00+23:00",
+    "\xff\xfe",
+    "\r",
+    "true",
+]
+
+
+def parquet():
+    values = ["007", "Zoë"], [1.5, None], [3, -4], [0.25, 1e3], ["2024-01-31"] * 2, pa.array([0, 1], pa.timestamp("us"))
+    pyarrow.parquet.write_table(
+        pa.table(values, list(COLUMNS)), file := io.BytesIO(), compression="none", store_schema=False
+    )
+    return file.getvalue()
+
+
+def capture(writer):
+    frame = dpkt.ethernet.Ethernet(data=dpkt.ip.IP(src=bytes(4), dst=bytes(4)))
+    writer(file := io.BytesIO()).writepkts([(1.5, bytes(frame))] * 2)
+    return file.getvalue()
+
+
+KINDS = {
+    "in.csv": ([CSV, GERMAN, CSV.decode().encode("utf-16")], COLUMNS, {}),
+    "in.csv.gz": ([gzip.compress(CSV, mtime=0)], COLUMNS, {}),
+    "in.jsonl": ([JSON + b"\n" + JSON, b"[" + JSON + b"]"], COLUMNS, {}),
+    "in.txt": ([CSV], COLUMNS, {"format": "text", "delimiter": ",", "header": "true"}),
+    "in.parquet": ([parquet()], COLUMNS, {}),
+    "in.pcap": (
+        [capture(dpkt.pcap.Writer), capture(dpkt.pcapng.Writer)],
+        {"captured": "timestamp", "source": "string"},
+        {},
+    ),
+    "in.feed": ([FEED], {"id": "string", "taken": "timestamp", "avatar": "string"}, {"format": "flickr"}),
+}
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_a_damaged_file_gives_rows_or_our_error(name):
+    (seeds, columns, settings), store, outcomes = KINDS[name], flowkb.open_store(), set()
+    for number, text in enumerate(mutants([each.decode("latin-1") for each in seeds], 60, WORDS)):
+        Path(name).write_bytes(text.encode("latin-1", "replace"))
+        try:
+            outcomes.add(
+                len(
+                    [
+                        batch.validate(full=True)
+                        for batch in source("in", settings | {"file_path": name}, columns).read(name)
+                    ]
+                )
+            )
+        except flowkb.FlowkbError as error:
+            assert name in str(error), text
+            outcomes.add("refused")
+        with suppress(flowkb.FlowkbError):
+            assert number % 6 or b"mlv:pe" in flowkb.draft(store, name).encode()
+    assert "refused" in outcomes
