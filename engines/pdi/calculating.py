@@ -10,6 +10,7 @@ from flowkb.engines.pdi import comparing
 from flowkb.engines.pdi.elements import Content
 from flowkb.engines.pdi.pipes import Canvas, Pipe, constant_text
 from flowkb.engines.pdi.step import ENGINE
+from flowkb.engines.pdi.variables import escaped_variables
 from flowkb.engines.translating.java_patterns import replacement_to_java, to_java
 from flowkb.engines.translating.patterns import ANY_CHARACTER, pattern_for, replacement_for
 from flowkb.engines.translating.simplifying import constant_in, simplified
@@ -127,7 +128,7 @@ class Calculation:
     def _calculated(self, function: str, columns: list[str], data_type: str, constant: str | None = None) -> str:
         canvas, name = self.canvas, self._algebra.hidden("value")
         field = canvas.described(name, data_type)
-        operands = dict(zip(("field_a", "field_b", "field_c"), [*map(canvas.field, columns), constant], strict=False))
+        operands = dict(zip(("field_a", "field_b", "field_c"), [*columns, constant], strict=False))
         calculation: dict[str, Content] = {"field_name": field["name"], "calc_type": function, **operands}
         calculation |= {
             "value_type": field["type"],
@@ -201,13 +202,13 @@ class Calculation:
         column, name = self.column(term.arguments[0]), self._algebra.hidden("value")
         java = replacement_to_java(replacement.text or "")
         field: dict[str, Content] = {
-            "in_stream_name": self.canvas.field(column),
-            "out_stream_name": self.canvas.field(name),
+            "in_stream_name": column,
+            "out_stream_name": name,
         }
         field |= {
             "use_regex": "yes",
-            "replace_string": to_java(pattern.text).replace("%%", "%[%]"),
-            "replace_by_string": java.replace("%%", "%\\%"),
+            "replace_string": escaped_variables(to_java(pattern.text)),
+            "replace_by_string": escaped_variables(java),
         }
         field |= {
             "set_empty_string": not java,
@@ -226,8 +227,8 @@ class Calculation:
         given = self.explicit(call("LEFT", *term.arguments[:2])) if constants else term.arguments[0]
         column, name = self.column(given), self._algebra.hidden("value")
         field: dict[str, Content] = {
-            "in_stream_name": self.canvas.field(column),
-            "out_stream_name": self.canvas.field(name),
+            "in_stream_name": column,
+            "out_stream_name": name,
         }
         field |= dict([setting.split(":", 1)]) | dict(zip(("pad_len", "pad_char"), constants, strict=False))
         self.step(

@@ -1,11 +1,11 @@
 """A condition as PDI has them. Its own are never unknown, so each comparison is guarded against null."""
 
-import re
 from typing import TYPE_CHECKING
 
 from flowkb.engines.pdi.elements import Content
 from flowkb.engines.pdi.masks import USUAL_TIME
 from flowkb.engines.pdi.pipes import constant_text
+from flowkb.engines.pdi.variables import escaped_variables, literally
 from flowkb.engines.translating.java_patterns import to_java
 from flowkb.engines.translating.patterns import like_pattern
 from flowkb.engines.translating.simplifying import constant_in
@@ -26,7 +26,7 @@ def condition(work: "Calculation", term: Term, wanted: bool = True) -> Condition
             return condition(work, call("=", term, TRUE), wanted)
         always: Condition = {
             "negated": False,
-            "leftvalue": work.canvas.field(next(iter(work.pipe.columns))),
+            "leftvalue": next(iter(work.pipe.columns)),
             "function": "TRUE",
         }
         return always if known == (TRUE if wanted else FALSE) else _negated(always)
@@ -77,17 +77,15 @@ def _atom(work: "Calculation", term: Call) -> Condition:
     # PDI brings the right side to the type of the left.
     if rest and work.type_of(left) == "integer" and work.type_of(rest[0]).startswith("decimal"):
         left = cast(left, "decimal(38,0)")
-    atom: Condition = {"negated": False, "leftvalue": canvas.field(work.column(left)), "function": function}
+    atom: Condition = {"negated": False, "leftvalue": work.column(left), "function": function}
     for right in rest:
         if function == "REGEXP" and (pattern := constant_in(right)) and pattern.text:
-            right = text(to_java(pattern.text))
+            right = text(escaped_variables(to_java(pattern.text)))
         value = canvas.algebra.value(right) if constant_in(right) else None
         if value is None or value.constant is None:
-            return atom | {"rightvalue": canvas.field(work.column(right))}
-        if not value.constant or re.search(r"\$\{|%%", value.constant):
-            raise InputError(
-                f"PDI takes the constant {value.constant!r} for {'a variable' if value.constant else 'null'}."
-            )
+            return atom | {"rightvalue": work.column(right)}
+        if not literally(value.constant):
+            raise InputError("PDI takes the constant '' for null.")
         field, written = canvas.described("constant", value.data_type), constant_text(value)
         if value.family == "date":
             # Kettle reads this form whatever the mask, and Hop goes by the mask.

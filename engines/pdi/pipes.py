@@ -11,7 +11,7 @@ from flowkb.engines.pdi.masks import MASKS
 from flowkb.engines.pdi.step import ENGINE
 from flowkb.engines.translating.algebra import Algebra
 from flowkb.engines.translating.names import Namespace
-from flowkb.engines.translating.relations import Relation, is_hidden
+from flowkb.engines.translating.relations import Relation
 from flowkb.kb.dictionary.model import DATATYPE, Entry
 from flowkb.kb.errors import InputError
 
@@ -64,17 +64,13 @@ class Canvas:
         mapping = self.algebra.dictionary.mapping_for(ENGINE, entry, families)
         return mapping and mapping.name
 
-    def field(self, column: str) -> str:
-        """What PDI calls the column."""
-        return f"kb_{column.lstrip('_')}" if is_hidden(column) else column
-
     def described(self, column: str, data_type: str, mask: str | None = None) -> dict[str, Content]:
         """A field, as most steps list them."""
         family, _, size = data_type.rstrip(")").partition("(")
         length, precision = map(int, size.split(",")) if size else (5 if family == "boolean" else -1, -1)
         usual = MASKS.get(family) or ("0." + "0" * precision).rstrip(".") * (family == "decimal")
         return {
-            "name": self.field(column),
+            "name": column,
             "type": self.type_name(data_type),
             "format": mask or usual,
             "currency": None,
@@ -95,8 +91,7 @@ class Canvas:
         if not always and [*sources.items()] == [(name, name) for name in pipe.columns]:
             return pipe
         listed: list[Content] = [
-            {"name": self.field(old), "rename": self.field(new) * (new != old), "length": -2, "precision": -2}
-            for new, old in sources.items()
+            {"name": old, "rename": new * (new != old), "length": -2, "precision": -2} for new, old in sources.items()
         ]
         settings: dict[str, Content] = {"fields": {"field": listed, "select_unspecified": False}}
         return self.add(self.kind("Project"), settings, {new: pipe.columns[old] for new, old in sources.items()}, pipe)
@@ -105,7 +100,7 @@ class Canvas:
         """Each key comes with whether it descends."""
         listed: list[Content] = [
             {
-                "name": self.field(name),
+                "name": name,
                 "ascending": not descends,
                 "case_sensitive": True,
                 "collator_enabled": False,
@@ -119,7 +114,7 @@ class Canvas:
         return replace(self.add(self.kind("Sort"), settings, pipe.columns, pipe), is_ordered=False)
 
     def number(self, pipe: Pipe, column: str) -> Pipe:
-        settings: dict[str, Content] = {"valuename": self.field(column), "use_database": False, "use_counter": True}
+        settings: dict[str, Content] = {"valuename": column, "use_database": False, "use_counter": True}
         settings |= {
             "counter_name": f"rows {len(self.steps)}",
             "start_at": 1,

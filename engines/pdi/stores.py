@@ -10,6 +10,7 @@ from flowkb.engines.formats import writing
 from flowkb.engines.pdi.elements import Content
 from flowkb.engines.pdi.pipes import Canvas, Pipe, constant_text
 from flowkb.engines.pdi.secrets import variable_for
+from flowkb.engines.pdi.variables import literally
 from flowkb.engines.runtime.text_values import directives_of
 from flowkb.engines.sql.names import as_typed, table_name
 from flowkb.engines.translating.context import Context
@@ -198,9 +199,12 @@ class Stores:
                 )
             return self._context.given.get(variable[1], f"${{{variable[1]}}}")
 
+        literally(VARIABLE.sub("", text))
         return VARIABLE.sub(parameter, text)
 
     def _path(self, path: str) -> str:
+        if "\\" in path:
+            raise InputError("PDI takes the backslash in its path for a slash.")
         said = self._open(path)
         variable = VARIABLE.match(said)
         is_relative = not re.match(r"[/~]|\w+:", self.parameters.get(variable[1], "/") if variable else said)

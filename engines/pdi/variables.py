@@ -8,6 +8,7 @@ from functools import reduce
 
 from flowkb.engines.translating.limits import Budget
 from flowkb.engines.translating.terms import call, text
+from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Parameter, Term
 
 _VARIABLE = re.compile(r"\$\{([^{}]+)\}|%%([\w.]+)%%")
@@ -79,6 +80,18 @@ class Variables:
         known = self.given.get(name, self.defaults.get(name) or None)
         self.budget.spend(len(known or ""))
         return known
+
+
+def literally(said: str) -> str:
+    """Text for a setting in which PDI fills in variables. It raises InputError if PDI would find one."""
+    if found := _VARIABLE.search(said) or _BYTES.search(said):
+        raise InputError(f"PDI takes {found[0]} in {said!r} for a variable.")
+    return said
+
+
+def escaped_variables(java: str) -> str:
+    """A pattern or a replacement of Java's that means the same, and in which PDI finds no variable."""
+    return re.sub(r"(?<=\$)[{\[]|(?<=%)%", r"\\\g<0>", java)
 
 
 def _plain(name: str) -> str:

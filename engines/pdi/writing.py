@@ -14,6 +14,7 @@ from flowkb.engines.pdi.step import ENGINE
 from flowkb.engines.pdi.steps.joining import JOIN_TYPES
 from flowkb.engines.pdi.stores import Stores
 from flowkb.engines.pdi.subflows import GIVING, TAKING
+from flowkb.engines.pdi.variables import escaped_variables, literally
 from flowkb.engines.sql.lifting import lifted
 from flowkb.engines.translating.algebra import Algebra
 from flowkb.engines.translating.compiled import refusal
@@ -114,7 +115,7 @@ def _join(canvas: Canvas, relation: Relation, left: Pipe, right: Pipe) -> Pipe:
         canvas.sort(side, [(name, False) for name in own]) for side, own in zip((left, right), keys, strict=True)
     )
     settings = {"join_type": _JOINS[relation.operation], "step1": left.step.name, "step2": right.step.name}
-    settings |= {f"keys_{number}": {"key": list(map(canvas.field, own))} for number, own in enumerate(keys, 1)}
+    settings |= {f"keys_{number}": {"key": list(own)} for number, own in enumerate(keys, 1)}
     return canvas.add(canvas.kind(relation.operation, "MergeJoin"), settings, relation.columns, left, right)
 
 
@@ -123,7 +124,7 @@ def _grouper(work: Calculation, relation: Relation) -> Pipe:
     canvas, fields, names, orders = work.canvas, list[Content](), {key: key for key in relation.keys}, list[str]()
     for name, term in relation.values.items():
         names[name] = canvas.algebra.hidden("total")
-        said = {"aggregate": canvas.field(names[name]), **_aggregate(work, relation, term, orders)}
+        said = {"aggregate": names[name], **_aggregate(work, relation, term, orders)}
         fields.append(said)
     if len({*orders}) > 1:
         raise InputError("it lists values in two orders.")
@@ -136,7 +137,7 @@ def _grouper(work: Calculation, relation: Relation) -> Pipe:
         "give_back_row": not relation.keys,
     }
     settings |= {
-        "group": {"field": [{"name": canvas.field(key)} for key in relation.keys]},
+        "group": {"field": [{"name": key} for key in relation.keys]},
         "fields": {"field": fields},
     }
     columns = {own: relation.columns[name] for name, own in names.items()}
@@ -154,12 +155,12 @@ def _aggregate(work: Calculation, relation: Relation, term: Term, orders: list[s
     wanted = entry.result if entry.result in ("double", "string") else None
     if subject and wanted and work.type_of(subject) != wanted:
         subject = cast(subject, wanted)
-    said: dict[str, Content] = {"subject": canvas.field(work.column(subject)) if subject else None, "type": function}
+    said: dict[str, Content] = {"subject": work.column(subject) if subject else None, "type": function}
     if term.arguments[1:]:
         separator, order = names_in(term.arguments[1]) + names_in(term.arguments[2])
         if not (known := constant_in(relation.inputs[0].values.get(separator, Name(separator)))):
             raise InputError("PDI lists values only with a separator that is a constant.")
-        said["valuefield"] = known.text
+        said["valuefield"] = literally(known.text or "")
         orders.append(order)
     return said
 
@@ -176,13 +177,13 @@ def _tokenizer(work: Calculation, relation: Relation) -> Pipe:
             work.step(canvas.kind("Filter", "FilterRows"), {"compare": {"condition": test}})
     own = {name: canvas.algebra.hidden("piece") for name in (piece, *filter(None, [number]))}
     settings: dict[str, Content] = {
-        "splitfield": canvas.field(column),
-        "delimiter": to_java(relation.settings["separator"]),
+        "splitfield": column,
+        "delimiter": escaped_variables(to_java(relation.settings["separator"])),
     }
     settings |= {
-        "newfield": canvas.field(own[piece]),
+        "newfield": own[piece],
         "rownum": bool(number),
-        "rownum_field": number and canvas.field(own[number]),
+        "rownum_field": number and own[number],
     }
     settings |= {"resetrownumber": True, "delimiter_is_regex": True}
     work.step(canvas.kind("Tokenizer"), settings, {held: relation.columns[name] for name, held in own.items()})

@@ -1,5 +1,6 @@
 """A flow's files as Pig's loaders and storers have them."""
 
+import re
 from collections.abc import Mapping
 
 from flowkb.engines.formats import writing
@@ -20,8 +21,8 @@ def path_text(path: str, given: Mapping[str, str], defaults: dict[str, str]) -> 
             raise InputError(f"${{{variable[1]}}} has two defaults, and a parameter of Pig has one.")
         pieces += [quoted(path[start : variable.start()])[1:-1], f"${{{variable[1]}}}"]
         start = variable.end()
-    if "," in path:
-        raise InputError("Pig takes the comma in its path to separate two paths.")
+    if mark := re.search(r"[,{}\\]", VARIABLE.sub("", path)):
+        raise InputError(f"Pig takes the {mark[0]} in its path for part of a list or a pattern of paths.")
     return "'" + "".join(pieces) + quoted(path[start:])[1:]
 
 

@@ -11,7 +11,7 @@ from flowkb.engines.sql.places import fault, place_of, placed, printed, refusal,
 from flowkb.engines.sql.queries import Translator
 from flowkb.engines.sql.scope import Around, Result, Scope
 from flowkb.engines.sql.syntax import DIRECT, statements, syntax_of
-from flowkb.engines.sql.tables import CONNECTION, OPTIONS, Table, Tables, name_of, option_text, refuse_catalog
+from flowkb.engines.sql.tables import CONNECTION, OPTIONS, Table, Tables, name_of, option_text, refuse_unreachable
 from flowkb.engines.translating.algebra import Algebra
 from flowkb.engines.translating.context import Context
 from flowkb.engines.translating.originals import keeping
@@ -140,7 +140,7 @@ class Script:
 
     def _make_way(self, target: exp.Table, is_temporary: bool, may_be_there: bool) -> None:
         """A temporary table may hide another, unless that has rows to be written."""
-        refuse_catalog(target)
+        refuse_unreachable(target)
         known = self._tables.declared.get(name := name_of(target).casefold())
         if (
             known
@@ -258,7 +258,7 @@ class Script:
 
     def _known(self, target: exp.Table) -> Table:
         """To write."""
-        refuse_catalog(target)
+        refuse_unreachable(target)
         if (table := self._tables.exactly(target)) is None:
             table = self._tables.declared[name_of(target).casefold()] = Table(name_of(target))
         if table.view:

@@ -151,7 +151,7 @@ class Tables:
             settings |= {"header": "false", "delimiter": "|"} if file.suffix == ".tbl" else {}
             table.source = self._source("FileInput", table.name, table.columns, settings, node)
         elif table.source is None:
-            refuse_catalog(node)
+            refuse_unreachable(node)
             settings = {conventions.TABLE: table.name, conventions.CONNECTION: self.connection}
             table.source = self._source("TableInput", table.name, table.columns, settings, node)
         return table.source
@@ -219,7 +219,9 @@ def name_of(node: exp.Table) -> str:
     return ".".join(filter(None, (node.catalog, node.db, node.name)))
 
 
-def refuse_catalog(node: exp.Table) -> None:
+def refuse_unreachable(node: exp.Table) -> None:
+    if "." in node.db + node.name:
+        raise fault(node, f"a flow takes the point in {shown(node)} to end the name of a schema.")
     if node.catalog:
         raise fault(node, f"{name_of(node)} names a database, but a run has only that of its connection.")
 

@@ -51,8 +51,9 @@ def write(flow: Flow, context: Context) -> str:
             text=lambda each: exp.Literal.string(each).sql(name),
         )
     tables = _tables_of(flow, name)
-    # A CTE would hide a table of its name.
-    reserved = {table.casefold() for node, table in tables.items() if node.casefold() != table.casefold()}
+    # A CTE would hide a table of its name, or in some dialects read itself. Only a node that needs none may have it.
+    numbered = {node.name for node in flow.nodes if conventions.ROW_NUMBER in conventions.settings(node)}
+    reserved = {table.casefold() for node, table in tables.items() if node.casefold() != table or node in numbered}
     try:
         compiled = compiled_for(flow, context, "SQL", dialect, frozenset(reserved))
         script = _Script(compiled, Writer(dialect, context.dictionary), tables, context)

@@ -125,8 +125,6 @@ def _replaced(step: Step, stream: Stream, element: Element, value: Term) -> Term
         whole = formula("IF(MATCHES($1, $2), NULL, $1)", value, text(flags + pattern))
         return call("IF", call("IS NULL", by), whole, call("REGEXP_REPLACE", value, text(flags + pattern), by))
     java = "" if element.flag("set_empty_string") else step.variables.settled(element.text("replace_by_string"))
-    if "\\\\" in java:
-        raise InputError("its replacement has a backslash.")
     replacement = replacement_from_java(java)
     if not said:
         spread = call("REGEXP_REPLACE", value, text(f"({ANY_CHARACTER})"), text(rf"{replacement}\1"))
@@ -137,6 +135,6 @@ def _replaced(step: Step, stream: Stream, element: Element, value: Term) -> Term
             raise InputError(f"engines differ on {pattern}, which can match empty text.")
         each = f"{flags}{repeated[1]}{'+' * (repeated[2] == '*')}|({ANY_CHARACTER})"
         return call("||", call("REGEXP_REPLACE", value, text(each), text(rf"{replacement}\1")), text(replacement))
-    if pattern == pattern_for(said) and not flags and replacement == java:
+    if pattern == pattern_for(said) and not flags and "\\" not in replacement:
         return call("REPLACE", value, text(said), text(replacement))
     return call("REGEXP_REPLACE", value, text(flags + pattern), text(replacement))
