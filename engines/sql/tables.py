@@ -17,6 +17,7 @@ from flowkb.engines.sql.places import fault, place_of, refusal, shown
 from flowkb.engines.sql.scope import Result
 from flowkb.engines.translating.algebra import Algebra
 from flowkb.engines.translating.context import Context
+from flowkb.engines.translating.limits import check_path
 from flowkb.engines.translating.names import Namespace
 from flowkb.engines.translating.relations import Origin, Relation
 from flowkb.kb.errors import FlowkbError, InputError, did_you_mean, listing, near_spellings
@@ -115,6 +116,7 @@ class Tables:
 
     def _refuse_written(self, path: Path, node: Any) -> None:
         """A run reads every file before it writes any. The path may be a folder or a glob."""
+        check_path(str(path))
         wanted = path.resolve()
         pattern = str(wanted).replace("**/", "*")
         for file in self._written_files:

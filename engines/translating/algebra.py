@@ -6,7 +6,7 @@ from typing import Any
 
 from flowkb.engines.compiling.logical import LogicalWriter
 from flowkb.engines.compiling.values import UNKNOWN, Value, a, common_type
-from flowkb.engines.translating.limits import LONGEST_EXPRESSION, MOST_COLUMNS, Budget, check_count
+from flowkb.engines.translating.limits import MOST_COLUMNS, Budget, check_count, check_path
 from flowkb.engines.translating.names import Namespace
 from flowkb.engines.translating.pruning import DISABLED
 from flowkb.engines.translating.relations import (
@@ -23,7 +23,7 @@ from flowkb.engines.translating.secrets import without_passwords
 from flowkb.engines.translating.terms import TRUE, cast
 from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.errors import InputError
-from flowkb.kb.expressions.model import Call, Constant, Name, Parameter, Term, members
+from flowkb.kb.expressions.model import LONGEST_EXPRESSION, Call, Constant, Name, Parameter, Term, members
 from flowkb.kb.xlm import conventions
 
 #: What each of these takes from the budget, beside its own characters.
@@ -93,7 +93,8 @@ class Algebra:
 
     def make(self, operation: str, columns: Mapping[str, str], *inputs: Relation, **parts: Any) -> Relation:
         self.count_node(columns)
-        self.budget.spend(len(inputs) + sum(map(len, parts.get("settings", {}).values())))
+        self.budget.spend(len(inputs) + sum(map(len, (settings := parts.get("settings", {})).values())))
+        check_path(settings.get(conventions.FILE_PATH, ""))
         if not all(map(str.strip, columns)):
             raise InputError("a field has no name.")
         if len({name.casefold() for name in columns}) < len(columns):

@@ -13,6 +13,7 @@ from flowkb.engines.runtime.environment import Environment
 from flowkb.engines.runtime.steps import Read
 from flowkb.engines.runtime.text_values import day_first_in, decimal_mark_in
 from flowkb.engines.translating.context import Context
+from flowkb.engines.translating.limits import check_path
 from flowkb.kb.catalogue.values import with_values
 from flowkb.kb.errors import FlowkbError, InputError
 from flowkb.kb.naming import free_name
@@ -78,6 +79,7 @@ def _first_files(step: Read, context: Context) -> list[str]:
     """Two at most. A translation uses no network."""
     if not step.settings.get(FILE_PATH):
         raise InputError(f"node {step.title!r} has no file. Give it with --set {step.title}.{FILE_PATH}=...")
+    check_path(step.settings[FILE_PATH])
     try:
         path = Environment(context.folder).path(step.settings[FILE_PATH], step.title)
         return [] if "://" in path else [each.path for each in files_at(path, step.title)[:2]]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from flowkb.kb.errors import FlowkbError
+from flowkb.kb.errors import FlowkbError, InputError
 
 #: Of SQL or PigLatin, in bytes.
 LARGEST_SCRIPT = 1_000_000
@@ -13,8 +13,6 @@ LARGEST_PDI_FILE = 5_000_000
 MOST_STEPS = 2_000
 #: Of one node.
 MOST_COLUMNS = 2_000
-#: In characters, with each alias written out.
-LONGEST_EXPRESSION = 400_000
 #: Roughly, the characters in all the names, expressions and values of variables that one translation makes.
 LARGEST_TRANSLATION = 5_000_000
 
@@ -36,6 +34,12 @@ class Budget:
 def check_count(count: int, most: int, things: str) -> None:
     if count > most:
         raise LimitError(f"this comes to over {most:,} {things}, the limit. Split it.")
+
+
+def check_path(path: str) -> None:
+    """The system would raise an error of its own for these."""
+    if "\0" in path or len(path) > 4000 or any(len(each.encode(errors="replace")) > 255 for each in path.split("/")):
+        raise InputError(f"no file can be called {path[:60]!r}: that is too long, or has a NUL in it.")
 
 
 @contextmanager

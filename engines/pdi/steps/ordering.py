@@ -33,9 +33,9 @@ def sort_rows(step: Step) -> Stream:
     stream = stream.having(stream.rows, folded=(stream.folded - {*fields}) | folded)
     stream, columns = stream.held(map(stream.compared, fields))
     ways = (each.flag("ascending", True) for each in fields.values())
-    order = [*(Key(name, not way, way) for name, way in zip(columns, ways, strict=True)), Key(stream.place)]
     if step.flag("unique_rows"):
         stream = _firsts(stream, columns)[0]
+    order = [*(Key(name, not way, way) for name, way in zip(columns, ways, strict=True)), Key(stream.place)]
     rows = step.algebra.sort(stream.rows, order)
     return stream.reordered(rows, order, sorted_by=tuple(fields), is_sorted=True, is_shuffled=False)
 
