@@ -4,7 +4,6 @@ import json
 import os
 import re
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, nullcontext, redirect_stdout, suppress
 from dataclasses import dataclass, field
@@ -304,13 +303,11 @@ class Program:
             progress=progress or (lambda _stage: None),
         )
         shown = Shown(output, format, is_live=folder is not None)
-        scratch = Path(tempfile.mkdtemp(prefix="flowkb-"))
-        execution = Execution(list(self._steps.values()), self._file.parent, scratch, wishes, shown.add)
-        execution.within = {name: part.transformation for part, names in self._parts for name in names}
+        execution = Execution(list(self._steps.values()), self._file.parent, wishes, shown.add)
         # What a PE prints must not get among the rows.
         with closing(execution), execution.reporting(), redirect_stdout(sys.stderr) if output else nullcontext():
             with suppress(KeyboardInterrupt) if follow else nullcontext(), stoppable(give_up=execution.close):
-                execution.prepare()
+                execution.prepare({name: part.transformation for part, names in self._parts for name in names})
                 run_parts(execution, self._parts, self._file.with_suffix(".recovery"))
             return Run(tuple(_counts(execution) if counts else ()), tuple(execution.notes()), shown.finish())
 

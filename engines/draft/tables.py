@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from flowkb.engines.draft.turtle import Column, is_identifier_name
+from flowkb.engines.draft.turtle import Column, is_identifier_name, local_name
+from flowkb.kb.naming import free_name
 
 #: A table's name, and a column's.
 Place = tuple[str, str]
@@ -59,6 +60,12 @@ def typed(tables: list[Table]) -> dict[str, list[Column]]:
     for place, name in names.items():
         is_shared = is_identifier_name(name) and keys[name.lower()] < 2
         names[place] = name if counts[name.lower()] == 1 or is_shared else f"{singular(place[0])}_{name}"
+    # Nor do two of one table whose names differ only in what a type's name leaves out, such as letter case.
+    taken: dict[str, set[str]] = {table.name: set() for table in tables}
+    for place, name in names.items():
+        local = free_name(local_name(name), taken[place[0]])
+        names[place] = name if local == local_name(name) else local
+        taken[place[0]].add(local)
     return {
         table.name: [
             each._replace(

@@ -77,7 +77,7 @@ class Draft:
             for side, columns in (("input [ ", inputs), (f"output [ {keyed}", outputs))
             if columns
         )
-        self._pes.append((_local(name), "_pe" if inputs else "_data", said))
+        self._pes.append((local_name(name), "_pe" if inputs else "_data", said))
 
     def text(self) -> str:
         prefixes = "".join(f"@prefix {f'{prefix}:':5} <{iri}> .\n" for prefix, iri in self._prefixes.items())
@@ -105,7 +105,7 @@ class Draft:
         # An identifier in a text file is text, since the next one may have a leading zero.
         is_text = is_identifier and not (column.is_input or column.is_stored) and _fits(column, "string")
         wanted = Declared("string" if is_text else column.data_type, is_identifier)
-        spellings = (_local(name) + f"_{number}" * (number > 1) for number in count(1))
+        spellings = (local_name(name) + f"_{number}" * (number > 1) for number in count(1))
         free = (each for each in spellings if NAMESPACE + each not in self._catalogue.terms)
         local = next(each for each in free if _fits(column, self._declared.get(each, wanted).data_type))
         declared = self._declared.setdefault(local, wanted)
@@ -140,7 +140,7 @@ def _fits(column: Column, stored: str) -> bool:
     return stored.partition("(")[0] in (family, *others)
 
 
-def _local(name: str) -> str:
+def local_name(name: str) -> str:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", unicodedata.normalize("NFC", name))
     return (
         "_".join(

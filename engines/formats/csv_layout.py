@@ -14,6 +14,7 @@ from flowkb.engines.formats.names import folded, placed_columns
 from flowkb.kb.errors import InputError, RunError
 
 _DELIMITERS = ",;\t|"
+NO_DELIMITERS = frozenset('"\r\n')
 _SAMPLE_BYTES = 1 << 18
 #: How far down the header is looked for.
 _MOST_TITLE_ROWS = 30
@@ -48,8 +49,8 @@ def layout_of(path: str, wanted: Sequence[str], settings: Mapping[str, str]) -> 
     encoding = encoding_of(sample, settings.get("encoding"))
     text = _decoded(sample, encoding)
     given = delimiter_of(settings)
-    if given and (len(given) != 1 or not given.isascii()):
-        raise InputError(f"A delimiter is one ASCII character, not {given!r}.")
+    if given and (len(given) != 1 or not given.isascii() or given in NO_DELIMITERS):
+        raise InputError(f"A delimiter is one ASCII character, and no quote or line break, so not {given!r}.")
     candidates = [each for delimiter in given or _DELIMITERS for each in _headers(text, delimiter, wanted)]
     if not candidates:
         raise RunError(f"{path} is empty: it has not even a header.")

@@ -69,6 +69,8 @@ def files_at(path: str, step: str) -> list[File]:
         return _remote(path, step)
     if Path(path).is_file():
         return [File(path, Path(path).stat().st_size)]
+    if Path(path).exists() and not Path(path).is_dir():
+        raise RunError(f"{step}: {path} is a pipe or a device, which can be read only once. Save it to a file.")
     matches = [path] if Path(path).is_dir() else _matches(*split_pattern(path))
     if not matches:
         near = near_spellings(Path(path).name, (each.name for each in Path(path).parent.glob("*")))
@@ -127,7 +129,7 @@ def _below(path: str) -> Iterator[str]:
 
 
 def _counts(path: str) -> bool:
-    return not path.rpartition("/")[2].startswith((".", "_"))
+    return not path.rpartition("/")[2].startswith((".", "_")) and not path.endswith("._COPYING_")
 
 
 def _remote(url: str, step: str) -> list[File]:

@@ -18,7 +18,13 @@ def read(path: str, schema: Any, _settings: Mapping[str, str]) -> Iterator[Any]:
         present = file.schema_arrow.names
         names = [present[place] for place in places_of(schema.names, present, path)]
         batches = file.iter_batches(_batch_rows(file.metadata), columns=list(dict.fromkeys(names)))
-        yield from fitted(([batch.column(name) for name in names] for batch in batches), schema, path)
+        yield from fitted(([_valid(batch.column(name)) for name in names] for batch in batches), schema, path)
+
+
+def _valid(column: Any) -> Any:
+    """Arrow does not look whether the texts that it reads are UTF-8."""
+    column.validate(full=True)
+    return column
 
 
 def _batch_rows(metadata: Any) -> int:

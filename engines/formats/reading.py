@@ -12,6 +12,7 @@ import pyarrow as pa
 from flowkb.engines.formats.files import File, check_driver, extension, files_at, opened
 from flowkb.engines.runtime.columns import schema_of
 from flowkb.engines.runtime.steps import Columns
+from flowkb.engines.runtime.text_values import is_date_format
 from flowkb.kb.errors import InputError, RunError, listing
 
 #: The module that reads each format. Each has `read(path, schema, settings)`.
@@ -90,6 +91,8 @@ def source(title: str, settings: Mapping[str, str], columns: Columns) -> Source:
         raise InputError(f"{title}.header is {listing(_HEADERS, 'or')}, and not {settings['header']!r}.")
     if settings.get("decimal_mark", ".") not in (".", ","):
         raise InputError(f"{title}.decimal_mark is . or , and not {settings['decimal_mark']!r}.")
+    if "date_format" in settings and not is_date_format(settings["date_format"]):
+        raise InputError(f"{title}.date_format is a pattern such as DD/MM/YYYY, and not {settings['date_format']!r}.")
     return Source(title, settings, columns)
 
 

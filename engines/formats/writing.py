@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from flowkb.engines.formats.csv_layout import delimiter_of
+from flowkb.engines.formats.csv_layout import NO_DELIMITERS, delimiter_of
 from flowkb.engines.formats.files import check_driver, extension, unwritable
 from flowkb.engines.runtime.database import query_over
 from flowkb.kb.errors import InputError
@@ -25,6 +25,8 @@ def check(step: str, settings: Mapping[str, str]) -> None:
     for name, choices in _CHOICES.items():
         if settings.get(name, choices[0]).lower() not in choices:
             raise InputError(f"{step}.{name} is {' or '.join(choices)}, not {settings[name]!r}.")
+    if len((delimiter := delimiter_of(settings)).encode()) > 4 or NO_DELIMITERS.intersection(delimiter):
+        raise InputError(f"{step}.delimiter is up to 4 bytes, with no quote or line break, and not {delimiter!r}.")
     if "table" in settings:
         from flowkb.engines.formats.tables import check_connection
 

@@ -4,9 +4,10 @@ import base64
 import json
 import os
 import shutil
+import tempfile
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import combinations, count, product
@@ -25,6 +26,8 @@ from flowkb.engines.runtime.steps import Call, Check, Gate, Join, Keep, Note, Qu
 from flowkb.engines.runtime.stopping import stop_if_asked
 from flowkb.engines.runtime.text_values import counted_rows, printable, row_text
 from flowkb.kb.errors import FlowkbError, InputError, RunError
+
+_TMPDIR = "Set TMPDIR to a folder that has room."
 
 State: TypeAlias = Literal["ran", "resumed", "skipped", "failed"]
 
@@ -60,15 +63,18 @@ class Tally:
 
 
 class Execution:
-    """All that can be refused is refused here, before any row is read."""
+    """`prepare` refuses all that can be refused before a row is read. Whoever makes one must close it."""
 
     def __init__(
-        self, steps: Sequence[Step], folder: Path, scratch: Path, wishes: Wishes, show: Callable[[Show, Spool], None]
+        self, steps: Sequence[Step], folder: Path, wishes: Wishes, show: Callable[[Show, Spool], None]
     ) -> None:
         self.wishes = wishes
-        self.scratch = scratch
+        try:
+            self.scratch = Path(tempfile.mkdtemp(prefix="flowkb-"))
+        except OSError as error:
+            raise RunError(f"The run cannot make its temporary folder: {error.strerror}. {_TMPDIR}") from error
         self.environment = Environment(folder)
-        self.outputs = Outputs(scratch)
+        self.outputs = Outputs(self.scratch)
         #: In a job, each transformation publishes its own.
         self.all_outputs = {"": self.outputs}
         self.tally = Tally()
@@ -81,14 +87,13 @@ class Execution:
         self.targets: dict[str, dict[str, str]] = {}
         #: The database, for an engine that runs inside one.
         self.connection = ""
-        #: In a job, the transformation of each step.
-        self.within: dict[str, str] = {}
         self._show = show
         self._numbers = count()
-        self._rejected = scratch / "rejects.jsonl"
+        self._rejected = self.scratch / "rejects.jsonl"
         self._told, self._news = time.monotonic(), ""
 
-    def prepare(self) -> None:
+    def prepare(self, transformations: Mapping[str, str]) -> None:
+        """`transformations` has that of each step. Those of a job take turns, and so may write one file."""
         for name, step in self.steps.items():
             if isinstance(step, Read):
                 self.sources[name] = reading.source(step.title, self._settings(step), step.columns)
@@ -103,9 +108,9 @@ class Execution:
                 received = self.steps[step.inputs[0]].columns if step.inputs else {}
                 self.callers[name] = Caller(step, find_code(step.code, folder), options, received)
                 self.callers[name].check()
-        self._refuse_clashes()
+        self._refuse_clashes(transformations)
 
-    def _refuse_clashes(self) -> None:
+    def _refuse_clashes(self, within: Mapping[str, str]) -> None:
         """A sink may replace a file that the flow has read, but nothing else may share a file."""
         written = [(name, each["file_path"]) for name, each in self.targets.items() if "file_path" in each]
         for name, caller in self.callers.items():
@@ -113,7 +118,7 @@ class Execution:
         read = [(name, each.settings["file_path"]) for name, each in self.sources.items() if not each.is_table]
         rejects = [("--rejects", str(self.wishes.rejects))] * bool(self.wishes.rejects)
         for (one, path), (other, same) in (*combinations(written + rejects, 2), *product(read, rejects)):
-            is_in_turn = other in self.within and self.within[one] != self.within[other]
+            is_in_turn = other in within and within[one] != within[other]
             if os.path.realpath(path) == os.path.realpath(same) and not path.startswith("/dev/") and not is_in_turn:
                 first, second = (self.steps[each].title if each in self.steps else each for each in (one, other))
                 raise InputError(f"{first} and {second} have the same file, {path}. Give each its own.")
@@ -210,7 +215,7 @@ class Execution:
         except FlowkbError as error:
             message = self.environment.hidden(error.message)
             if str(self.scratch) in error.message:
-                message += " A run keeps rows there for a while. Set TMPDIR to a folder with room for them."
+                message += f" A run keeps rows there for a while. {_TMPDIR}"
             error.message = "\n".join(map(printable, message.split("\n")))
             error.args = (error.message,)
             if self.environment.has_secrets:

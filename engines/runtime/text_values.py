@@ -173,6 +173,15 @@ def directives_of(pattern: str) -> str:
     return pattern if "%" in pattern else re.sub("|".join(_PATTERN), lambda part: _PATTERN[part[0]], pattern)
 
 
+def is_date_format(pattern: str) -> bool:
+    """Whether strptime can read what it says."""
+    try:
+        datetime.strptime(datetime(2000, 1, 1, tzinfo=UTC).strftime(directives := directives_of(pattern)), directives)
+    except (ValueError, re.error):
+        return False
+    return True
+
+
 def _moment(text: str, notation: Notation) -> datetime:
     if pattern := notation.date_format:
         directives = directives_of(pattern)

@@ -43,9 +43,9 @@ def refuse_unbounded(execution: Execution) -> None:
         if is_folder_stream(execution, step) or any(fed):
             streams.add(name)
         cause = None
-        is_file = name in streams and not fed and Path(execution.sources[name].settings["file_path"]).is_file()
-        if isinstance(step, Read) and step.stream and (name not in streams or is_file):
-            cause = "only a local folder or glob can be followed, into which new files come"
+        path = execution.sources[name].settings["file_path"] if name in streams and not fed else ""
+        if isinstance(step, Read) and step.stream and (not path or Path(path).is_file() or "**" in path):
+            cause = "only a local folder or glob can be followed, into which new files come, and no glob with **"
         elif any(fed) and (getattr(step, "holistic", False) or getattr(step, "form", "") in ("holistic", "clearing")):
             cause = "it is holistic: it must see all rows before it gives one"
         elif any(fed) and isinstance(step, Join) and not streamed_sides(step, fed, is_bounded=False):

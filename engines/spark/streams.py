@@ -35,19 +35,21 @@ class Streams(Frames):
             return super().read(step)
         path = source.settings["file_path"]
         base, pattern = (Path(path), "") if Path(path).is_dir() else split_pattern(path)
-        # Hadoop cannot match a pattern in a folder where a name has a colon.
-        if self._is_bounded and (not source.pieces() or (base != Path(path) and any(base.glob("*:*")))):
+        # Hadoop has no **, hides even a file that is named, and matches nothing in a folder where a name has a colon.
+        is_unseen = "**" in pattern or pattern.startswith((".", "_")) or (pattern and any(base.glob("*:*")))
+        if self._is_bounded and (is_unseen or not source.pieces()):
             return super().read(step)
         schema = "path string, modificationTime timestamp, length bigint, content binary"
         reader = self.spark.readStream.format("binaryFile").schema(schema).option("recursiveFileLookup", "true")
         # By default a file is passed over if it is a week older than the newest.
         reader = reader.option("maxFileAge", "36500d")
         if Path(path).is_file():
-            files = reader.option("recursiveFileLookup", "false").load(
-                _escaped(path[:-1]) + f"{{{_escaped(path[-1])}}}"
-            )
+            as_pattern = _escaped(path[:-1]) + f"{{{_escaped(path[-1])}}}"
+            files = reader.option("recursiveFileLookup", "false").load(as_pattern)
+        elif glob.has_magic(pattern):
+            files = reader.load(f"{_escaped(str(base))}/" + re.sub(r"[{}\\,]", r"\\\g<0>", pattern))
         else:
-            files = reader.load(f"{_escaped(str(base))}/{pattern}" if glob.has_magic(pattern) else _escaped(path))
+            files = reader.load(_escaped(path))
         # Spark keeps a name that starts with _ if it has a = in it.
         is_hidden = f.substring("path", len(f"file:{base}") + 1, 1 << 16).contains("/_") & (not Path(path).is_file())
         return self._counting(

@@ -237,6 +237,8 @@ def test_json_keeps_its_numbers_and_any_letter_case(write):
         ("--rejects every.parquet", "have the same file"),
         ("--set out.path=o.xlsx", "cannot write .xlsx"),
         ("--set out.path=o/", "is a folder"),
+        ("--set out.delimiter='\"'", "no quote or line break"),
+        ("--set in.date_format=DD/DD/YYYY", "a pattern such as"),
     ],
 )
 def test_an_output_that_would_lose_something_is_refused(kb, flags, cause):

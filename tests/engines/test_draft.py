@@ -50,6 +50,11 @@ def test_a_whole_number_may_be_written_as_a_typesetter_would(write):
     assert '"integer"' in flowkb.draft(flowkb.open_store(), write("a.csv", "level;b\n\u221242;x\n1\u202f200;y\n"))
 
 
+def test_columns_whose_names_are_alike_get_a_type_each(write):
+    drafted = flowkb.draft(flowkb.open_store(), write("a.csv", "Town,town,🙂,🙁\nw,x,y,z\n"))
+    assert drafted.count("a mlv:type") == 4
+
+
 def test_a_column_takes_a_known_type_of_its_name_if_its_values_fit(write):
     drafted = flowkb.draft(
         flowkb.open_store(), write("a.jsonl", '{"latitude": 1.5, "longitude": "east", "order_id": 4}')

@@ -105,6 +105,18 @@ def test_a_changed_byte_in_parquet_that_flowkb_wrote():
         copying("a.pq").run()
 
 
+def test_text_in_parquet_that_is_not_utf8():
+    pyarrow.parquet.write_table(pa.table({"a": pa.array([b"\xff"]).view(pa.string())}), "a.pq")
+    with pytest.raises(flowkb.RunError, match="Invalid UTF8"):
+        copying("a.pq").run()
+
+
+def test_a_pipe_is_not_taken_for_an_empty_file():
+    os.mkfifo("pipe")
+    with pytest.raises(flowkb.RunError, match="is a pipe"):
+        copying("pipe").run()
+
+
 def test_a_time_past_the_year_9999():
     pyarrow.parquet.write_table(pa.table({"a": pa.array([2**62], pa.timestamp("us"))}), "a.parquet")
     with pytest.raises(flowkb.RunError, match="out of range"):

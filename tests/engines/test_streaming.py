@@ -69,6 +69,20 @@ def test_a_run_with_no_end_refuses_what_needs_one(kb, goal, cause):
     assert cause in kb("run --engine spark-streaming --follow", planned(goal)).refused()
 
 
+@on_spark[0]
+@on_spark[1]
+def test_files_that_spark_would_not_list_are_read_all_the_same(write):
+    program = flowkb.Program("flow.py", engine="spark-streaming")
+    for name, path in (("named", write("deep/_a.csv", "n\n1")), ("matched", "deep/**/b.csv")):
+        program.read(name, settings={"file_path": str(path)}, columns={"n": "integer"}, stream=True)
+    write("deep/b.csv", "n\n2")
+    program.query(
+        "both", inputs=("named", "matched"), sql="FROM named UNION ALL FROM matched", columns={"n": "integer"}
+    )
+    program.show(input="both")
+    assert sorted(program.run()) == [(1,), (2,)]
+
+
 def test_one_file_cannot_be_followed(kb):
     assert (
         "only a local folder or glob"
