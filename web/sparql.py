@@ -3,7 +3,6 @@
 import re
 from typing import Any
 from urllib.parse import parse_qs
-from xml.parsers import expat
 
 from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
@@ -70,17 +69,12 @@ def router(workers: Workers) -> APIRouter:
     takes: dict[str, dict[str, Any]] = {
         "GET": {"parameters": [{"name": "query", "in": "query", **text}, *graphs]},
         "POST": {"parameters": graphs, "requestBody": {"content": {_QUERY: text, _FORM: form}}},
-        "HEAD": {},
     }
+    # The first route answers, and gives a 405 its Allow. The others describe each method for OpenAPI.
+    routes.add_api_route("/sparql", sparql, methods=[*takes, "HEAD"], include_in_schema=False)
     for method, extra in takes.items():
         routes.add_api_route(
-            "/sparql",
-            sparql,
-            methods=[method],
-            response_class=Response,
-            responses=replies,
-            openapi_extra=extra,
-            include_in_schema=bool(extra),
+            "/sparql", sparql, methods=[method], response_class=Response, responses=replies, openapi_extra=extra
         )
     return routes
 
@@ -90,13 +84,10 @@ def answer(store: "flowkb.Store", query: str, default_graphs: list[str], named_g
     offered = _GRAPHS if result.kind == "triples" else _RESULTS
     if (media_type := negotiated(accept, list(offered))) is None:
         raise RefusalError(406, f"This result can be had as {', '.join(offered)}.")
-    content = result.serialize(offered[media_type])
     try:
-        if offered[media_type] == "xml":
-            expat.ParserCreate(namespace_separator=" ").Parse(content, True)
-    except expat.ExpatError:
+        return Reply(200, media_type, result.serialize(offered[media_type]))
+    except flowkb.InputError:
         raise RefusalError(406, f"XML cannot hold this result. Ask for {next(iter(offered))}.") from None
-    return Reply(200, media_type, content)
 
 
 def negotiated(accept: str, offered: list[str]) -> str | None:

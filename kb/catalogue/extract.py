@@ -145,8 +145,9 @@ def _hierarchy(
     graph: Store,
 ) -> tuple[dict[str, tuple[str, ...]], dict[str, tuple[Applied, ...]], tuple[tuple[Type, tuple[str, ...]], ...]]:
     intersections = {
-        each: list_items(graph, head)
+        each: items
         for each, head in select(graph, "SELECT ?each ?head { ?each owl:intersectionOf ?head }")
+        if (items := list_items(graph, head))
     }
     # An anonymous class matters only as a member of an intersection. Its label then serves as its name.
     members = {item for items in intersections.values() for item in items if isinstance(item, BlankNode)}

@@ -1,6 +1,7 @@
 """From what a user types to an IRI, and from an IRI to the shortest name that leads back to it."""
 
 from collections.abc import Iterable, Mapping
+from unicodedata import normalize
 
 from flowkb.kb.catalogue.model import Catalogue, Term, TermKind
 from flowkb.kb.catalogue.types import (
@@ -21,8 +22,8 @@ _NOUNS: dict[TermKind, str] = {"type": "type", "pe": "PE", "flow": "flow"}
 
 
 def fold(name: str) -> str:
-    """The name without what users vary: letter case, spaces, hyphens and underscores."""
-    return name.casefold().translate(_SEPARATORS)
+    """The name without what users vary: letter case, spaces, hyphens, underscores and how accents are encoded."""
+    return normalize("NFKC", name).casefold().translate(_SEPARATORS)
 
 
 def index_spellings(terms: Mapping[str, Term], aliases: Mapping[str, str]) -> dict[str, tuple[str, ...]]:

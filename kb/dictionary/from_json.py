@@ -178,7 +178,7 @@ class _Reader:
         value = members.get(key, [])
         if not all(isinstance(each, str) for each in (value if isinstance(value, list) else [value])):
             raise self._fault(f"{key!r} takes text.")
-        return value if isinstance(value, list) else [value]
+        return [each.strip() for each in (value if isinstance(value, list) else [value])]
 
     def _name(self, members: Members, key: str) -> str:
         if not isinstance(name := members.get(key), str) or not name.strip():

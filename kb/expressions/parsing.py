@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from functools import lru_cache, reduce
-from itertools import islice
 from typing import Any, ClassVar
 
 from sqlglot import Dialect, exp
@@ -22,6 +21,7 @@ from flowkb.kb.expressions.model import (
     balanced,
     walk,
 )
+from flowkb.kb.expressions.printing import can_be_written
 
 _OPERATORS: dict[type, str] = {
     exp.EQ: "=",
@@ -61,6 +61,7 @@ _DIALECT = Dialect()
 class _Parser(Parser):
     """It knows no function but those with a syntax of their own."""
 
+    NO_PAREN_IF_COMMANDS = False
     FUNCTIONS: ClassVar[dict[str, Any]] = {}
     FUNCTION_PARSERS: ClassVar[dict[str, Any]] = {
         name: Parser.FUNCTION_PARSERS[name] for name in ("CAST", "EXTRACT", "SUBSTRING")
@@ -75,10 +76,7 @@ def parse_expression(text: str) -> Term:
         found = _Parser(dialect=_DIALECT).parse_into(exp.Condition, _DIALECT.tokenize(text), text)
         if len(found) != 1 or found[0] is None:
             raise InputError("it is not one expression.")
-        term = TermReader().term(found[0])
-        if next(islice(walk(term), LONGEST_EXPRESSION, None), None):
-            raise InputError(f"written out, it has over {LONGEST_EXPRESSION:,} terms.")
-        return term
+        return _checked(TermReader().term(found[0]))
     except ParseError as error:
         if isinstance(error.__cause__, RecursionError):
             raise InputError("it nests too deep.") from None
@@ -91,6 +89,19 @@ def parse_expression(text: str) -> Term:
     except (AttributeError, IndexError, KeyError, TypeError, ValueError):
         # sqlglot lets these through on some malformed text.
         raise InputError("it is not well formed.") from None
+
+
+def _checked(term: Term) -> Term:
+    for number, each in enumerate(walk(term)):
+        if number > LONGEST_EXPRESSION:
+            raise InputError(f"written out, it has over {LONGEST_EXPRESSION:,} terms.")
+        if isinstance(each, Call) and not can_be_written(each):
+            raise InputError(
+                f"there is no function {each.function!r} with this number of arguments: {len(each.arguments)}."
+            )
+        if each == Name("") or (isinstance(each, Parameter) and not re.fullmatch(r"\w+", each.name)):
+            raise InputError("an attribute in it has no name, or a parameter has no name that is one word.")
+    return term
 
 
 class TermReader:

@@ -17,6 +17,13 @@ _FORMS = {
     "COUNT_ROWS": "COUNT(*)",
     "COUNT_DISTINCT": "COUNT(DISTINCT {})",
 }
+_PLAIN = re.compile(r"[^\W\d][\w@]*")
+#: The words that would be read as something other than a name.
+_KEYWORDS = {
+    *_BINDING,
+    *("NULL", "TRUE", "FALSE", "IS", "CASE", "WHEN", "THEN", "ELSE", "END", "IF", "DISTINCT", "FROM"),
+    *("CURRENT_DATE", "CURRENT_TIMESTAMP"),
+}
 
 Leaf = Name | Constant | Parameter
 
@@ -25,13 +32,24 @@ def is_operator(function: str) -> bool:
     return function in _BINDING
 
 
+def can_be_written(call: Call) -> bool:
+    """Whether the function has a plain name, or is an operator with as many arguments as its syntax has room for."""
+    function, given = call.function, len(call.arguments)
+    if function in _FORMS:
+        return given == _FORMS[function].count("{}")
+    if function == "IN":
+        return given > 1
+    return given == 2 if is_operator(function) or function == "CAST" else bool(_PLAIN.fullmatch(function))
+
+
 def leaf_text(leaf: Leaf) -> str:
     if isinstance(leaf, Parameter):
         return f":{leaf.name}"
     if isinstance(leaf, Name):
         parts = filter(None, (leaf.origin, leaf.name))
         return ".".join(
-            each if re.fullmatch(r"[^\W\d][\w@]*", each) else '"' + each.replace('"', '""') + '"' for each in parts
+            each if _PLAIN.fullmatch(each) and each.upper() not in _KEYWORDS else '"' + each.replace('"', '""') + '"'
+            for each in parts
         )
     if leaf.text is None:
         return "NULL"

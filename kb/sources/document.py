@@ -18,8 +18,8 @@ from flowkb.kb.sources.source import Source
 from flowkb.kb.sources.syntax import Syntax, recognise
 from flowkb.kb.sources.syntax_errors import explain_syntax_error
 from flowkb.kb.sources.text import decode, end_of
-from flowkb.kb.sources.triples import as_bytes, relabel, room_for, subjects_before
-from flowkb.kb.vocabulary import MLV, RDF, SH, local_name
+from flowkb.kb.sources.triples import LONGEST_STATEMENT, as_bytes, relabel, room_for, subjects_before
+from flowkb.kb.vocabulary import MLV, PREFIXES, RDF, SH, local_name
 from flowkb.kb.xlm.to_rdf import FlowGraph
 
 Kind = Literal["rdf", "rule", "flow", "tools", "dictionary"]
@@ -34,6 +34,8 @@ _DECLARES_SHAPES = re.compile(
     rf"> <{re.escape(SH)}(?:NodeShape|PropertyShape)> \.$| <{re.escape(SH)}(?:target\w*|property)> ".encode(),
     re.MULTILINE,
 )
+_MEANINGFUL = "|".join(map(re.escape, PREFIXES.values()))
+_ODD_TRIPLE_TERM = re.compile(rf"\n\S++ <((?:{_MEANINGFUL})(?!reifies>)[^>]*+)> <<\(".encode())
 _PE_MARKS = tuple(f"> <{part}".encode() for part in (f"{RDF}type> <{MLV}pe> ", f"{MLV}input> ", f"{MLV}output> "))
 
 
@@ -91,6 +93,10 @@ def read_document(source: Source) -> Document:
         triples, prefixes = _read_rdf(text, source, _FORMATS[syntax])
     mark = blank_node_mark(source.name).encode()
     labelled = relabel(triples, lambda number: b"%s%012x" % (mark, number))
+    if b" <<( " in labelled and (found := _ODD_TRIPLE_TERM.search(b"\n" + labelled)):
+        iri = found[1].decode()
+        line = Document(source, "rdf", text, b"", prefixes).line_of(iri)
+        raise InputError(f"<{iri}> cannot have a triple as its value.", source.shown, line)
     flows, rest = described_flows(labelled, text if syntax == "turtle" else "", source, base_iri(source.name))
     kind: Kind = "flow" if flows and not rest else "rdf"
     document = Document(source, kind, text, b"".join([rest, *(flow.triples for flow in flows)]), prefixes, flows)
@@ -121,7 +127,8 @@ def _read_rdf(text: str, source: Source, formats: tuple[RdfFormat, ...]) -> tupl
         except SyntaxError as error:
             errors.append(error)
         except MemoryError:
-            raise InputError("a literal or a name is over 16 MB long. Is a quote left open?", source.shown) from None
+            cause = f"a literal or a name is over {LONGEST_STATEMENT // 10**6} MB long. Is a quote left open?"
+            raise InputError(cause, source.shown) from None
         except ValueError as error:
             raise InputError(f"{error}.", source.shown) from None
     # The syntax that read furthest is the one that the file was meant to be in.

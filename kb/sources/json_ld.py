@@ -1,5 +1,7 @@
 """What Oxigraph's reader of JSON-LD must not be given: it follows nesting and definitions on the native stack."""
 
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from flowkb.kb.errors import InputError
@@ -24,7 +26,12 @@ def _is_endless(context: Members) -> bool:
     for term, meaning in context.items():
         texts = [term, *(meaning.values() if isinstance(meaning, dict) else [meaning])]
         names = (name for text in texts if isinstance(text, str) for name in (text, text.partition(":")[0]))
-        uses[term] = {name for name in names if name != term and not name.startswith("@")}
+        uses[term] = {name for name in names if name in context and name != term and not name.startswith("@")}
+    order = TopologicalSorter(uses)
+    with suppress(CycleError):
+        order.prepare()
     for _ in range(DEEPEST_JSON):
-        uses = {term: used for term, used in uses.items() if not uses.keys().isdisjoint(used)}
+        order.done(*(ready := order.get_ready()))
+        for term in ready:
+            del uses[term]
     return bool(uses)

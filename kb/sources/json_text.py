@@ -10,6 +10,7 @@ from json.scanner import py_make_scanner  # type: ignore[attr-defined]
 from typing import Any
 
 from flowkb.kb.errors import InputError
+from flowkb.kb.sources.syntax_errors import odd_character
 from flowkb.kb.sources.text import end_of
 
 #: How deep objects and arrays may nest.
@@ -57,4 +58,15 @@ def read_json(text: str, file: str) -> Any:
     try:
         return decoder.decode(text)
     except json.JSONDecodeError as error:
-        raise InputError(f"the JSON is not well formed: {error.msg}.", file, error.lineno, error.colno) from None
+        raise InputError(f"the JSON is not well formed: {_cause(error)}", file, error.lineno, error.colno) from None
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if after.startswith("```"):
+        return "this is a Markdown fence. Take it out."
+    if after.startswith(("//", "/*", "#")):
+        return "JSON has no comments."
+    if before.endswith(",") and after.startswith(("}", "]")):
+        return "JSON has no comma after a last item."
+    return odd_character(after[:1]) or f"{error.msg.removesuffix(' at')}."

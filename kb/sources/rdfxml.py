@@ -57,7 +57,8 @@ def read_rdfxml(text: str, file: str, base: str) -> tuple[bytes, dict[str, str]]
         plain = "".join(piece for piece, _ in pieces)
         return as_bytes(parse(plain, RdfFormat.RDF_XML, base_iri=base), room_for(text, file)), prefixes
     except SyntaxError as error:
-        raise InputError(f"this is not valid RDF/XML: {error.msg}.", file, _faulty_line(pieces, base)) from None
+        cause = " ".join(str(error.msg).split())
+        raise InputError(f"this is not valid RDF/XML: {cause}.", file, _faulty_line(pieces, base)) from None
 
 
 class _Trickle(io.RawIOBase):

@@ -26,7 +26,7 @@ def explain_syntax_error(error: SyntaxError, text: str, file: str) -> InputError
 
     if prefix := re.search(r"The prefix (\S*): has not been declared", cause):
         return InputError(_undeclared(prefix[1]), file, line, column)
-    if odd := _odd_character(after[:1]):
+    if odd := odd_character(after[:1]):
         return InputError(odd, file, line, column)
     if "end of file" in cause.lower() or "Unexpected end" in cause:
         where = (line, column) if after.strip() else end_of(text.rstrip())
@@ -47,7 +47,10 @@ def _undeclared(prefix: str) -> str:
     return f"the prefix {prefix}: is not declared. Add a line at the top like: @prefix {prefix}: <IRI> ."
 
 
-def _odd_character(character: str) -> str | None:
+def odd_character(character: str) -> str | None:
+    """What is wrong with the character at which a parser stopped, if it is one that cannot be seen to be."""
+    if character and character < " " and not character.isspace():
+        return f"there is a control character (U+{ord(character):04X}) here. Take it out."
     if character and character in _CURLY_QUOTES:
         return f'{character} is a curly quote. Write a straight one: "'
     if character > "\x7f" and unicodedata.category(character) in ("Zs", "Cf"):

@@ -25,11 +25,11 @@ def decode(content: bytes, file: str) -> str:
     encoding = _encoding(content)
     try:
         text = content.decode(encoding)
-    except LookupError:
-        raise InputError(f"the declared encoding {encoding} is unknown. Use UTF-8.", file, 1) from None
     except UnicodeDecodeError as error:
         before = _plain(content[: error.start].decode(encoding, "replace"))
         raise InputError(_cause(content[error.start], encoding), file, *end_of(before)) from None
+    except (LookupError, UnicodeError):
+        raise InputError(f"the declared encoding {encoding} is unknown. Use UTF-8.", file, 1) from None
     return _plain(text)
 
 

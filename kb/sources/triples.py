@@ -15,6 +15,8 @@ from flowkb.kb.errors import InputError
 
 #: How many times its own size a document may be as N-Triples. A long prefix is repeated in each use.
 MOST_GROWTH = 200
+#: In bytes of N-Triples. Oxigraph reads no longer term.
+LONGEST_STATEMENT = 16_000_000
 
 _BLANK = re.compile(rb"(_:\S+)")
 _BLANK_OR_QUOTED = re.compile(rb'("(?:[^"\\]|\\.)*+"|<[^<>\s]*>|_:\S+)')
@@ -26,6 +28,12 @@ _NAMED_SUBJECT = re.compile(rb"\n<([^>]*+)")
 
 def quads(triples: bytes, graph: str | None = None) -> Iterator[Quad]:
     """The triples in the given graph, or the default one, with their blank nodes' labels kept."""
+    start = 0
+    while len(triples) - start > LONGEST_STATEMENT:
+        if (end := triples.rfind(b"\n", start, start + LONGEST_STATEMENT)) < 0:
+            beginning = triples[start : start + 200].decode(errors="ignore")
+            raise InputError(f"A statement is over {LONGEST_STATEMENT // 10**6} MB long. It starts: {beginning}")
+        start = end + 1
     if graph is None:
         return parse(triples, RdfFormat.N_TRIPLES, lenient=True)
     return parse(in_graph(triples, graph), RdfFormat.N_QUADS, lenient=True)

@@ -5,6 +5,7 @@ from collections import Counter
 from pyexpat import ErrorString, ExpatError, ParserCreate, XMLParserType
 
 from flowkb.kb.errors import InputError
+from flowkb.kb.sources.syntax_errors import odd_character
 
 #: The most characters that one entity may stand for.
 LONGEST_ENTITY = 2000
@@ -65,7 +66,8 @@ def feed(parser: XMLParserType, text: str, file: str) -> None:
         parser.Parse(text, True)
     except ExpatError as error:
         cause = ErrorString(error.code) or "unknown error"
-        message = f"the XML is not well formed: {cause}.{_HINTS.get(cause, '')}"
+        odd = odd_character(text.encode()[max(parser.ErrorByteIndex, 0) :][:4].decode(errors="ignore")[:1])
+        message = f"the XML is not well formed: {odd or f'{cause}.' + _HINTS.get(cause, '')}"
         raise InputError(message, file, error.lineno, error.offset + 1) from None
 
 

@@ -20,8 +20,10 @@ def ask(graph: Store, pattern: str) -> bool:
     return bool(graph.query(f"ASK {{ {pattern} }}", prefixes=PREFIXES))
 
 
-def values(graph: Store, subject: Resource, predicate: str) -> list[RdfTerm]:
+def values(graph: Store, subject: RdfTerm, predicate: str) -> list[RdfTerm]:
     """The values of a property, in an order that does not depend on how they were stored."""
+    if not isinstance(subject, NamedNode | BlankNode):
+        return []
     found = graph.quads_for_pattern(subject, NamedNode(predicate), None, DefaultGraph())
     return sorted((quad.object for quad in found), key=str)
 

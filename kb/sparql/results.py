@@ -19,13 +19,13 @@ from flowkb.kb.errors import InputError, listing
 from flowkb.kb.prefixes import Prefixes
 from flowkb.kb.sources.triples import Capped, as_bytes, quads
 from flowkb.kb.sparql.graph import RdfTerm
-from flowkb.kb.sparql.serialise import write_graph
+from flowkb.kb.sparql.serialise import as_document, write_graph
 from flowkb.kb.vocabulary import XSD
 
 Value: TypeAlias = str | int | float | Decimal | bool | None
 
 #: In bytes, as JSON or N-Triples.
-LARGEST_RESULT = 500_000_000
+LARGEST_RESULT = 200_000_000
 
 _TABLE_FORMATS = {
     "csv": QueryResultsFormat.CSV,
@@ -81,7 +81,7 @@ class QueryResult:
             return write_graph(self._content, format, self._prefixes)
         if format not in _TABLE_FORMATS:
             raise InputError(f"A SELECT or an ASK can be written as {listing(_TABLE_FORMATS, 'or')}, not as {format}.")
-        return (self._parsed().serialize(format=_TABLE_FORMATS[format]) or b"").decode()
+        return as_document(self._parsed().serialize(format=_TABLE_FORMATS[format]), format)
 
     def _parsed(self) -> QuerySolutions | QueryBoolean:
         return parse_query_results(self._content, QueryResultsFormat.JSON)

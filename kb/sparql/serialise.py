@@ -1,5 +1,7 @@
 """Writing triples in the syntaxes that users ask for."""
 
+from pyexpat import ExpatError, ParserCreate
+
 from pyoxigraph import RdfFormat, serialize
 
 from flowkb.kb.errors import InputError, listing
@@ -24,4 +26,16 @@ def write_graph(triples: bytes, format_name: str, prefixes: Prefixes) -> str:
     ordered = b"".join(line for lines in by_subject.values() for line in lines)
     used = {prefix: space for prefix, space in prefixes.unique.items() if f"<{space}".encode() in triples}
     written = serialize(quads(ordered), format=GRAPH_FORMATS[format_name], prefixes=used)
-    return (written or b"").decode().rstrip("\n")
+    return as_document(written, format_name).rstrip("\n")
+
+
+def as_document(written: bytes | None, format_name: str) -> str:
+    """Oxigraph writes XML that no parser reads if a literal has a control character, or a property ends in a digit."""
+    if format_name != "xml":
+        return (written or b"").decode()
+    try:
+        ParserCreate(namespace_separator=" ").Parse(written or b"", True)
+    except ExpatError:
+        raise InputError("XML cannot hold a character or a property of this result. Ask for json.") from None
+    # A parser would read a carriage return as a line feed.
+    return (written or b"").decode().replace("\r", "&#13;")

@@ -98,6 +98,8 @@ def _explain(error: SyntaxError, query: str, file: str) -> InputError:
         relative := next(filter(_RELATIVE.fullmatch, NOT_CODE.findall(query)), None)
     ):
         cause = f"{relative} is a relative IRI, which needs a BASE"
-    if len(cause) > 160:
+    if not re.search(r"(?i)SELECT|ASK|CONSTRUCT|DESCRIBE", code):
+        cause = "it has no SELECT, ASK, CONSTRUCT or DESCRIBE"
+    if len(cause) > 160 or "[_]" in cause:
         cause = "something at or just before this place does not belong there"
     return InputError(f"this is not valid SPARQL: {cause}.", file, int(found[1]), int(found[2]))

@@ -151,10 +151,7 @@ class _Reader:
                 raise self._fault(node, f"an xlm:{kind.__name__} has no xlm:{name}.{hint}")
 
     def _values(self, node: Any, predicate: str) -> list[Any]:
-        found = list(self.said.get(node, {}).get(XLM + predicate, ()))
-        if any(isinstance(each, Triple) for each in found):
-            raise self._fault(node, f"xlm:{predicate} cannot take a triple.")
-        return found
+        return list(self.said.get(node, {}).get(XLM + predicate, ()))
 
     def _parts(self, node: Any, predicate: str) -> list[Any]:
         """In the order of their positions, and with none, in that of the document."""

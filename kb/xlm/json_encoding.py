@@ -27,7 +27,9 @@ _KNOWN = {tag for slots in LAYOUT.values() for slot in slots for tag in slot.pat
 
 def flow_from_json(text: str, file: str) -> Flow:
     document = read_json(text, file)
-    if isinstance(document, Members) and document.keys() - {"$schema"} == {"design"}:
+    if isinstance(document, Members) and "design" in document:
+        for key in sorted(document.keys() - {"$schema", "design"}):
+            raise InputError(f'{key!r} is outside the "design". Move it inside, where it is kept.', file, document.line)
         document = document["design"]
     if not isinstance(document, Members):
         raise InputError('an xLM flow in JSON is an object: {"design": {...}}.', file, 1)

@@ -132,6 +132,11 @@ def test_a_flow_of_too_many_elements_is_refused(name, monkeypatch):
         flowkb.read_flow(name)
 
 
+def test_a_value_that_oxigraph_could_not_read_is_refused():
+    with pytest.raises(flowkb.InputError, match=r"over 16 MB long. It starts: <\S+/node/1> <urn:flowkb:xlm#name>"):
+        flowkb.validate(flowkb.open_store(), flow(node("x" * 17_000_000, "FileInput", "a")))
+
+
 def test_a_tangle_is_not_given_to_graphviz():
     edges = " ".join(f"n{one}>n{other}" for other in range(40) for one in range(other))
     tangle = flow(*(node(f"n{number}", "Union", "a") for number in range(40)), edges=edges)

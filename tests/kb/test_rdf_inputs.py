@@ -10,7 +10,7 @@ import rdflib
 from rdflib.compare import isomorphic
 
 import flowkb
-from tests.support.turtle import EX, HEADER, pe, types
+from tests.support.turtle import EX, HEADER, built, pe, types
 
 CLEAN = HEADER + "\n" + types("a", "b") + pe("f", "a", "b", 'rdfs:comment """Café _:x <a_:b> ,\non two lines."""')
 RDF_XML = """<?xml version="1.0" encoding="{encoding}"?>
@@ -185,6 +185,16 @@ def test_a_file_with_nothing_of_ours_gets_a_warning(kb, write, text, content):
     kb("validate idle.ttl --strict").no()
     ran = kb("register idle.ttl")
     assert (ran.status, ran.err.splitlines()[0]) == (0, f"idle.ttl: warning: this file has {content} in it.")
+
+
+def test_a_name_is_found_however_its_accents_are_encoded(registered):
+    assert flowkb.show(registered('ex:a a mlv:type ; rdfs:label "cafe\u0301" .'), "café")[0].entry.iri == EX + "a"
+
+
+def test_an_intersection_that_is_no_list_defines_nothing():
+    made = built(types("a", "b") + 'ex:a owl:intersectionOf "b" . ex:b owl:intersectionOf ex:a .')
+    assert made.catalogue.definitions == ()
+    assert ["which is not a list" in each.message for each in made.findings] == [True, True]
 
 
 def test_a_missing_file_is_named_with_its_near_spelling(kb, write):

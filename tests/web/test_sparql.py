@@ -109,6 +109,10 @@ def test_status_codes(call, method, path, body, headers, status):
     assert call(method, f"sparql{path}", body=body, headers=headers).status == status
 
 
+def test_a_wrong_method_is_told_the_right_ones(call):
+    assert sorted(call("PUT", "sparql").headers["Allow"].split(", ")) == ["GET", "HEAD", "POST"]
+
+
 def test_service_and_load_reach_no_server(call):
     reached = []
 
