@@ -87,21 +87,5 @@ class Rows(BaseModel):
     rows: list[list[str | None]] = Field(description="Each value as text, so that no number loses a digit.")
 
 
-class Feeding(BaseModel):
-    fed_by: list[str]
-    feeds: list[str]
-
-
-class StoredFlow(BaseModel):
-    description: str
-    svg: str
-    xlm: str
-
-
-class Server(BaseModel):
-    version: str
-    previews: bool
-
-
 class Refusal(BaseModel):
     message: str

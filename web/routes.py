@@ -50,12 +50,7 @@ def router(workers: Workers, limits: Limits, previews: bool) -> APIRouter:
         return done(jobs.preview, asked.arguments(limits.seconds, "rows"), min(asked.rows, limits.preview_rows))
 
     routes.include_router(_catalogue(done))
-
-    @routes.get("/server")
-    def server() -> messages.Server:
-        """What this server is, and allows."""
-        return messages.Server(version=flowkb.__version__, previews=previews)
-
+    routes.include_router(_for_the_page(done, previews), include_in_schema=False)
     return routes
 
 
@@ -79,12 +74,23 @@ def _catalogue(done: Callable[..., Response]) -> APIRouter:
         """As `kb show`."""
         return done(jobs.show, name)
 
-    @routes.get("/feeding", response_model=messages.Feeding)
+    return routes
+
+
+def _for_the_page(done: Callable[..., Response], previews: bool) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.get("/server")
+    def server() -> dict[str, bool]:
+        """What this server allows."""
+        return {"previews": previews}
+
+    @routes.get("/feeding")
     def feeding(name: str) -> Response:
         """The PEs that can feed this one, and those that it can feed."""
         return done(jobs.feeding, name)
 
-    @routes.get("/flow", response_model=messages.StoredFlow)
+    @routes.get("/flow")
     def flow(name: str) -> Response:
         """A stored flow in words, as a picture and as xLM."""
         return done(jobs.stored_flow, name)
