@@ -31,7 +31,7 @@ def query(
     dataset, whatever the query says with FROM.
     """
     file = str(sparql) if isinstance(sparql, Path) else None
-    text = decode(read_file(sparql), str(sparql)) if isinstance(sparql, Path) else sparql
+    text = decode(read_file(sparql), str(sparql)) if isinstance(sparql, Path) else sparql.removeprefix("\ufeff")
     snapshot = current_snapshot(store, with_graph=True)
     catalogue = snapshot.catalogue
     if not catalogue.has_pairs and mentions(text, "canFeed"):

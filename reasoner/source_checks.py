@@ -118,7 +118,7 @@ def remarks(graph: Store, document: Document) -> Iterator[Finding]:
     """What is allowed in a file, but may not be what its author meant."""
     file = document.source.shown
     for iri in (match.decode() for match in _IMPORT.findall(document.triples)):
-        spellings = " ".join(f"<{iri.rstrip('#/')}{end}>" for end in ("", "#", "/"))
+        spellings = " ".join(f"<{iri.partition('#')[0].rstrip('/')}{end}>" for end in ("", "#", "/")) + f" <{iri}>"
         if not ask(graph, f"VALUES ?i {{ {spellings} }} {{ ?i a owl:Ontology }} UNION {{ [] owl:versionIRI ?i }}"):
             message = f"it imports <{iri}>, which is not registered. Nothing is fetched: register that file too."
             yield Finding("info", message, file, document.line_of(iri))

@@ -19,10 +19,13 @@ from flowkb.kb.expressions.model import (
     Term,
     TypeName,
     balanced,
-    walk,
 )
 from flowkb.kb.expressions.printing import can_be_written
 
+#: How deep calls and operators may nest. Each WHEN is a level. sqlglot runs out of stack at some forty brackets.
+DEEPEST_EXPRESSION = 400
+
+_TOO_DEEP = f"it nests too deep: by over {DEEPEST_EXPRESSION} operators or WHENs, or some 40 brackets. Split it."
 _OPERATORS: dict[type, str] = {
     exp.EQ: "=",
     exp.NEQ: "<>",
@@ -79,22 +82,27 @@ def parse_expression(text: str) -> Term:
         return _checked(TermReader().term(found[0]))
     except ParseError as error:
         if isinstance(error.__cause__, RecursionError):
-            raise InputError("it nests too deep.") from None
+            raise InputError(_TOO_DEEP) from None
         near = error.errors[0]["highlight"] if error.errors else ""
         raise InputError(f"it is not well formed{f' at {near!r}' if near else ''}.") from None
     except SqlglotError:
         raise InputError("a quote or a comment in it is not closed.") from None
     except RecursionError:
-        raise InputError("it nests too deep.") from None
+        raise InputError(_TOO_DEEP) from None
     except (AttributeError, IndexError, KeyError, TypeError, ValueError):
         # sqlglot lets these through on some malformed text.
         raise InputError("it is not well formed.") from None
 
 
 def _checked(term: Term) -> Term:
-    for number, each in enumerate(walk(term)):
-        if number > LONGEST_EXPRESSION:
+    pending, terms = [(term, 1)], 0
+    while pending:
+        each, depth = pending.pop()
+        if depth > DEEPEST_EXPRESSION:
+            raise InputError(_TOO_DEEP)
+        if (terms := terms + 1) > LONGEST_EXPRESSION:
             raise InputError(f"written out, it has over {LONGEST_EXPRESSION:,} terms.")
+        pending += ((argument, depth + 1) for argument in each.arguments) if isinstance(each, Call) else ()
         if isinstance(each, Call) and not can_be_written(each):
             raise InputError(
                 f"there is no function {each.function!r} with this number of arguments: {len(each.arguments)}."

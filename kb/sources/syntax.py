@@ -66,7 +66,8 @@ def recognise(name: str, text: str, file: str) -> Syntax:
         raise InputError("this is OWL/XML, which is not RDF. Save it as Turtle or RDF/XML.", file)
     if root == "html":
         raise InputError("this is a web page, not RDF. Download the raw file.", file)
-    if root is not None:
+    # Turtle may start with relative IRIs, which look like tags.
+    if root is not None and (extension != ".ttl" or "xmlns" in text):
         return "rdf/xml"
     if extension == ".json" and re.match(r"\s*(?:/|```)", text):
         read_json(text, file)

@@ -12,7 +12,7 @@ from flowkb.kb.sources.text import end_of
 from flowkb.kb.sparql.safety import refuse_service
 
 #: How many words and marks a query or a rule may have, beside its VALUES and the lists of IN.
-LONGEST_QUERY = 10_000
+LONGEST_QUERY = 4000
 
 _DATA = re.compile(r"(?i)(?<![\w?$:])(?:VALUES\b[^{}]*+\{[^{}]*+\}|IN\s*\([\w\s,:.@^]*+\))")
 _CURIE = re.compile(r"(?<![\w?$:.-])([^\W\d_][\w-]*|):((?:[\w.-]*\w)?)")

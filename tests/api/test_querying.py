@@ -33,6 +33,10 @@ def test_ask_construct_and_describe(kb, registered, write):
         assert (rdflib.URIRef(EX + "b"), rdflib.RDFS.subClassOf, rdflib.URIRef(EX + "c")) in described
 
 
+def test_a_byte_order_mark_before_a_query_is_passed_over():
+    assert flowkb.query(flowkb.open_store(), "\ufeffASK {}")
+
+
 def test_rows_are_python_values(registered):
     result = flowkb.query(
         registered(CATALOGUE), 'SELECT ?i ?n ?d ?b ?s ?u { VALUES (?i ?n ?d ?b ?s) { (ex:a 1 2.5 true "x") } }'

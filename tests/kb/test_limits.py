@@ -68,8 +68,8 @@ def test_a_doctype_cannot_multiply_a_file(declared, message, document, encoding)
     [
         ("ASK { FILTER " + "(" * DEEP + "1" + ")" * DEEP + "}", "query:1:77: brackets nest more than 64 deep"),
         ("ASK { FILTER " + "SUBSTR(" * 30 + "'a'" + ", 1)" * 30 + "}", "SUBSTR or REGEX counts as four"),
-        ("ASK { FILTER (" + "1 + " * DEEP + "1) }", "over 10,000 words and marks"),
-        ("ASK { FILTER (" + "!" * DEEP + "true) }", "over 10,000 words and marks"),
+        ("ASK { FILTER (" + "1 + " * DEEP + "1) }", "over 4,000 words and marks"),
+        ("ASK { FILTER (" + "!" * DEEP + "true) }", "over 4,000 words and marks"),
         ("SELECT * { ?a ?b ?c . ?d ?e ?f . ?g ?h ?i }", "The result is over 1 MB"),
     ],
     ids=["brackets", "calls", "operators", "negations", "result"],
@@ -115,12 +115,14 @@ def test_types_that_nest_repeat_or_share_are_read_once_or_reported():
 def test_an_expression_past_a_limit_is_reported():
     limits = {
         model.Expression("", "(" * 999 + "a" + ")" * 999): "it nests too deep",
+        model.Expression("", "CASE " + "WHEN a THEN 1 " * 400 + "END"): "by over 400 operators or WHENs",
         model.Expression("", "a + " * 200_000): "it is over 500,000 characters long",
         model.Expression("$$ f(" + "$1," * DEEP + ")", f"'{'x' * DEEP}'"): "a template is over 500,000 characters",
         model.Expression("", "CASE " * 9 + "a" + (" WHEN 1 THEN 1" * 9 + " END") * 9): "it has over 500,000 terms",
     }
     keep = replace(node("keep", "Filter", "a"), params=tuple(model.Param("xlm", "filter_cond", e) for e in limits))
     report = flowkb.validate(flowkb.open_store(), flow(node("in", "FileInput", "a", file_path="x"), keep))
+    assert len(report.findings) == len(limits)
     assert [limit for limit in limits.values() if limit not in str(report.findings)] == []
 
 

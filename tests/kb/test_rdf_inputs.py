@@ -172,7 +172,7 @@ def test_a_file_that_is_not_readable_rdf_says_what_it_is(kb, content, message):
 
 def test_an_import_is_not_fetched_but_noted_until_it_is_registered(write):
     store = flowkb.open_store()
-    write("a.ttl", types("a") + "<urn:x:a> a owl:Ontology ; owl:imports <urn:x:b> .")
+    write("a.ttl", types("a") + "<urn:x:a> a owl:Ontology ; owl:imports <urn:x:b> , <urn:x:a#part> .")
     write("b.ttl", types("b") + "<urn:x:b> a owl:Ontology .")
     assert flowkb.validate(store, ["a.ttl", "b.ttl"]).findings == ()
     (note,) = flowkb.register(store, "a.ttl").report.findings
@@ -195,6 +195,10 @@ def test_an_intersection_that_is_no_list_defines_nothing():
     made = built(types("a", "b") + 'ex:a owl:intersectionOf "b" . ex:b owl:intersectionOf ex:a .')
     assert made.catalogue.definitions == ()
     assert ["which is not a list" in each.message for each in made.findings] == [True, True]
+
+
+def test_relative_iris_at_the_start_are_not_taken_for_tags():
+    assert len(built("", **{"bare.ttl": "<a> <b> <c> ."}).documents[0].triples.split()) == 4
 
 
 def test_a_missing_file_is_named_with_its_near_spelling(kb, write):
