@@ -55,7 +55,8 @@ def exported(
     language, catalogue = LANGUAGES[format], current_snapshot(store).catalogue
     if not language.writer:
         raise InputError(f"flowkb reads {language.title}, but does not write it. Write a .ktr, which Hop imports.")
-    flow = with_settings(flow, {key: value for key, value in options.items() if "." in key}, catalogue)
+    if settings := {key: value for key, value in options.items() if "." in key}:
+        flow = with_settings(flow, settings, catalogue)
     if not (report := validate(store, flow)).conforms:
         raise ValidationError("The flow is not valid, so it cannot be translated.", report)
     given = Given({key: value for key, value in options.items() if "." not in key})

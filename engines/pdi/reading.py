@@ -263,7 +263,7 @@ class _Reader:
         streams, place = list(step.inputs.values()), self._algebra.hidden("row")
         fields = [(name, each.type_of(name)) for each in streams for name in each.fields]
         for each in (each for each in step.all("fields/field") if each.text("name").strip() and not streams):
-            fields.append((each.text("name"), self._algebra.dictionary.data_type(each.text("type")) or UNKNOWN))
+            fields.append((each.text("name").strip(), self._algebra.dictionary.data_type(each.text("type")) or UNKNOWN))
         firsts: dict[str, tuple[str, str]] = {}
         for name, data_type in fields:
             firsts.setdefault(name.casefold(), (name, "decimal(38,9)" if data_type == "decimal" else data_type))

@@ -14,7 +14,7 @@ from flowkb.engines.pdi.variables import Variables
 from flowkb.engines.translating.algebra import Algebra
 from flowkb.engines.translating.context import Context
 from flowkb.engines.translating.functions import read_call
-from flowkb.engines.translating.relations import Relation, in_order
+from flowkb.engines.translating.relations import Relation, in_order, is_name
 from flowkb.engines.translating.terms import literal
 from flowkb.kb.dictionary.model import DATATYPE
 from flowkb.kb.errors import InputError, did_you_mean, near_spellings
@@ -73,7 +73,7 @@ class Step(Element):
     def field(self, stream: Stream, name: str) -> str:
         if found := stream.find(name):
             return found
-        if not (stream.open_at and name.strip()):
+        if not (stream.open_at and is_name(name)):
             hint = did_you_mean(near_spellings(name, stream.fields))
             raise FaultError(f"it uses the field {name!r}, which its rows do not have.{hint}")
         raise UndeclaredError(stream, name)

@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from flowkb.engines.compiling.values import UNKNOWN, common_type
 from flowkb.engines.sql.expressions import Reader
-from flowkb.engines.sql.places import fault, refusal
+from flowkb.engines.sql.places import fault, refusal, refuse_extras
 from flowkb.engines.sql.scope import columns_of
 from flowkb.engines.translating.patterns import pattern_for
 from flowkb.engines.translating.relations import Relation
@@ -57,12 +57,9 @@ def values(reader: Reader, node: exp.Values) -> Relation:
     return algebra.values(columns, ([each.constant for each in row] for row in cells))
 
 
-def is_pieces(node: Any) -> bool:
-    return isinstance(node, exp.Unnest)
-
-
 def add_pieces(reader: Reader, node: exp.Unnest) -> None:
-    function, scope = node.expressions[0], reader.scope
+    refuse_extras(node, "expressions", "alias", "offset")
+    function, scope = [*node.expressions, node][0], reader.scope
     is_regex = _SPLITTERS.get(function.name.lower()) if isinstance(function, exp.Anonymous) else None
     if (
         is_regex is None

@@ -67,7 +67,7 @@ def select_list(reader: Reader, select: exp.Select) -> Iterator[tuple[str, Any]]
             continue
         star, table = (item, "") if isinstance(item, exp.Star) else (item.this, item.table)
         refuse_extras(star, "except_", "replace")
-        left_out = {each.name.casefold() for each in star.args.get("except_") or ()}
+        left_out = {(each.text("table").casefold(), each.name.casefold()) for each in star.args.get("except_") or ()}
         replaced = {each.alias.casefold(): each.this for each in star.args.get("replace") or ()}
         columns = [
             c for c in reader.scope.columns if (c.table.casefold() == table.casefold() if table else not c.needs_table)
@@ -75,7 +75,9 @@ def select_list(reader: Reader, select: exp.Select) -> Iterator[tuple[str, Any]]
         if not columns:
             raise fault(item, f"there is no table for {shown(item)}.")
         yield from (
-            (c.name, replaced.get(c.name.casefold(), c.term)) for c in columns if c.name.casefold() not in left_out
+            (c.name, replaced.get(c.name.casefold(), c.term))
+            for c in columns
+            if left_out.isdisjoint((t, c.name.casefold()) for t in ("", c.table.casefold()))
         )
 
 
@@ -98,8 +100,13 @@ class _Tables:
 
     def add(self, node: Any) -> list[Term]:
         """Add the table as the last part. If it depends on the earlier ones, give the conditions of its join."""
+        # sqlglot hangs joins on a table if they are in brackets, nested without, or in a query that starts with FROM.
+        return self._bracketed(node) if node.args.get("joins") else self._single(node)
+
+    def _single(self, node: Any) -> list[Term]:
         with placed(node):
             if isinstance(node, exp.Subquery) and not node.alias and isinstance(node.this, exp.Table):
+                refuse_extras(node, "this", "joins")
                 return self._bracketed(node.this)
             rows, names, keys = self._rows(node)
         alias = node.args.get("alias")
@@ -122,11 +129,14 @@ class _Tables:
         scope, operation = self._scope, _FILTERING.get(join.kind) or _OUTER.get(join.side)
         if [key for key, given in join.args.items() if given] == ["this"]:
             self._part, self._column = len(scope.parts), len(scope.columns)
-        if generated.is_pieces(join.this) and not operation:
+        if isinstance(join.this, exp.Unnest) and not operation:
+            refuse_extras(join, "this", "on", "kind")
             self._reader.translator.join_parts(scope)
             self._part, scope.is_open = 0, False
             generated.add_pieces(self._reader, join.this)
             scope.is_open = True
+            for node in conjuncts(join.args.get("on")):
+                self.require(node)
             return
         first = len(scope.columns)
         conditions = self.add(join.this)
@@ -190,12 +200,12 @@ class _Tables:
                 )
         return conditions
 
-    def _bracketed(self, table: exp.Table) -> list[Term]:
+    def _bracketed(self, table: Any) -> list[Term]:
         """Joins in brackets, as one part."""
         scope, outside = self._scope, (self._part, self._column)
         count = self._part = len(scope.parts)
         self._column, waiting = len(scope.columns), len(scope.pending)
-        scope.pending += self.add(table)
+        scope.pending += self._single(table)
         for join in table.args.get("joins") or ():
             self.join(join)
         if self.later:
@@ -216,11 +226,11 @@ class _Tables:
             result, keys = subqueries.dependent(self._reader, node.this)
             self._part *= count == len(self._scope.parts)
             return result.rows, list(result.names), keys
+        if not isinstance(node, exp.Table | exp.Values):
+            raise self._reader.unsupported(node)
+        refuse_extras(node, "this", "expressions", "alias", "db", "catalog", "joins", "hints")
         if rows := generated.rows_of(self._reader, node):
             return rows, list(rows.columns), {}
-        if not isinstance(node, exp.Table):
-            raise self._reader.unsupported(node)
-        refuse_extras(node, "this", "alias", "db", "catalog", "joins", "hints")
         found = None if node.db else self._scope.around.ctes.get(node.name.casefold())
         found = found or self._reader.translator.tables.read(node)
         return found.rows, list(found.names), {}

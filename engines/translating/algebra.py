@@ -18,6 +18,7 @@ from flowkb.engines.translating.relations import (
     Origin,
     Relation,
     is_hidden,
+    is_name,
 )
 from flowkb.engines.translating.secrets import without_passwords
 from flowkb.engines.translating.terms import TRUE, cast
@@ -95,8 +96,8 @@ class Algebra:
         self.count_node(columns)
         self.budget.spend(len(inputs) + sum(map(len, (settings := parts.get("settings", {})).values())))
         check_path(settings.get(conventions.FILE_PATH, ""))
-        if not all(map(str.strip, columns)):
-            raise InputError("a field has no name.")
+        for name in (name for name in columns if not is_name(name)):
+            raise InputError(f"a field cannot be called {name!r}. It needs a name with no space at its ends.")
         if len({name.casefold() for name in columns}) < len(columns):
             folded = [name.casefold() for name in columns]
             twice = next(name for name in columns if folded.count(name.casefold()) > 1)

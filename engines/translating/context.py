@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from flowkb.engines.translating.limits import Budget
 from flowkb.engines.translating.secrets import without_passwords
 from flowkb.kb.catalogue.model import Catalogue
 from flowkb.kb.dictionary.lookup import Dictionary
+
+_indexed = lru_cache(maxsize=1)(Dictionary)
 
 
 @dataclass
@@ -30,7 +32,7 @@ class Context:
 
     @cached_property
     def dictionary(self) -> Dictionary:
-        return Dictionary(self.catalogue.dictionary)
+        return _indexed(self.catalogue.dictionary)
 
     @property
     def name(self) -> str:

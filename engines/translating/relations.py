@@ -64,6 +64,11 @@ def is_hidden(column: str) -> bool:
     return column.startswith(HIDDEN)
 
 
+def is_name(column: str) -> bool:
+    """Whether an attribute of xLM can be called this."""
+    return column == column.strip() != ""
+
+
 def in_order(ends: Iterable[Relation]) -> list[Relation]:
     """All that lead to the ends, each after its inputs."""
     found: dict[Relation, None] = {}

@@ -15,6 +15,7 @@ from tests.support.kettle import fields, grid, job, step, transformation
 from tests.support.mutating import mutants
 from tests.support.tables import SMALL, save_tables, small_database
 from tests.translating import test_pig_reading, test_sql_meaning
+from tests.translating.stores import read, save, store
 
 STATEMENTS = (
     "create table n (a int default 1, s varchar(3)); insert into n (s) values ('x'); insert into n select a, s from t",
@@ -53,16 +54,15 @@ SETTINGS += ("Integer", "Number", "BigNumber", "Date", "Timestamp", "Boolean", "
 
 def translated(file, **wishes):
     """Whether the file was accepted."""
-    store = flowkb.open_store()
     try:
-        flow = flowkb.read_flow(file, store=store, **wishes)
+        flow = read(file, **wishes)
     except flowkb.InputError:
         return False
-    report = flowkb.validate(store, flow)
+    report = flowkb.validate(store(), flow)
     assert report.conforms, report.findings
     for name in ("flow.xlm", "flow.sql", "flow.pig", "flow.kjb"):
         with suppress(flowkb.InputError):
-            flowkb.write_flow(flow, f"out/{name}", store=store, on_note=[].append)
+            save(flow, f"out/{name}")
     return True
 
 

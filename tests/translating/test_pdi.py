@@ -11,17 +11,18 @@ import pytest
 import flowkb
 from tests.support.kettle import fields, grid, job, step, transformation
 from tests.support.tables import SCHEMA, SMALL, is_ordered, plain, save_tables, small_database
+from tests.translating.stores import read, save, store
 
 PEOPLE = grid("in", "name n:Integer", "ann,1", "Bob,", ",3", "ann,4", "ANN,5")
 
 
 def rows(file, **wishes):
-    return list(flowkb.run(flowkb.open_store(), file, **wishes))
+    return list(flowkb.run(store(), file, **wishes))
 
 
 def both_ways(*steps, hops=None, show=None):
     found = rows(file := transformation(*steps, hops=hops), show=show)
-    flowkb.write_flow(flowkb.read_flow(file), "back.ktr")
+    save(read(file), "back.ktr")
     assert plain(rows("back.ktr", show=show, counts=False)) == plain(found)
     return found
 
@@ -154,7 +155,7 @@ def test_a_sequence_starts_again_after_its_maximum():
 def test_a_variable_has_its_default_unless_the_environment_or_set_gives_it(kb, write, monkeypatch):
     for name in ("usual", "other", "third"):
         write(f"in/{name}.csv", f"when;amount\n31.01.2024;1,5\n01.02.2024;{len(name)}{'0' * (name == 'third')}\n")
-    read = step(
+    reading = step(
         "read",
         "CsvInput",
         filename="${Internal.Entry.Current.Directory}/${NAME}.csv",
@@ -164,7 +165,7 @@ def test_a_variable_has_its_default_unless_the_environment_or_set_gives_it(kb, w
         fields=fields("when:Date:dd.MM.yyyy amount:Number", decimal=","),
     )
     transformation(
-        read,
+        reading,
         step("keep", "FilterRows", compare={"condition": holds("amount", ">", "${LEAST}", "Number")}),
         file="in/t.ktr",
         parameters={"NAME": "usual"},
@@ -194,14 +195,14 @@ def test_tables_are_read_and_written_and_no_password_is_kept(kb):
             "password": "Encrypted 2be98afc86aa7f2e4cb79ce10bec3fd89",
         },
     ]
-    read = step(
+    reading = step(
         "read",
         "TableInput",
         connection="shop",
         sql="SELECT id, amount * 2 AS twice FROM sales WHERE amount > 9 ORDER BY amount DESC",
     )
     transformation(
-        read, step("save", "TableOutput", connection="shop", table="large", truncate=True), connection=connections
+        reading, step("save", "TableOutput", connection="shop", table="large", truncate=True), connection=connections
     )
     kb("flow convert t.ktr -o back.ktr").ok()
     for file in ("t.ktr", "back.ktr"):
@@ -215,7 +216,7 @@ def test_tables_are_read_and_written_and_no_password_is_kept(kb):
         key="${API}",
     )
     transformation(
-        read | {"connection": "main dwh", "sql": "SELECT id FROM sales"},
+        reading | {"connection": "main dwh", "sql": "SELECT id FROM sales"},
         mail,
         connection=connections,
         parameters={"DB_PASSWORD": "hunter5"},
@@ -295,14 +296,14 @@ def test_queries_give_their_rows_by_way_of_pdi_or_are_refused(part):
     for sql in SMALL[part :: 3 if os.environ.get("FLOWKB_ALL_QUERIES") else 6]:
         Path("q.sql").write_text(SCHEMA + sql)
         flow, causes = (
-            flowkb.read_flow("q.sql", tables="data"),
+            read("q.sql", tables="data"),
             [cause for mark, cause in UNSAID.items() if mark in sql],
         )
         if any(causes):
             with pytest.raises(flowkb.InputError, match=f"cannot be written in PDI: .*{causes[0]}"):
-                flowkb.write_flow(flow, "q.ktr")
+                save(flow, "q.ktr")
         elif not causes:
-            flowkb.write_flow(flow, "q.ktr")
+            save(flow, "q.ktr")
             assert plain(rows("q.ktr", counts=False), is_ordered(sql)) == plain(
                 database.sql(sql).fetchall(), is_ordered(sql)
             ), sql
@@ -325,8 +326,8 @@ def entry(name):
 
 def test_a_job_is_one_flow_with_connectors_and_is_rebuilt_from_it(kb):
     transformation(PEOPLE, step("give", "RowsToResult"), file="parts/one.ktr")
-    save = step("save", "TextFileOutput", separator=",", enclosure='"', file={"name": "out", "extention": "csv"})
-    transformation(step("take", "RowsFromResult", fields=fields("n:Integer")), save, file="parts/two.ktr")
+    writing = step("save", "TextFileOutput", separator=",", enclosure='"', file={"name": "out", "extention": "csv"})
+    transformation(step("take", "RowsFromResult", fields=fields("n:Integer")), writing, file="parts/two.ktr")
     transformation(PEOPLE, step("js", "ScriptValueMod"), file="parts/three.ktr")
     hops = [("START", "one", "always"), ("one", "two", "success")]
     kb("run", job(entry("one"), entry("two"), hops=hops)).ok()
@@ -343,7 +344,7 @@ def test_a_job_is_one_flow_with_connectors_and_is_rebuilt_from_it(kb):
     kb("flow convert j.xlm -o again/k.kjb").ok()
 
     def outline(file):
-        nodes = flowkb.read_flow(file).nodes
+        nodes = read(file).nodes
         return {node.flow_id for node in nodes}, {
             (n.name, n.optype, n.params) for n in nodes if "Connector" in n.optype or n.engine == "pdi"
         }

@@ -12,6 +12,7 @@ import flowkb
 from benchmarks.wsc08 import CORPUS
 from tests.support.corpus import needs_corpus
 from tests.support.tables import plain
+from tests.translating.stores import read, save, store
 
 pytestmark = needs_corpus
 FILES = sorted([*CORPUS.glob("pdi/**/*.k[tj][rb]"), *CORPUS.glob("hop/*.hpl")])
@@ -28,13 +29,13 @@ def steps_of(file):
 
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem[:40])
 def test_each_file_imports_validates_and_goes_back(file):
-    store, flow = flowkb.open_store(), flowkb.read_flow(file)
+    flow = read(file)
     foreign = [node for node in flow.nodes if node.optype == "EngineSpecific"]
     assert len(foreign) == sum(f">{each}<" in file.read_text(encoding="utf-8") for each in FOREIGN)
-    flowkb.write_flow(flow, "flow.xlm")
-    assert len(flowkb.validate(store, "flow.xlm").findings) == len(foreign)
+    save(flow, "flow.xlm")
+    assert len(flowkb.validate(store(), "flow.xlm").findings) == len(foreign)
     if foreign:
-        flowkb.write_flow(flowkb.read_flow("flow.xlm"), "back.ktr")
+        save(read("flow.xlm"), "back.ktr")
         assert steps_of("back.ktr") == steps_of(file)
 
 
@@ -49,10 +50,10 @@ def expected_cell(text, found):
 
 @pytest.mark.parametrize("test", sorted(CORPUS.glob("hop/metadata/unit-test/*.json")), ids=lambda file: file.stem[5:-5])
 def test_a_pipeline_and_its_export_give_hops_golden_rows(test):
-    hop, store = CORPUS / "hop", flowkb.open_store()
-    flow = flowkb.read_flow(hop / f"{test.stem.removesuffix(' UNIT')}.hpl")
-    flowkb.write_flow(flow, "back.ktr")
-    back, names = flowkb.read_flow("back.ktr"), {node.name for node in flow.nodes}
+    hop = CORPUS / "hop"
+    flow = read(hop / f"{test.stem.removesuffix(' UNIT')}.hpl")
+    save(flow, "back.ktr")
+    back, names = read("back.ktr"), {node.name for node in flow.nodes}
     goldens = [each for each in json.loads(test.read_text())["golden_data_sets"] if each["transform_name"] in names]
     assert goldens
     for golden in goldens:
@@ -60,7 +61,7 @@ def test_a_pipeline_and_its_export_give_hops_golden_rows(test):
         with (hop / "datasets" / described["base_filename"]).open(encoding="utf-8", newline="") as file:
             header, *lines = csv.reader(file)
         for each in (flow, back):
-            table = flowkb.run(store, each, show=golden["transform_name"], counts=False).table
+            table = flowkb.run(store(), each, show=golden["transform_name"], counts=False).table
             assert table.column_names == header
             found = [list(row.values()) for row in table.to_pylist()]
             kinds = [next((cell for cell in column if cell is not None), None) for column in zip(*found, strict=True)]

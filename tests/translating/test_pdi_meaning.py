@@ -8,12 +8,13 @@ import pytest
 import flowkb
 from flowkb.engines.translating.secrets import names_secret, without_passwords
 from tests.support.kettle import fields, grid, job, step, transformation
+from tests.translating.stores import read, store
 
 GRID = grid("in", "name n:Integer", "ann,1", "bob,2")
 
 
 def rows(file):
-    return list(flowkb.run(flowkb.open_store(), file, counts=False))
+    return list(flowkb.run(store(), file, counts=False))
 
 
 def saving(name, file=None):
@@ -21,7 +22,7 @@ def saving(name, file=None):
 
 
 def reasons(file):
-    return " ".join(flowkb.read_flow(file).notes)
+    return " ".join(read(file).notes)
 
 
 @pytest.mark.parametrize("hops", ["in>mid>!z", "in>!mid>z"])
@@ -155,8 +156,46 @@ def test_unique_keeps_the_order_of_its_rows():
 def test_an_integer_is_read_by_the_marks_that_its_field_declares(write):
     write("a.csv", "n\n1,234\n")
     described = fields("n:Integer", decimal=".", group=",")
-    read = step("in", "CsvInput", filename="a.csv", separator=";", enclosure='"', fields=described)
-    assert rows(transformation(read)) == [(1234,)]
+    reading = step("in", "CsvInput", filename="a.csv", separator=";", enclosure='"', fields=described)
+    assert rows(transformation(reading)) == [(1234,)]
+
+
+def by_pattern(pattern):
+    test = {"leftvalue": "name", "function": "REGEXP", "value": {"type": "String", "text": pattern}}
+    change = {"in_stream_name": "name", "use_regex": True, "replace_string": pattern, "replace_by_string": "<$0>"}
+    return (
+        step("s", "FilterRows", compare={"condition": test}),
+        step("s", "ReplaceString", fields={"field": change}),
+        step("s", "SplitFieldToRows3", splitfield="name", delimiter=pattern, delimiter_is_regex=True, newfield="piece"),
+    )
+
+
+def test_a_pattern_is_javas():
+    kept, replaced, split = (rows(transformation(GRID, each)) for each in by_pattern(r"\Qa\E\p{Lower}+"))
+    assert (kept, replaced[0], len(split)) == ([("ann", 1)], ("<ann>", 1), 3)
+    for each in (*by_pattern("[a-z&&[^b]]"), *by_pattern("(?!a).")):
+        assert "'s' is specific to pdi, so it cannot be run or translated. Engines differ on" in reasons(
+            transformation(GRID, each)
+        )
+
+
+def test_a_sort_keeps_unique_rows_of_just_its_keys():
+    sort = step("s", "SortRows", fields={"field": {"name": "n"}}, unique_rows=True)
+    assert rows(transformation(grid("in", "n:Integer", "2", "1", "2"), sort)) == [(1,), (2,)]
+
+
+@pytest.mark.parametrize(("other", "foreign"), [("js", ["js"]), ("in", ["js", "use"])])
+def test_a_field_of_an_unknown_step_must_come_by_every_way(other, foreign):
+    steps = (GRID | {"distribute": False}, step("js", "Script"), *(step(name, "Dummy") for name in ("a", "b", "both")))
+    use = step("use", "SelectValues", fields={"field": [{"name": "score"}, {"name": "SCORE"}, {"name": "rank"}]})
+    flow = read(transformation(*steps, use, hops=f"in>js>a>both>use {other}>b>both"))
+    assert [node.name for node in flow.nodes if node.engine == "pdi"] == foreign
+    assert flowkb.validate(store(), flow).conforms
+
+
+def test_a_transformation_that_gives_no_rows_is_refused():
+    with pytest.raises(flowkb.InputError, match="none of its steps gives any rows"):
+        read(transformation(GRID, step("s", "SwitchCase", fieldname="n", default_target_step="gone")))
 
 
 def test_odd_settings_are_named():
@@ -172,10 +211,10 @@ def entry(name, *steps, file=None, **more):
 
 
 def reader(name, mask="made.*"):
-    read = step(
+    reading = step(
         "read", "TextFileInput", file={"name": ".", "filemask": mask}, separator=",", fields=fields("name n:Integer")
     )
-    return entry(name, read, saving("save", name))
+    return entry(name, reading, saving("save", name))
 
 
 def test_a_job_is_not_written_over_its_own_transformations(kb):
@@ -208,6 +247,14 @@ def test_a_job_that_goes_by_the_order_of_its_hops_is_refused(kb):
     assert "both use made.csv" in kb("flow convert", job(*entries, hops=siblings)).refused()
     twice = [("START", "make", "always"), ("START", "other", "always"), ("make", "other", "success")]
     assert "runs 'other' once for each hop" in kb("flow convert", job(*entries, hops=twice)).refused()
+
+
+def test_two_entries_write_one_file_only_in_a_known_order(kb):
+    entries = (entry("first", GRID, saving("made")), entry("second", grid("in", "name", "eve"), saving("made")))
+    apart = [("START", "first", "always"), ("START", "second", "always")]
+    assert "both use made.csv, which one of them writes" in kb("run", job(*entries, hops=apart)).refused()
+    kb("run", job(*entries, hops=[apart[0], ("first", "second", "success")])).ok()
+    assert Path("made.csv").read_text() == "eve\n"
 
 
 def test_rows_keep_their_names_from_entry_to_entry(kb):

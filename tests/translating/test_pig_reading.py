@@ -7,6 +7,7 @@ import pytest
 
 import flowkb
 from tests.support.tables import plain
+from tests.translating.stores import read, store
 
 PEOPLE = "name,age,city,score\nann,30,oslo,1.5\nbob,41,oslo,2.5\ncy,,rome,4\n,7,rome,x\ndee,-7.9,,8\neve\n"
 CITIES = "oslo\tno\t7\nrome\tit\t28\nlima\tpe\t100\n\txx\t0\n"
@@ -24,9 +25,8 @@ def rows(write):
     write("cities.tsv", CITIES)
 
     def run(script, ordered=False, **options):
-        store = flowkb.open_store()
-        flow = flowkb.read_flow(write("s.pig", LOADS + script), store=store, options=options)
-        return plain(flowkb.run(store, flow), ordered)
+        flow = read(write("s.pig", LOADS + script), options=options)
+        return plain(flowkb.run(store(), flow), ordered)
 
     return run
 
@@ -272,7 +272,7 @@ def test_what_is_not_known_is_kept_and_goes_back_as_it_came(kb, write, script):
     source = write("s.pig", LOADS + script)
     converted = kb("flow convert s.pig -o s.xlm")
     converted.ok()
-    foreign = [node.name for node in flowkb.read_flow("s.xlm").nodes if node.engine == "pig"]
+    foreign = [node.name for node in read("s.xlm").nodes if node.engine == "pig"]
     assert foreign == FOREIGN[script]
     assert all(f"{name!r} is specific to pig" in converted.out + converted.err for name in foreign)
     kb("validate s.xlm").ok()

@@ -7,6 +7,7 @@ import pytest
 
 import flowkb
 from tests.support.tables import SCHEMA, plain, save_tables, small_database
+from tests.translating.stores import read, save, store
 
 QUERIES = (Path(__file__).parent / "small.sql").read_text().splitlines()[1:]
 #: Pig has no constant rows, no running aggregate and no standard deviation.
@@ -21,32 +22,30 @@ def database():
     return connection
 
 
-def as_pig(query, store):
+def as_pig(query):
     Path("q.sql").write_text(SCHEMA + query)
-    flowkb.write_flow(flowkb.read_flow("q.sql", store=store, tables="tables"), "q.pig", store=store)
+    save(read("q.sql", tables="tables"), "q.pig")
     return Path("q.pig").read_text()
 
 
 @pytest.mark.parametrize("query", random.Random(1).sample(SAID, 14))
 def test_a_query_gives_the_same_rows_by_way_of_pig(database, query):
-    store = flowkb.open_store()
-    as_pig(query, store)
-    assert plain(flowkb.run(store, "q.pig")) == plain(database.sql(query).fetchall())
+    as_pig(query)
+    assert plain(flowkb.run(store(), "q.pig")) == plain(database.sql(query).fetchall())
 
 
 def test_an_aggregate_of_no_rows_still_has_its_row(database):
-    store = flowkb.open_store()
-    as_pig("select count(*) as n, sum(a) as total from e", store)
-    assert list(flowkb.run(store, "q.pig")) == [(0, None)]
+    as_pig("select count(*) as n, sum(a) as total from e")
+    assert list(flowkb.run(store(), "q.pig")) == [(0, None)]
 
 
 def test_names_and_texts_are_made_safe(database):
-    store, query = flowkb.open_store(), r"""select a as "group", 'it''s $a; \ --' as "2 words" from t where a = 5"""
-    script = as_pig(query, store)
+    query = r"""select a as "group", 'it''s $a; \ --' as "2 words" from t where a = 5"""
+    script = as_pig(query)
     assert r"'it\'s \u0024a\u003B \\ --' AS x2_words" in script
     assert "a AS group_" in script
     assert "a == 5L" in script
-    assert list(flowkb.run(store, "q.pig")) == database.sql(query).fetchall()
+    assert list(flowkb.run(store(), "q.pig")) == database.sql(query).fetchall()
 
 
 def test_a_script_is_written_again_with_its_files_and_parameters(kb, write):
@@ -81,17 +80,21 @@ def test_a_registered_mapping_is_used_both_ways(kb, write, registered):
     write("in", "two words\n")
     write("s.pig", "DEFINE Title com.example.Title(); r = LOAD 'in' AS (s:chararray); x = FOREACH r GENERATE Title(s);")
     assert "The dictionary has no function com.example.Title" in kb("run s.pig").refused()
-    store = registered('dict:pig xlm:mapping [ xlm:maps dict:CAPITALIZE ; xlm:nativeName "com.example.Title" ] .')
-    assert list(flowkb.run(store, "s.pig")) == [("Two Words",)]
-    flowkb.write_flow(flowkb.read_flow("s.pig", store=store), "again.pig", store=store)
+    registered("""dict:pig xlm:mapping [ xlm:maps dict:CAPITALIZE ; xlm:nativeName "com.example.Title" ] ,
+        [ xlm:maps dict:FileInput ; xlm:implementation "lines" ; xlm:alsoCalled "com.example.Lines" ] ,
+        [ xlm:maps dict:Tokenizer ; xlm:implementation "words" ; xlm:alsoCalled "Words" ] .""")
+    write("w.pig", "r = LOAD 'in' USING com.example.Lines() AS (s); x = FOREACH r GENERATE FLATTEN(Words(s));")
+    assert sorted(flowkb.run(store(), "w.pig")) == [("two",), ("words",)]
+    assert list(flowkb.run(store(), "s.pig")) == [("Two Words",)]
+    save(read("s.pig"), "again.pig")
     assert "GENERATE com.example.Title(s)" in Path("again.pig").read_text()
 
 
 def by_way_of_pig(write, content, query, **options):
     write("f.csv", content)
-    store, flow = flowkb.open_store(), flowkb.read_flow(write("q.sql", query))
-    flowkb.write_flow(flow, "q.pig", options=options, on_note=print)
-    return plain(flowkb.run(store, "q.pig"), True), plain(flowkb.run(store, flow, options=options), True)
+    flow = read(write("q.sql", query))
+    save(flow, "q.pig", options=options)
+    return plain(flowkb.run(store(), "q.pig"), True), plain(flowkb.run(store(), flow, options=options), True)
 
 
 def typed(**columns):

@@ -15,6 +15,7 @@ from tests.engines.test_expressions import OF_ALL_ROWS, OF_ONE_ROW, computing
 from tests.support.engines import on_spark
 from tests.support.servers import postgres_server
 from tests.support.tables import ROWS, SCHEMA, SMALL, is_ordered, plain, save_tables, small_database
+from tests.translating.stores import read, save, store
 
 pytestmark = pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 on_postgres = pytest.mark.xdist_group("postgres")
@@ -49,11 +50,11 @@ def postgres(tables):
 
 def imported(sql, folder=None, **wishes):
     Path("query.sql").write_text(sql, encoding="utf-8")
-    return flowkb.read_flow("query.sql", tables=folder, **wishes)
+    return read("query.sql", tables=folder, **wishes)
 
 
 def rows(flow, ordered=False, **wishes):
-    return plain(flowkb.run(flowkb.open_store(), flow, **wishes), ordered)
+    return plain(flowkb.run(store(), flow, **wishes), ordered)
 
 
 EVERY_QUERY = pytest.mark.parametrize("sql", [*SMALL, *QUERIES.values()], ids=[*range(len(SMALL)), *QUERIES])
@@ -61,14 +62,14 @@ EVERY_QUERY = pytest.mark.parametrize("sql", [*SMALL, *QUERIES.values()], ids=[*
 
 @EVERY_QUERY
 def test_the_flow_and_its_export_give_the_querys_rows(tables, sql):
-    (database, folder), ordered, store = tables, is_ordered(sql), flowkb.open_store()
+    (database, folder), ordered = tables, is_ordered(sql)
     expected = plain(database.sql(sql).fetchall(), ordered)
     assert expected or sql in SMALL
-    flowkb.write_flow(imported(sql, folder), "flow.xlm")
-    flow = flowkb.read_flow("flow.xlm")
+    save(imported(sql, folder), "flow.xlm")
+    flow = read("flow.xlm")
     assert not {"EngineSpecific", "UserDefinedFunction"} & {node.optype for node in flow.nodes}
     assert rows(flow, ordered) == expected
-    script = flowkb.translate(store, flow, "sql")
+    script = flowkb.translate(store(), flow, "sql")
     assert plain(database.sql(script).fetchall(), ordered) == expected
     assert rows(imported(script, folder), ordered, counts=False) == expected
 
@@ -76,7 +77,7 @@ def test_the_flow_and_its_export_give_the_querys_rows(tables, sql):
 @on_postgres
 def test_the_export_gives_them_on_postgresql(tables, postgres):
     for sql in (*SMALL, *QUERIES.values()):
-        script = flowkb.translate(flowkb.open_store(), imported(sql, tables[1]), "sql", dialect="postgres")
+        script = flowkb.translate(store(), imported(sql, tables[1]), "sql", dialect="postgres")
         found, expected = postgres.execute(script).fetchall(), tables[0].sql(sql).fetchall()
         assert plain(found, is_ordered(sql)) == plain(expected, is_ordered(sql)), script
 
@@ -91,9 +92,7 @@ def test_each_function_means_the_same_on_postgresql(write, postgres):
         ("Project", "addition", cases, 1),
         ("Grouper", "aggregation", OF_ALL_ROWS, 3),
     ):
-        script = flowkb.translate(
-            flowkb.open_store(), computing(write, optype, ptype, expected, copies), "sql", dialect="postgres"
-        )
+        script = flowkb.translate(store(), computing(write, optype, ptype, expected, copies), "sql", dialect="postgres")
         postgres.execute('TRUNCATE "in"')
         with postgres.cursor().copy('COPY "in" FROM STDIN (FORMAT csv, HEADER)') as copy:
             copy.write(Path("in.csv").read_text(encoding="utf-8"))
@@ -106,6 +105,26 @@ def test_postgresqls_dialect_has_its_own_meanings(tables, postgres):
     sql = r"""SELECT b / a AS whole, 7 / 2.0 AS part, s ~ 'b$' AS ends, s LIKE 'a\%%' AS escaped, x::int AS even, to_char(d, 'YYYY-MM') AS month
               FROM t WHERE a > 0 ORDER BY b DESC FETCH FIRST 4 ROWS ONLY"""
     assert rows(imported(sql, tables[1], dialect="postgres"), True) == plain(postgres.execute(sql).fetchall(), True)
+
+
+@on_postgres
+def test_it_gives_postgresqls_rows(tables, postgres):
+    queries = (
+        """SELECT extract(month FROM d) / 3, date_part('year', d) / 7, floor(a) / 3, round(a) / 3, sign(a) / 2, round(x),
+               extract(year FROM d)::int / 7, extract(week FROM d), extract(second FROM timestamp '2024-01-01 10:11:12.5'),
+               d - extract(dow FROM d) * interval '1 day', s::varchar(2), b::char,
+               left(s, floor(a)::int), 'yes'::boolean FROM t""",
+        "SELECT sum(b)::bigint / 2, sum(b)::numeric / 2, sum(CASE WHEN a > 0 THEN 1 ELSE 0 END) / 2 FROM t",
+        "SELECT * FROM (SELECT b, a FROM t) l JOIN (SELECT c, a FROM u) r USING (a)",
+        r"SELECT s, n, s LIKE n FROM (VALUES ('a%'), ('ab'), ('a\b')) l(s), (VALUES ('a\%'), ('a_'), ('a\\%'), ('\ab')) r(n)",
+        'SELECT -b AS "B" FROM t ORDER BY b LIMIT 1',
+    )
+    for sql in queries:
+        flow, expected = imported(sql, tables[1], dialect="postgres"), plain(postgres.execute(sql).fetchall())
+        assert rows(flow) == expected, sql
+        assert (
+            plain(postgres.execute(flowkb.translate(store(), flow, "sql", dialect="postgres")).fetchall()) == expected
+        ), sql
 
 
 @pytest.mark.parametrize("spark", [pytest.param("spark", marks=on_spark)])
@@ -139,9 +158,7 @@ def test_another_dialect_is_read_and_written_by_way_of_sqlglot(tables):
         flow, expected = imported(sql, tables[1], dialect="sqlite"), plain(database.execute(sql), True)
         assert rows(flow, True) == expected
         grouped = imported("select a, count(*) as n from t where substr(s, 1, 1) = 'a' group by a", tables[1])
-        assert plain(database.execute(flowkb.translate(flowkb.open_store(), grouped, "sql", dialect="sqlite"))) == rows(
-            grouped
-        )
+        assert plain(database.execute(flowkb.translate(store(), grouped, "sql", dialect="sqlite"))) == rows(grouped)
 
 
 def test_a_script_fills_tables_and_its_export_fills_the_same(kb, write, monkeypatch):
@@ -182,9 +199,7 @@ def test_a_planned_flow_of_expressions_is_written_with_a_cte_for_each_node(kb, b
     kb("register more.ttl").ok()
     kb("plan --goal rider,sum(minutes) --where 'minutes > 1' -o flow.xlm").ok()
     script = kb("flow convert flow.xlm --to sql").ok()
-    assert [
-        node.name for node in flowkb.read_flow("flow.xlm").nodes if not re.search(rf'\b{node.name}"? AS \(', script)
-    ] == []
+    assert [node.name for node in read("flow.xlm").nodes if not re.search(rf'\b{node.name}"? AS \(', script)] == []
     assert plain(duckdb.sql(script).fetchall()) == rows("flow.xlm") == rows(imported(script)) != []
     kb("plan --goal fare --source trips --set price.per_minute=1 -o fares.xlm").ok()
     assert (

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import flowkb
-from tests.support.servers import postgres_server
-from tests.support.tables import ROWS, SCHEMA, plain, save_tables, small_database
-from tests.translating.test_sql import imported, on_postgres, rows
+from tests.support.tables import plain, save_tables, small_database
+from tests.translating.stores import store
+from tests.translating.test_sql import imported, rows
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +17,7 @@ def folder(tmp_path_factory):
 
 
 def exported(flow, dialect=None):
-    return flowkb.translate(flowkb.open_store(), flow, "sql", dialect=dialect)
+    return flowkb.translate(store(), flow, "sql", dialect=dialect)
 
 
 REFUSED = """
@@ -47,6 +47,9 @@ duckdb   | SELECT * FROM read_csv('f.csv', nullstr = []) | nullstr = []
 duckdb   | SELECT * FROM read_csv('f.csv', nullstr = ['NA', '-']) | A nullstr that is not one text
 duckdb   | SELECT * FROM read_csv('f.csv', header = false) | A file with no header
 postgres | SELECT "A", "a" FROM (SELECT 1 AS "A", 2 AS "a") n | differ only in letter case
+postgres | SELECT (SELECT a FROM (SELECT 1 AS "A") i) FROM t | differ only in letter case
+postgres | CREATE TABLE n ("A" int); SELECT (SELECT max(a) FROM n) FROM t | differ only in letter case
+postgres | SELECT 1 FROM t "X" WHERE EXISTS (SELECT 1 FROM u x WHERE "X".a = x.a) | differ only in letter case
 postgres | SELECT total / 2 FROM (SELECT sum(b) + 1 AS total FROM t) n | CAST the sum
 tsql     | SELECT a FROM t WHERE s LIKE '[AB]%' | s LIKE '[AB]%'
 mysql    | SELECT week(d) FROM t | week(d)
@@ -77,33 +80,14 @@ def test_it_is_refused_as_it_was_written(folder, case):
            FROM (VALUES ('9007199254740993'), ('1e30'), ('9223372036854775807'), ('9223372036854775808'), ('1.5'), ('x')) v(n)""",
         r"""SELECT make_date(a + 2000, 1, 1), make_date(NULL, 1, 1), extract(dow FROM d), concat_ws(', ', s, a, b),
                regexp_replace(s || s, '(a)|B', '<\1>'), TRY_CAST('x' AS INT) FROM t""",
+        "WITH w AS (FROM t LEFT JOIN u USING (a), range(2) r WHERE b > 10) FROM w",
+        "SELECT * EXCLUDE (u.a) FROM t LEFT JOIN u JOIN u v ON u.a = v.a ON t.a = u.a",
+        "SELECT a, p FROM t JOIN unnest(string_split(s, 'b')) AS n (piece) ON piece = 'a'",
     ],
-    ids=["frames", "views", "try_cast", "functions"],
+    ids=["frames", "views", "try_cast", "functions", "from first", "nested joins", "on unnest"],
 )
 def test_it_gives_duckdbs_rows(folder, sql):
     assert rows(imported(sql, folder)) == plain(small_database().execute(sql).fetchall())
-
-
-@on_postgres
-def test_it_gives_postgresqls_rows(folder):
-    import psycopg
-
-    queries = (
-        """SELECT extract(month FROM d) / 3, date_part('year', d) / 7, floor(a) / 3, round(a) / 3, sign(a) / 2, round(x),
-               extract(year FROM d)::int / 7, extract(week FROM d), extract(second FROM timestamp '2024-01-01 10:11:12.5'),
-               d - extract(dow FROM d) * interval '1 day', s::varchar(2), b::char,
-               left(s, floor(a)::int), 'yes'::boolean FROM t""",
-        "SELECT sum(b)::bigint / 2, sum(b)::numeric / 2, sum(CASE WHEN a > 0 THEN 1 ELSE 0 END) / 2 FROM t",
-        "SELECT * FROM (SELECT b, a FROM t) l JOIN (SELECT c, a FROM u) r USING (a)",
-        r"SELECT s, n, s LIKE n FROM (VALUES ('a%'), ('ab'), ('a\b')) l(s), (VALUES ('a\%'), ('a_'), ('a\\%'), ('\ab')) r(n)",
-        'SELECT -b AS "B" FROM t ORDER BY b LIMIT 1',
-    )
-    with postgres_server("secret") as url, psycopg.connect(url, autocommit=True) as server:
-        server.execute(SCHEMA + ROWS)
-        for sql in queries:
-            flow, expected = imported(sql, folder, dialect="postgres"), plain(server.execute(sql).fetchall())
-            assert rows(flow) == expected, sql
-            assert plain(server.execute(exported(flow, "postgres")).fetchall()) == expected, sql
 
 
 @pytest.mark.parametrize(
@@ -114,6 +98,11 @@ def test_it_gives_postgresqls_rows(folder):
             "oracle",
             "SELECT 'a' || NULL, '' IS NULL, greatest(1, NULL), replace('ab', 'a', '') FROM dual",
             ("a", True, None, "b"),
+        ),
+        (
+            "spark",
+            "SELECT cast('1.5' AS int), int('-1.9'), cast('.5' AS int), try_cast('1.5' AS int), try_cast('7' AS int)",
+            (1, -1, 0, None, 7),
         ),
         ("sqlite", "SELECT length('éa'), CAST('abc' AS VARCHAR(2))", (2, "abc")),
         ("mysql", "SELECT CAST('abc' AS CHAR(2)), CAST('abc' AS CHAR)", ("ab", "abc")),
@@ -135,7 +124,7 @@ def test_a_table_that_is_dropped_and_made_again_has_only_its_new_rows(monkeypatc
     flow = imported("DROP TABLE IF EXISTS n; CREATE TABLE IF NOT EXISTS n (a INT); INSERT INTO n VALUES (1)")
     database = small_database()
     for _ in range(2):
-        flowkb.run(flowkb.open_store(), flow)
+        flowkb.run(store(), flow)
         database.execute(exported(flow))
     with sqlite3.connect("out.db") as written:
         assert written.execute("SELECT * FROM n").fetchall() == database.table("n").fetchall() == [(1,)]
