@@ -226,11 +226,12 @@ class _Tables:
             result, keys = subqueries.dependent(self._reader, node.this)
             self._part *= count == len(self._scope.parts)
             return result.rows, list(result.names), keys
-        if not isinstance(node, exp.Table | exp.Values):
-            raise self._reader.unsupported(node)
-        refuse_extras(node, "this", "expressions", "alias", "db", "catalog", "joins", "hints")
+        if isinstance(node, exp.Table | exp.Values):
+            refuse_extras(node, "this", "expressions", "alias", "db", "catalog", "joins", "hints")
         if rows := generated.rows_of(self._reader, node):
             return rows, list(rows.columns), {}
+        if not isinstance(node, exp.Table):
+            raise self._reader.unsupported(node)
         found = None if node.db else self._scope.around.ctes.get(node.name.casefold())
         found = found or self._reader.translator.tables.read(node)
         return found.rows, list(found.names), {}
