@@ -125,7 +125,7 @@ def assemble(
 def _now() -> str:
     """SOURCE_DATE_EPOCH stands in for the time, as reproducible builds expect."""
     fixed = os.environ.get("SOURCE_DATE_EPOCH", "")
-    moment = datetime.fromtimestamp(int(fixed) if fixed.isdecimal() else time.time(), UTC)
+    moment = datetime.fromtimestamp(int(fixed) if re.fullmatch("[0-9]{1,11}", fixed) else time.time(), UTC)
     return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
 
 

@@ -22,6 +22,8 @@ from flowkb.reasoner.subsumption import Subsumption
 
 #: The most ways to take one step: by its choices of outputs, or of distinct fields for its inputs.
 MOST_WAYS = 100_000
+#: The same for all steps together, less the one way that each has. A time limit would not bound their memory.
+MOST_WAYS_IN_ALL = 1_000_000
 
 
 class Grounded(NamedTuple):
@@ -56,6 +58,7 @@ class _Grounder:
         #: For each source that can be looked up, the facts that each of its keys needs.
         self._ways_in: dict[int, list[tuple[int, ...]]] = {}
         self._pending: list[int] = []
+        self._further_ways = 0
 
     def grounded(self) -> Grounded:
         request = self._request
@@ -170,7 +173,7 @@ class _Grounder:
         if not pe.distinct_inputs or len(pe.inputs) < 2:
             return [tuple([self._need(parameter, binding) for parameter in pe.inputs])]
         options = [self._outputs_meeting(parameter, binding) for parameter in pe.inputs]
-        _limit(pe, map(len, options))
+        self._limit(pe, map(len, options))
         ways = (way for way in product(*(each.items() for each in options)) if len(dict(way)) == len(way))
         return list(dict.fromkeys(tuple(sorted(fact for _, fact in way)) for way in ways))
 
@@ -237,7 +240,7 @@ class _Grounder:
                 if not any(facts[field] <= facts[other] for other in best):
                     best.append(field)
             options.append([(field, facts[field]) for field in best])
-        _limit(step.pe, map(len, options))
+        self._limit(step.pe, map(len, options))
         for way in product(*options):
             tick()
             yield (
@@ -245,9 +248,13 @@ class _Grounder:
                 tuple(sorted({fact for _, facts in way for fact in facts})),
             )
 
-
-def _limit(pe: PE, counts: Iterable[int]) -> None:
-    if prod(counts) > MOST_WAYS:
-        raise InputError(
-            f"{pe.iri} can be used in over {MOST_WAYS:,} ways. Narrow its types, or leave it out with --avoid."
-        )
+    def _limit(self, pe: PE, counts: Iterable[int]) -> None:
+        ways = prod(counts)
+        self._further_ways += max(ways - 1, 0)
+        if ways > MOST_WAYS:
+            cause = f"{pe.iri} can be used in over {MOST_WAYS:,} ways."
+        elif self._further_ways > MOST_WAYS_IN_ALL:
+            cause = f"With {pe.iri}, the PEs can be used in over {MOST_WAYS_IN_ALL:,} ways."
+        else:
+            return
+        raise InputError(f"{cause} Narrow its types, or leave it out with --avoid.")

@@ -30,6 +30,8 @@ _KEYWORD = re.compile(
 )
 _ALIAS = re.compile(r'(?is)(.*?\S)\s++AS\s+(\w+|"(?:[^"]|"")+")')
 _ONE_CALL = re.compile(r"(?is)(\w+)\s*+\(\s*+(DISTINCT\s++)?(.+)\)")
+#: A label with more goes in double quotes.
+_MOST_COMMAS = 20
 
 
 class QuestionReader:
@@ -64,7 +66,14 @@ class QuestionReader:
         """A label may have a comma in it."""
         items = operands(text)
         while items:
-            end = next((n for n in range(len(items), 1, -1) if self._names.candidates(",".join(items[:n]), "type")), 1)
+            end = next(
+                (
+                    n
+                    for n in range(min(len(items), _MOST_COMMAS + 1), 1, -1)
+                    if self._names.candidates(",".join(items[:n]), "type")
+                ),
+                1,
+            )
             yield from filter(None, [",".join(items[:end])])
             del items[:end]
 

@@ -111,6 +111,7 @@ def check(store, asked):
         answer = flowkb.plan(store, **asked)
         assert json.loads(answer.to_json())["plans"] or answer.reasons or answer.timed_out
         flows = [flowkb.assemble(plan, auto_bind=True, **later) for plan in answer.plans[:1]]
+        assert all(map(flowkb.to_xlm, flows))
     except flowkb.InputError:
         return False
     for flow in flows:

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 import flowkb
-from flowkb.planner import clock, reachable
+from flowkb.planner import clock, grounding, reachable
 from flowkb.planner.assembly.wiring import Wirer
 from flowkb.planner.search.relaxation import Relaxation
 from flowkb.planner.search.task import Action, Task
@@ -85,6 +85,15 @@ def test_generic_types_that_multiply_are_refused(registered, monkeypatch):
     with pytest.raises(flowkb.InputError, match=r"bound in over 50 ways, most of all those of .*wrap.*--avoid"):
         flowkb.plan(store, "g0<a>")
     assert steps(flowkb.plan(store, "g0<a>", avoid="wrap1,wrap2").plans[0]) == ["s", "wrap0"]
+
+
+@pytest.mark.parametrize(("limit", "most"), [("MOST_WAYS", 8), ("MOST_WAYS_IN_ALL", 10)])
+def test_too_many_ways_to_take_steps_are_refused(registered, monkeypatch, limit, most):
+    pairs = (pe(name, {"one": "a", "other": "a"}, "b", "fk:distinctInputs true") for name in "fg")
+    store = registered(types("a", "b") + pe("s", gives=dict.fromkeys("xyz", "a")) + "".join(pairs))
+    monkeypatch.setattr(grounding, limit, most)
+    with pytest.raises(flowkb.InputError, match=f"can be used in over {most} ways"):
+        flowkb.plan(store, "b")
 
 
 @pytest.mark.parametrize(
