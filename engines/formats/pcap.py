@@ -163,5 +163,5 @@ def _next_generation(stream: Any, path: str) -> Iterator[Packets]:
             times = np.array([round(moment * 1_000_000) for moment, _ in chunk], np.int64)
             data = np.frombuffer(b"".join(heads) + _SLACK, np.uint8)
             yield Packets(data, lengths.cumsum() - lengths, lengths, times.view, reader.datalink(), path)
-    except (dpkt.Error, ValueError, struct.error) as error:
+    except (dpkt.Error, OverflowError, ValueError, struct.error) as error:
         raise RunError(f"{path} is cut off or damaged: {error}") from None

@@ -11,6 +11,7 @@ import threading
 from contextlib import contextmanager
 from pathlib import Path
 
+import dpkt
 import psycopg
 import pyarrow as pa
 import pyarrow.parquet
@@ -109,6 +110,13 @@ def test_text_in_parquet_that_is_not_utf8():
     pyarrow.parquet.write_table(pa.table({"a": pa.array([b"\xff"]).view(pa.string())}), "a.pq")
     with pytest.raises(flowkb.RunError, match="Invalid UTF8"):
         copying("a.pq").run()
+
+
+def test_a_packet_whose_time_is_damaged():
+    with Path("a.pcapng").open("wb") as file:
+        dpkt.pcapng.Writer(file).writepkt(bytes(40), 1e13)
+    with pytest.raises(flowkb.RunError, match=r"a\.pcapng is cut off or damaged"):
+        copying("a.pcapng", columns={"source": "string"}).run()
 
 
 def test_a_pipe_is_not_taken_for_an_empty_file():
