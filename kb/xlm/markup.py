@@ -9,7 +9,7 @@ from flowkb.kb.sources.xml_events import feed, xml_parser
 
 #: How deep elements may nest. The specification's own reach ten.
 DEEPEST_ELEMENT = 64
-#: How many elements a file may have. A flow of a thousand nodes with fifty attributes each has a third as many.
+#: How many elements a file may have. A flow of a thousand nodes with fifty attributes each has about half as many.
 MOST_ELEMENTS = 1_000_000
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

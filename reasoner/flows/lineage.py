@@ -1,8 +1,10 @@
 """Where the value of each attribute of a node comes from, one step back."""
 
 from collections.abc import Iterator, Sequence
+from itertools import count, islice
 
 from flowkb.kb.dictionary.lookup import Dictionary
+from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Name
 from flowkb.kb.xlm import conventions
 from flowkb.kb.xlm.model import Node
@@ -11,10 +13,20 @@ from flowkb.kb.xlm.structure import sent_schemata
 from flowkb.kb.xlm.to_rdf import FlowGraph, Statements, part_iri
 from flowkb.reasoner.flows.scope import Place, Scope
 
+#: How many links there may be from one node's outputs to its inputs. Unknown code has one for each pair.
+MOST_ORIGINS = 1_000_000
+
 
 def say_lineage(
-    said: Statements, graph: FlowGraph, place: int, readings: Sequence[Reading], scope: Scope, dictionary: Dictionary
+    said: Statements,
+    graph: FlowGraph,
+    place: int,
+    readings: Sequence[Reading],
+    scope: Scope,
+    dictionary: Dictionary,
+    is_whole: bool,
 ) -> None:
+    """Unless it `is_whole`, an output gets one origin only, which is enough to tell that it has any."""
     nodes, iri = graph.structure.flow.nodes, graph.node(place)
     node = nodes[place]
     for link in graph.structure.entering[place]:
@@ -29,10 +41,14 @@ def say_lineage(
     assigned: dict[str, list[Reading]] = {}
     for reading in readings:
         assigned.setdefault(reading.assigns, []).append(reading)
+    numbers = count(1)
     for number, schema in enumerate(node.outputs):
         for position, attribute in enumerate(schema.attributes):
             origins = _origins(node, attribute.name, position, assigned, scope, dictionary)
-            for origin in dict.fromkeys(origins):
+            for origin in dict.fromkeys(origins) if is_whole else islice(origins, 1):
+                if next(numbers) > MOST_ORIGINS:
+                    cause = f"The lineage of node {node.name!r} has over {MOST_ORIGINS:,} links."
+                    raise InputError(f"{cause} To store it or apply shapes, give it fewer attributes.")
                 said.link(
                     part_iri(part_iri(iri, "output", number), "attribute", position),
                     "comesFrom",

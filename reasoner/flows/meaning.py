@@ -14,7 +14,7 @@ from flowkb.reasoner.flows.lineage import say_lineage
 from flowkb.reasoner.flows.scope import Scope
 
 
-def flow_meaning(graph: FlowGraph, dictionary: Dictionary) -> bytes:
+def flow_meaning(graph: FlowGraph, dictionary: Dictionary, whole_lineage: bool = True) -> bytes:
     said = Statements()
     structure = graph.structure
     for rank, place in enumerate(structure.order, 1):
@@ -24,7 +24,7 @@ def flow_meaning(graph: FlowGraph, dictionary: Dictionary) -> bytes:
         _say_node(said, graph, place, dictionary)
         for number, reading in enumerate(readings):
             _say_param(said, part_iri(iri, "param", number), reading, scope, dictionary)
-        say_lineage(said, graph, place, readings, scope, dictionary)
+        say_lineage(said, graph, place, readings, scope, dictionary, whole_lineage)
     for iri, part in graph.parts.items():
         if isinstance(part, Attribute) and (data_type := dictionary.data_type(part.type)):
             said.say(iri, "dataType", data_type)

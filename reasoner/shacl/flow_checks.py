@@ -29,7 +29,7 @@ def flow_findings(
 ) -> Iterator[Finding]:
     """The flow under flowkb's shapes, and under `policies`, which also see the `registered` triples."""
     subsumption, dictionary = Subsumption(catalogue), Dictionary(catalogue.dictionary)
-    graph = graph_to_validate(flow, catalogue, subsumption, dictionary)
+    graph = graph_to_validate(flow, catalogue, subsumption, dictionary, whole_lineage=bool(policies))
     results = list(check_own_shapes(graph, *FLOW_SHAPES))
     if policies:
         from flowkb.reasoner.shacl.user_shapes import UserShapes

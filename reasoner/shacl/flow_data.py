@@ -26,9 +26,11 @@ from flowkb.reasoner.subsumption import Subsumption
 _NAMED_TYPES = "SELECT DISTINCT ?t { [] xlm:namesType ?t FILTER (isIRI(?t)) }"
 
 
-def graph_to_validate(flow: FlowGraph, catalogue: Catalogue, subsumption: Subsumption, dictionary: Dictionary) -> Store:
+def graph_to_validate(
+    flow: FlowGraph, catalogue: Catalogue, subsumption: Subsumption, dictionary: Dictionary, whole_lineage: bool = False
+) -> Store:
     graph = Store()
-    graph.bulk_extend(quads(flow.triples + flow_meaning(flow, dictionary)))
+    graph.bulk_extend(quads(flow.triples + flow_meaning(flow, dictionary, whole_lineage)))
     known = [*_about_pes(graph, catalogue), *_about_operations(flow, dictionary), *_subtypes(flow, subsumption)]
     known += (f"{t} <{RDF}type> <{MLV}type>" for (t,) in select(graph, _NAMED_TYPES) if t.value in catalogue.above)
     graph.extend(quads("".join(f"{line} .\n" for line in known).encode()))

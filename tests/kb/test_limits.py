@@ -10,7 +10,8 @@ import flowkb
 from flowkb.kb.sparql import results
 from flowkb.kb.xlm import markup, model
 from flowkb.reasoner import user_rules
-from tests.support.flows import flow, node
+from flowkb.reasoner.flows import lineage
+from tests.support.flows import flow, node, saved
 from tests.support.turtle import HEADER, built, pe, types
 
 DEEP = 50_000
@@ -144,6 +145,15 @@ def test_a_tangle_is_not_given_to_graphviz():
     tangle = flow(*(node(f"n{number}", "Union", "a") for number in range(40)), edges=edges)
     with pytest.raises(flowkb.InputError, match="up to 4,000 nodes"):
         flowkb.draw(flowkb.open_store(), tangle, format="svg")
+
+
+def test_only_what_needs_the_whole_lineage_is_bound_by_its_size(monkeypatch):
+    monkeypatch.setattr(lineage, "MOST_ORIGINS", 8)
+    unknown = node("code", "UserDefinedFunction", "a b c", "x y z")
+    store, file = flowkb.open_store(), saved(flow(node("in", "FileInput", "a b c", file_path="x"), unknown))
+    assert flowkb.validate(store, file).conforms
+    with pytest.raises(flowkb.InputError, match="lineage of node 'code' has over 8 links"):
+        flowkb.register(store, file)
 
 
 def test_a_wide_flow_is_checked_attribute_by_attribute():
