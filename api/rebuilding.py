@@ -9,7 +9,7 @@ from pathlib import Path
 from flowkb.api.building import build_and_publish
 from flowkb.api.store import Store
 from flowkb.kb.errors import StoreError
-from flowkb.kb.files import shown
+from flowkb.kb.files import cause_of, shown
 from flowkb.kb.store.location import latest_manifest
 from flowkb.kb.store.lock import locked
 from flowkb.kb.store.manifest import Manifest, read_manifest
@@ -41,9 +41,7 @@ def rebuild(store: Store, home: Path, unusable: Manifest | None) -> None:
             return
         if isinstance(error, StoreError):
             raise
-        cause = (
-            f"the store must be rebuilt, and neither it nor {copy.parent} can be written: {error.strerror or error}."
-        )
+        cause = f"the store must be rebuilt, and neither it nor {copy.parent} can be written: {cause_of(error)}."
         raise StoreError(cause, shown(home)) from error
 
 

@@ -22,7 +22,7 @@ from flowkb.kb.sources.syntax import sources_in
 from flowkb.kb.store.clearing import clear_away
 from flowkb.kb.store.location import DEFAULT_NAME, is_store, source_name
 from flowkb.kb.store.lock import locked
-from flowkb.kb.store.manifest import Manifest, fingerprint
+from flowkb.kb.store.manifest import Manifest, fingerprint, read_manifest
 from flowkb.kb.store.snapshot import DamagedSnapshotError, Snapshot, kept_source
 
 
@@ -130,8 +130,8 @@ def _change(
             report, catalogue = Report(tuple(built.findings)), built.catalogue
             if not report.conforms:
                 raise ValidationError(refusal, report)
-        if not changed and sound:
-            clear_away(folder, manifest)
+        # Only now has this writer let go of a snapshot that it built on.
+        clear_away(folder, read_manifest(folder))
     store.path = folder
     counts = _counts(catalogue or current_snapshot(store).catalogue)
     return Registration(

@@ -8,23 +8,30 @@ import typer
 
 import flowkb
 from flowkb.cli import printing
+from flowkb.cli.completing import PES, TYPES
 
 Texts = list[str] | None
 
 Goal = Annotated[
     Texts,
     typer.Option(
-        metavar="TYPE,...", help="The types that the flow must end with: also TYPE@ROLE, and totals such as sum(TYPE)."
+        metavar="TYPE,...",
+        help="The types that the flow must end with: also TYPE@ROLE, and totals such as sum(TYPE).",
+        autocompletion=TYPES,
     ),
 ]
 Where = Annotated[
     Texts, typer.Option(metavar="EXPR", help="A condition on types, such as 'duration > 600'. It may repeat.")
 ]
-Source = Annotated[Texts, typer.Option(metavar="PE", help="A source that must start a branch.")]
-Sink = Annotated[Texts, typer.Option(metavar="PE", help="The sink to end in.")]
-Have = Annotated[Texts, typer.Option(metavar="TYPE,...", help="The types of fields to start from.")]
-Via = Annotated[Texts, typer.Option(metavar="NAME,...", help="A PE or operation whose output must be used.")]
-Avoid = Annotated[Texts, typer.Option(metavar="NAME,...", help="A PE or operation to leave out.")]
+Source = Annotated[Texts, typer.Option(metavar="PE", help="A source that must start a branch.", autocompletion=PES)]
+Sink = Annotated[Texts, typer.Option(metavar="PE", help="The sink to end in.", autocompletion=PES)]
+Have = Annotated[
+    Texts, typer.Option(metavar="TYPE,...", help="The types of fields to start from.", autocompletion=TYPES)
+]
+Via = Annotated[
+    Texts, typer.Option(metavar="NAME,...", help="A PE or operation whose output must be used.", autocompletion=PES)
+]
+Avoid = Annotated[Texts, typer.Option(metavar="NAME,...", help="A PE or operation to leave out.", autocompletion=PES)]
 Pick = Annotated[str | None, typer.Option(metavar="RANK|ID", help="One plan, by its rank or its id.")]
 Bind = Annotated[Texts, typer.Option(metavar="STEP.INPUT=FIELD", help="Choose a field where several fit.")]
 AutoBind = Annotated[bool, typer.Option("--auto-bind", help="Take the nearest field where several fit.")]

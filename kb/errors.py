@@ -15,6 +15,10 @@ class FlowkbError(Exception):
         self.line = line
         self.column = column
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """It can cross to another process, whatever arguments a subclass is made with."""
+        return Exception.__new__, (type(self), *self.args), self.__dict__
+
     def __str__(self) -> str:
         where = place(self.file, self.line, self.column)
         return f"{where}: {self.message}" if where else self.message

@@ -1,6 +1,7 @@
 """Reading and writing whole files, with errors that name the file."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -42,6 +43,8 @@ def replace_file(path: Path, content: bytes) -> None:
             stream.write(content)
             stream.flush()
             os.fsync(stream.fileno())
+        with suppress(OSError):
+            pending.chmod(path.stat().st_mode)
         pending.replace(path)
     finally:
         pending.unlink(missing_ok=True)
@@ -62,6 +65,11 @@ def write_file(path: Path, content: bytes) -> None:
             replace_file(path.resolve(), content)
     except OSError as error:
         raise InputError(f"cannot be written: {error.strerror}.", str(path)) from error
+
+
+def cause_of(error: OSError) -> str:
+    """The system's words for it. A library's own OSError has them last, after its paths."""
+    return error.strerror or str(error).rpartition(": ")[2]
 
 
 def shown(path: Path) -> str:

@@ -7,6 +7,7 @@ import typer
 
 import flowkb
 from flowkb.cli import choosing, printing
+from flowkb.cli.interrupts import allow_clean_up
 from flowkb.cli.options import Dialect, Settings, StoreFolder, Tables, opened, settings
 from flowkb.cli.plan_text import answer_text
 from flowkb.cli.progress import PROGRESS
@@ -104,6 +105,7 @@ def run(
         planned = _planned(opened_store, asked, engine or "duckdb", of_steps, quiet)
     # Other commands are too short to need it, but a run may be long and its PEs may make cycles.
     gc.enable()
+    allow_clean_up(10)
     done = flowkb.run(
         opened_store,
         planned,

@@ -6,6 +6,7 @@ import typer
 
 import flowkb
 from flowkb.cli import printing
+from flowkb.cli.interrupts import allow_clean_up
 from flowkb.cli.options import StoreFolder, opened
 
 
@@ -31,6 +32,7 @@ def serve(
             raise
         raise flowkb.InputError("kb serve needs the web extra. In flowkb's folder: pip install '.[web]'") from None
     gc.enable()
+    allow_clean_up(10)
     opened_store = opened(store)
     flowkb.list_entries(opened_store, "sources")
 

@@ -4,13 +4,14 @@ import typer
 
 import flowkb
 from flowkb.cli import printing
+from flowkb.cli.completing import NAMES
 from flowkb.cli.options import StoreFolder, TextOrJson, opened
 
 _MOST_LINES = 20
 
 
 def show(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="A PE, a type or a flow.")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A PE, a type or a flow.", autocompletion=NAMES)],
     format: TextOrJson = "text",
     store: StoreFolder = None,
 ) -> None:

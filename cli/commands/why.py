@@ -4,12 +4,13 @@ import typer
 
 import flowkb
 from flowkb.cli import printing
+from flowkb.cli.completing import NAMES
 from flowkb.cli.options import StoreFolder, opened
 
 
 def why(
-    a: Annotated[str, typer.Argument(metavar="A", help="A type or a PE.")],
-    b: Annotated[str, typer.Argument(metavar="B", help="Another of the same kind.")],
+    a: Annotated[str, typer.Argument(metavar="A", help="A type or a PE.", autocompletion=NAMES)],
+    b: Annotated[str, typer.Argument(metavar="B", help="Another of the same kind.", autocompletion=NAMES)],
     store: StoreFolder = None,
 ) -> None:
     """Prove that type A is a B, or that PE A can feed B, or say why not."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from flowkb.kb.errors import StoreError
-from flowkb.kb.files import shown
+from flowkb.kb.files import cause_of, shown
 from flowkb.kb.store.location import DRAFT, is_store
 from flowkb.kb.store.manifest import MANIFEST
 
@@ -37,7 +37,7 @@ def locked(store: Path, wait: float, progress: Callable[[str], None]) -> Iterato
                         (store / LOCK).unlink()
                         store.rmdir()
     except OSError as error:
-        cause = f"the store cannot be written: {error.strerror or error}. It is as it was."
+        cause = f"the store cannot be written: {cause_of(error)}. It is as it was."
         raise StoreError(cause, shown(store)) from error
 
 

@@ -39,9 +39,9 @@ def read_manifest(folder: Path) -> Manifest | None:
                 f"this store has format {fields['format']}, and this flowkb reads up to {FORMAT}. Upgrade flowkb.",
                 shown(folder),
             )
-        manifest = Manifest(*(fields[name] for name in Manifest._fields))
-        # Damage that is still JSON would otherwise pass for a store with other sources.
-        return manifest if fields["checksum"] == _checksum(manifest) else None
+        manifest = Manifest(**{name: fields[name] for name in Manifest._fields if name in fields})
+        # Damage that is still JSON would otherwise pass for other sources. A manifest mended by hand has no checksum.
+        return manifest if fields.get("checksum") in (None, _checksum(manifest)) else None
     except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError, RecursionError):
         return None
     except OSError as error:

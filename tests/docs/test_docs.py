@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 
 import flowkb
-from flowkb.cli.main import COMMANDS, FLOW_COMMANDS
+from flowkb.cli.app import COMMANDS, FLOW_COMMANDS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -72,6 +72,7 @@ def test_a_kill_while_a_file_is_added_to_a_copy_of_the_snapshot(folder, write, m
     with crash_images(folder, monkeypatch) as images:
         flowkb.register(flowkb.open_store(progress=stages.append), write("more.ttl", types("b") + pe("s", gives="b")))
     assert "Validating" not in stages
+    assert is_tidy(folder)
     seen = [(state(image), bool(flowkb.query(flowkb.open_store(image), "ASK { ex:s ?p ?o }"))) for image in images]
     assert [each for each, _ in itertools.groupby(seen)] == [(BEFORE, False), (BEFORE, True)]
 

@@ -1,0 +1,101 @@
+"""The list of commands, and the flags that stand before one."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+import flowkb
+from flowkb.cli.commands import (
+    dictionary,
+    draft,
+    export,
+    flow,
+    init,
+    listing,
+    plan,
+    query,
+    register,
+    rewrite,
+    run,
+    search,
+    serve,
+    show,
+    unregister,
+    validate,
+    why,
+)
+from flowkb.cli.options import StoreFolder
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "plan": plan.plan,
+    "run": run.run,
+    "validate": validate.validate,
+    "serve": serve.serve,
+    "init": init.init,
+    "draft": draft.draft,
+    "register": register.register,
+    "unregister": unregister.unregister,
+    "export": export.export,
+    "list": listing.list_entries,
+    "show": show.show,
+    "search": search.search,
+    "query": query.query,
+    "why": why.why,
+    "dictionary": dictionary.dictionary,
+}
+FLOW_COMMANDS: dict[str, Callable[..., None]] = {
+    "convert": flow.convert,
+    "draw": flow.draw,
+    "describe": flow.describe,
+    "place": rewrite.place,
+    "push-down": rewrite.push_down,
+    "partition": rewrite.partition,
+    "replicate": rewrite.replicate,
+    "split": rewrite.split,
+    "compose": rewrite.compose,
+    "schema": flow.schema,
+}
+
+app = typer.Typer(
+    name="kb",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for name, command in COMMANDS.items():
+    app.command(name)(command)
+flow_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+for name, command in FLOW_COMMANDS.items():
+    flow_app.command(name)(command)
+app.add_typer(flow_app, name="flow", help="Convert, draw, describe or rewrite a flow.")
+
+
+@flow_app.callback()
+def flow_group(context: typer.Context, store: StoreFolder = None) -> None:
+    context.default_map = {name: {"store": store} for name in FLOW_COMMANDS}
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"flowkb {flowkb.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def kb(
+    context: typer.Context,
+    store: StoreFolder = None,
+    debug: Annotated[
+        bool, typer.Option("--debug", help="Show a traceback with an error. It may stand anywhere.")
+    ] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Name the data you want; get the best flows that produce it.
+
+    The exit status is 0 when done, 1 when the answer is no, and 2 when the input or the call is wrong.
+    """
+    context.default_map = {name: {"store": store} for name in (*COMMANDS, "flow")}

@@ -1,0 +1,28 @@
+"""What the Tab key offers for a name, from the store."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import typer
+
+import flowkb
+
+Kind = Literal["pes", "types", "flows"]
+
+
+def names_of(*kinds: Kind) -> Callable[[typer.Context, str], list[str]]:
+    """It completes the last name of a list, a total or a generic type."""
+
+    def complete(ctx: typer.Context, incomplete: str) -> list[str]:
+        start = max(map(incomplete.rfind, ",(<&@")) + 1
+        try:
+            store = flowkb.open_store(ctx.params.get("store") or ctx.find_root().params.get("store"))
+            names = [entry.name for kind in kinds for entry in flowkb.list_entries(store, kind)]
+        except flowkb.FlowkbError:
+            return []
+        return [incomplete[:start] + name for name in dict.fromkeys(names) if name.startswith(incomplete[start:])]
+
+    return complete
+
+
+TYPES, PES, NAMES = names_of("types"), names_of("pes"), names_of("pes", "types", "flows")
