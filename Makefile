@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := build/demo
 
-.PHONY: demo test lint types layers unit package bench docs clean
+.PHONY: demo test lint types layers compiled unit package bench docs clean
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -30,16 +30,19 @@ types: .venv/installed
 layers: .venv/installed
 	PYTHONPATH=.pkg $(BIN)/lint-imports
 
-unit: .venv/installed
+# Many tests start the command, which with no bytecode spends much of its time compiling.
+compiled: .venv/installed
+	$(BIN)/python -m compileall -q .pkg/flowkb/__init__.py api cli engines kb planner reasoner web
+
+unit: compiled
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --quiet
 
 # Installs the last commit from a wheel and from its git URL, and uses each outside the checkout.
 package: .venv/installed
 	PYTHON=$(CURDIR)/$(BIN)/python bash .ci/check-package
 
-bench: .venv/installed
+bench: compiled
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
-	$(BIN)/python -m compileall -q api cli engines kb planner reasoner web
 	$(BIN)/python -m benchmarks
 
 # Rewrites the command reference, and the output shown under each example in the docs.

@@ -100,7 +100,7 @@ def write_flow(
 
 def translate(
     store: Store,
-    flow: Flow,
+    flow: Flow | File,
     format: str,
     *,
     dialect: str | None = None,
@@ -116,7 +116,7 @@ def translate(
     """
     if _format(format) == "kjb":
         raise InputError("A job is several files, so it cannot be one text. Give -o.")
-    texts, notes = _written(store, flow, format, Path("flow"), dialect, as_texts(options))
+    texts, notes = _written(store, as_flow(store, flow, options), format, Path("flow"), dialect, as_texts(options))
     _tell(notes, on_note)
     return texts["flow"]
 
@@ -126,7 +126,7 @@ def to_xlm(flow: Flow, *, format: str = "xlm") -> str:
     return _encoded(move_flow(flow, Path.cwd()), format)
 
 
-def draw(store: Store, flow: Flow, *, format: str = "text") -> str:
+def draw(store: Store, flow: Flow | File, *, format: str = "text") -> str:
     """A picture of the flow: text for a terminal, dot, mermaid or svg."""
     from flowkb.kb.drawing import dot, mermaid, terminal
     from flowkb.kb.drawing.picture import picture_of
@@ -135,20 +135,24 @@ def draw(store: Store, flow: Flow, *, format: str = "text") -> str:
     if format not in drawers:
         raise InputError(f"A flow can be drawn as {listing(drawers, 'or')}, not as {format}.")
     snapshot = current_snapshot(store)
-    return drawers[format](picture_of(flow, Dictionary(snapshot.catalogue.dictionary), snapshot.names))
+    return drawers[format](picture_of(as_flow(store, flow), Dictionary(snapshot.catalogue.dictionary), snapshot.names))
 
 
-def describe(store: Store, flow: Flow) -> str:
+def describe(store: Store, flow: Flow | File) -> str:
     """What the flow does, in English. The wording is for people."""
     from flowkb.kb.drawing.prose import to_prose
 
     snapshot = current_snapshot(store)
-    return to_prose(flow, Dictionary(snapshot.catalogue.dictionary), snapshot.catalogue, snapshot.names)
+    return to_prose(as_flow(store, flow), Dictionary(snapshot.catalogue.dictionary), snapshot.catalogue, snapshot.names)
 
 
 def xml_schema() -> str:
     """The XML Schema of xLM."""
     return (PACKAGE / "kb" / "xlm" / "xlm.xsd").read_text(encoding="utf-8")
+
+
+def as_flow(store: Store, flow: Flow | File, options: Mapping[str, object] | None = None) -> Flow:
+    return flow if isinstance(flow, Flow) else read_flow(flow, store=store, options=options)
 
 
 def stored_flow(snapshot: Snapshot, iri: str) -> Flow:

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import typer
 
@@ -37,6 +36,10 @@ def message(text: str) -> None:
     print(plain(text), file=sys.stderr)
 
 
+def note(sentence: str) -> None:
+    message(f"note: {sentence}")
+
+
 def answer_is_no() -> typer.Exit:
     return typer.Exit(1)
 
@@ -50,8 +53,9 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def as_json(records: Iterable[Any]) -> str:
-    return json.dumps([asdict(record) for record in records], indent=2, ensure_ascii=False)
+def as_json(value: object) -> str:
+    """Any of the API's records, alone or within lists and dictionaries."""
+    return json.dumps(value, default=asdict, indent=2, ensure_ascii=False)
 
 
 def aligned(rows: Iterable[Sequence[str]], indent: str = "", fit: bool = False) -> str:

@@ -5,6 +5,7 @@ import typer
 
 import flowkb
 from flowkb.cli import printing
+from flowkb.cli.flows import read_with_notes
 from flowkb.cli.options import Dialect, FlowName, Output, Settings, StoreFolder, Tables, opened, settings
 
 _PICTURES = {".dot": "dot", ".gv": "dot", ".mmd": "mermaid", ".mermaid": "mermaid", ".svg": "svg", ".txt": "text"}
@@ -37,16 +38,16 @@ def convert(
     opened_store, options = opened(store), settings(set_, "--set STEP.OPTION=VALUE")
     if (to or (output.suffix[1:] if output else "")).lower() == "sql" and not to_dialect:
         dialect, to_dialect = dialect if flow.lower().endswith(".sql") else None, dialect
-    found = flowkb.read_flow(flow, store=opened_store, tables=tables, dialect=dialect, options=options)
-    for note in found.notes:
-        _note(note)
+    found = read_with_notes(opened_store, flow, tables, dialect, options)
     if output:
         flowkb.write_flow(
-            found, output, format=to, store=opened_store, dialect=to_dialect, options=options, on_note=_note
+            found, output, format=to, store=opened_store, dialect=to_dialect, options=options, on_note=printing.note
         )
     else:
         printing.result(
-            flowkb.translate(opened_store, found, to or "xlm", dialect=to_dialect, options=options, on_note=_note)
+            flowkb.translate(
+                opened_store, found, to or "xlm", dialect=to_dialect, options=options, on_note=printing.note
+            )
         )
 
 
@@ -79,10 +80,6 @@ def describe(
 def schema(output: Output = None, store: StoreFolder = None) -> None:
     """Print the XML Schema of xLM, for editors and other tools."""
     printing.result(flowkb.xml_schema(), output)
-
-
-def _note(sentence: str) -> None:
-    printing.message(f"note: {sentence}")
 
 
 def _picture(output: Path | None) -> str:

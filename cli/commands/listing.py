@@ -8,7 +8,10 @@ from flowkb.cli.options import StoreFolder, TextOrJson, opened
 
 
 def list_entries(
-    kind: Annotated[Literal["pes", "types", "flows", "sources"], typer.Argument(help="What to list.")],
+    kind: Annotated[
+        Literal["pes", "types", "flows", "sources"],
+        typer.Argument(metavar="KIND", help="pes, types, flows or sources."),
+    ],
     format: TextOrJson = "text",
     store: StoreFolder = None,
 ) -> None:

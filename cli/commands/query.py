@@ -8,6 +8,16 @@ import flowkb
 from flowkb.cli import printing
 from flowkb.cli.options import Output, StoreFolder, opened
 
+_BY_EXTENSION = {
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".json": "json",
+    ".srj": "json",
+    ".xml": "xml",
+    ".srx": "xml",
+    ".nt": "ntriples",
+}
+
 
 def query(
     sparql: Annotated[
@@ -16,7 +26,7 @@ def query(
     file: Annotated[Path | None, typer.Option("--file", metavar="FILE", help="A file that holds the query.")] = None,
     format: Annotated[
         Literal["table", "csv", "tsv", "json", "xml", "turtle", "ntriples"] | None,
-        typer.Option(help="By default table, or turtle for triples."),
+        typer.Option(help="By default what the extension of -o says, else table, or turtle for triples."),
     ] = None,
     output: Output = None,
     store: StoreFolder = None,
@@ -28,7 +38,8 @@ def query(
     if (sparql is None) == (file is None):
         raise flowkb.InputError("Give either a query, or --file FILE.")
     result = flowkb.query(opened(store), file or (sys.stdin.read() if sparql == "-" else sparql or ""))
-    chosen = format or ("turtle" if result.kind == "triples" else "table")
+    named = _BY_EXTENSION.get(output.suffix.lower()) if output else None
+    chosen = format or named or ("turtle" if result.kind == "triples" else "table")
     if chosen != "table":
         printing.result(result.serialize(chosen), output)
     elif result.kind == "boolean":

@@ -1,6 +1,4 @@
-import json
 import math
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,9 +6,10 @@ import typer
 
 import flowkb
 from flowkb.cli import printing
+from flowkb.cli.flows import read_with_notes
 from flowkb.cli.options import Dialect, FlowName, Output, StoreFolder, Tables, opened, settings
 
-Nodes = Annotated[list[str], typer.Option("--nodes", metavar="A[,B]", help="The nodes to make copies of.")]
+Nodes = Annotated[list[str], typer.Option("--nodes", metavar="NODE,...", help="The nodes to make copies of.")]
 Copies = Annotated[int, typer.Option("--copies", metavar="N", help="How many copies of each there are to be.")]
 
 
@@ -19,7 +18,7 @@ def place(
     output: Output = None,
     engine: Annotated[
         list[str] | None,
-        typer.Option(metavar="E[,E]", help="The engines to choose from. By default duckdb, postgres and spark."),
+        typer.Option(metavar="NAME,...", help="The engines to choose from. By default duckdb, postgres and spark."),
     ] = None,
     pin: Annotated[list[str] | None, typer.Option(metavar="NODE=ENGINE", help="Put a node on this engine.")] = None,
     strip: Annotated[bool, typer.Option("--strip", help="The reverse: take every node off its engine.")] = False,
@@ -38,13 +37,13 @@ def place(
     opened_store = opened(store)
     if strip and (engine or pin or format != "text"):
         raise flowkb.InputError("--strip takes no --engine, --pin or --format.")
-    given = _read(opened_store, flow, tables, dialect)
+    given = read_with_notes(opened_store, flow, tables, dialect)
     if strip:
         return _give(opened_store, flowkb.strip_engines(opened_store, given), output)
     placed = flowkb.place(opened_store, given, engines=engine, pins=settings(pin, "--pin NODE=ENGINE"))
     if format == "json":
-        nodes, notes = [asdict(each) for each in placed.nodes], placed.flow.notes
-        printing.result(json.dumps({"seconds": placed.seconds, "nodes": nodes, "unmet": placed.unmet, "notes": notes}))
+        estimate = {"seconds": placed.seconds, "nodes": placed.nodes, "unmet": placed.unmet, "notes": placed.flow.notes}
+        printing.result(printing.as_json(estimate))
     else:
         printing.message(_estimate(placed))
     for sentence in placed.unmet:
@@ -59,7 +58,7 @@ def push_down(
 ) -> None:
     """Move filters and projections early, and costly PEs late, where the rows stay the same."""
     opened_store = opened(store)
-    _give(opened_store, flowkb.push_down(opened_store, _read(opened_store, flow, tables, dialect)), output)
+    _give(opened_store, flowkb.push_down(opened_store, read_with_notes(opened_store, flow, tables, dialect)), output)
 
 
 def partition(
@@ -71,9 +70,12 @@ def partition(
         str | None,
         typer.Option(metavar="METHOD", help="round_robin, hash or range. An aggregation goes by the hash of its key."),
     ] = None,
-    key: Annotated[list[str] | None, typer.Option(metavar="A[,B]", help="The attributes of a hash or a range.")] = None,
+    key: Annotated[
+        list[str] | None, typer.Option(metavar="NAME,...", help="The attributes of a hash or a range.")
+    ] = None,
     bounds: Annotated[
-        str | None, typer.Option(metavar="V[,V]", help="The value at which each range after the first starts.")
+        list[str] | None,
+        typer.Option(metavar="VALUE,...", help="The value at which each range after the first starts."),
     ] = None,
     tables: Tables = None,
     dialect: Dialect = None,
@@ -81,8 +83,8 @@ def partition(
 ) -> None:
     """Share the rows out among copies of some nodes, and merge what they give."""
     opened_store = opened(store)
-    given = _read(opened_store, flow, tables, dialect)
-    made = flowkb.partition(opened_store, given, nodes, copies=copies, by=by, key=key, bounds=bounds or ())
+    given = read_with_notes(opened_store, flow, tables, dialect)
+    made = flowkb.partition(opened_store, given, nodes, copies=copies, by=by, key=key, bounds=",".join(bounds or ()))
     _give(opened_store, made, output)
 
 
@@ -97,7 +99,7 @@ def replicate(
 ) -> None:
     """Run copies of some nodes on the same rows, and keep the rows on which most agree."""
     opened_store = opened(store)
-    given = _read(opened_store, flow, tables, dialect)
+    given = read_with_notes(opened_store, flow, tables, dialect)
     _give(opened_store, flowkb.replicate(opened_store, given, nodes, copies=copies), output)
 
 
@@ -113,7 +115,7 @@ def split(
 ) -> None:
     """Cut a flow into flows that run one after another, and print their files in that order."""
     opened_store = opened(store)
-    parts = flowkb.split(opened_store, _read(opened_store, flow, tables, dialect), at=at, folder=output)
+    parts = flowkb.split(opened_store, read_with_notes(opened_store, flow, tables, dialect), at=at, folder=output)
     for number, part in enumerate(parts, 1):
         _give(opened_store, part, file := output / f"{Path(flow).stem}_{number:0{len(str(len(parts)))}}.xlm")
         printing.result(str(file))
@@ -130,20 +132,13 @@ def compose(
 ) -> None:
     """Join flows into one, where one's output is another's input."""
     opened_store = opened(store)
-    given = [_read(opened_store, each, tables, dialect) for each in flows]
+    given = [read_with_notes(opened_store, each, tables, dialect) for each in flows]
     _give(opened_store, flowkb.compose(opened_store, given), output)
-
-
-def _read(store: "flowkb.Store", name: str, tables: Path | None, dialect: str | None) -> "flowkb.Flow":
-    flow = flowkb.read_flow(name, store=store, tables=tables, dialect=dialect)
-    for sentence in flow.notes:
-        printing.message(f"note: {sentence}")
-    return flow
 
 
 def _give(store: "flowkb.Store", flow: "flowkb.Flow", output: Path | None) -> None:
     if output:
-        flowkb.write_flow(flow, output, store=store, on_note=printing.message)
+        flowkb.write_flow(flow, output, store=store, on_note=printing.note)
     else:
         printing.result(flowkb.to_xlm(flow))
     for sentence in flow.notes:

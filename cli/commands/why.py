@@ -5,16 +5,17 @@ import typer
 import flowkb
 from flowkb.cli import printing
 from flowkb.cli.completing import NAMES
-from flowkb.cli.options import StoreFolder, opened
+from flowkb.cli.options import StoreFolder, TextOrJson, opened
 
 
 def why(
     a: Annotated[str, typer.Argument(metavar="A", help="A type or a PE.", autocompletion=NAMES)],
     b: Annotated[str, typer.Argument(metavar="B", help="Another of the same kind.", autocompletion=NAMES)],
+    format: TextOrJson = "text",
     store: StoreFolder = None,
 ) -> None:
     """Prove that type A is a B, or that PE A can feed B, or say why not."""
     explanation = flowkb.why(opened(store), a, b)
-    printing.result(printing.plain(str(explanation)))
+    printing.result(printing.as_json(explanation) if format == "json" else printing.plain(str(explanation)))
     if not explanation.holds:
         raise printing.answer_is_no()
