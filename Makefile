@@ -45,9 +45,9 @@ bench: compiled
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
 	$(BIN)/python -m benchmarks
 
-# Rewrites the command reference, and the output shown under each example in the docs.
+# Rewrites the command reference and the output under each example in the docs, and adds to the list of what is public.
 docs: .venv/installed
-	FLOWKB_REWRITE_DOCS=1 $(BIN)/pytest --quiet tests/docs
+	FLOWKB_REWRITE_DOCS=1 $(BIN)/pytest --quiet tests/docs tests/promises/test_surface.py
 
 clean:
 	rm -rf .venv build *.egg-info

@@ -1,12 +1,21 @@
+import pickle
+import signal
 import subprocess
-import sys
 import time
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 
 import flowkb
-from flowkb.cli import progress
+from flowkb.cli import options, progress
+from flowkb.kb import files
+from tests.support.stores import KB
+
+
+def heed_ctrl_c():
+    """A command that was started in the background would ignore it."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def test_there_is_no_traceback_without_debug(kb, monkeypatch):
@@ -31,9 +40,7 @@ def test_a_wrong_call_exits_with_2(kb, line):
 
 
 def test_a_reader_that_stops_early_is_no_error():
-    ran = subprocess.run(
-        f"'{Path(sys.executable).with_name('kb')}' export --inferred | true", shell=True, capture_output=True
-    )
+    ran = subprocess.run(f"'{KB}' export --inferred | true", shell=True, capture_output=True)
     assert b"Error" not in ran.stderr
 
 
@@ -49,3 +56,61 @@ def test_progress_shows_only_for_long_work(capsys, monkeypatch):
     report("Writing")
     report.stop()
     assert capsys.readouterr().err == "Reasoning...\nWriting...\n"
+
+
+def test_ctrl_c_ends_a_query_that_native_code_is_working_on(kb):
+    kb("list pes").ok()
+    endless = "SELECT (COUNT(*) AS ?n) { ?a ?b ?c . ?d ?e ?f . ?g ?h ?i }"
+    with subprocess.Popen([KB, "query", endless], stderr=subprocess.PIPE, preexec_fn=heed_ctrl_c) as command:
+        try:
+            while sum(map(int, Path(f"/proc/{command.pid}/stat").read_text().split()[13:15])) < 70:
+                time.sleep(0.05)
+            command.send_signal(signal.SIGINT)
+            assert (command.communicate(timeout=30)[1], command.returncode) == (b"", 130)
+        finally:
+            command.kill()
+
+
+def test_ctrl_c_in_a_first_registration_leaves_no_store(kb, write, monkeypatch):
+    def interrupt(stage):
+        if stage == "Validating":
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(options, "PROGRESS", interrupt)
+    ran = kb("register", write("a.ttl", "ex:a a mlv:type ."))
+    assert (ran.status, ran.err.strip(), Path(".kb").exists()) == (130, "", False)
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("kb flow pu", "push-down"),
+        ("kb plan --format x", "xlm"),
+        ("kb plan --goal rider,ter", "rider,terrain"),
+        ("kb run --source tri", "trips"),
+        ("kb --store nowhere show tri", ""),
+    ],
+)
+def test_the_shell_completes_commands_flags_and_names(kb, bikes, monkeypatch, typed, offered):
+    monkeypatch.setenv("_KB_COMPLETE", "complete_bash")
+    monkeypatch.setenv("COMP_WORDS", typed)
+    monkeypatch.setenv("COMP_CWORD", str(typed.count(" ")))
+    assert kb("").ok() == f"{offered}\n"
+
+
+def test_the_version_is_the_distributions(kb):
+    assert kb("--version").ok() == f"flowkb {version('flowkb')}\n"
+
+
+def test_a_file_past_the_limit_is_refused_even_if_it_never_ends(kb):
+    with Path("huge.ttl").open("wb") as sparse:
+        sparse.truncate(files.LARGEST_FILE + 1)
+    for file in ("huge.ttl", "/dev/zero"):
+        assert kb("register", file).refused().startswith(f"{file}: this file is over 200 MB")
+
+
+def test_an_error_can_cross_to_another_process(bikes):
+    with pytest.raises(flowkb.ChoiceError) as raised:
+        flowkb.assemble(flowkb.plan(bikes, "rider,terrain").plans[0])
+    copy = pickle.loads(pickle.dumps(raised.value))
+    assert (type(copy), str(copy), copy.choices) == (flowkb.ChoiceError, str(raised.value), raised.value.choices)
