@@ -5,6 +5,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from flowkb.kb.errors import StoreError
 from flowkb.kb.store.location import DRAFT, SNAPSHOTS, SOURCES
 from flowkb.kb.store.manifest import MANIFEST, Manifest, read_manifest, write_manifest
 
@@ -13,7 +14,7 @@ _PENDING = (f".{MANIFEST}.*.tmp", "..gitignore.*.tmp", "sources/.*.tmp")
 
 def clear_away(store: Path, published: Manifest | None) -> None:
     """What cannot be removed now is left for the next writer."""
-    with suppress(OSError):
+    with suppress(OSError, StoreError):
         _remove_unfinished(store)
         if published:
             _remove_unused(store, published)
