@@ -53,7 +53,7 @@ class Run:
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
         return zip(*(column.to_pylist() for column in (() if self.table is None else self.table.columns)), strict=True)
 
-    def report(self) -> str:
+    def __str__(self) -> str:
         """A line for each node. The wording is for people."""
         counts = ["-" if each.rows is None else f"{each.rows:,}" for each in self.nodes]
         name_width = max((len(printable(each.node)) for each in self.nodes), default=0)
@@ -328,7 +328,7 @@ class Program:
         flags = vars(parser.parse_args())
         try:
             with stoppable(give_up=lambda: os._exit(_STOPPED), patience=PATIENCE + 2):
-                report = self.run(**flags, output=sys.stdout).report()
+                report = str(self.run(**flags, output=sys.stdout))
         except FlowkbError as error:
             print(error, file=sys.stderr)
             sys.exit(1 if isinstance(error, RunError) else 2)

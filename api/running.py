@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from flowkb.api.arguments import File, as_texts
-from flowkb.api.flows import read_flow
+from flowkb.api.flows import as_flow
 from flowkb.api.parameters import check_taken, open_parameters, still_to_set
 from flowkb.api.store import Store, current_snapshot
 from flowkb.api.validation import validate
@@ -41,7 +41,7 @@ def generate(
     With no engine, each node runs on its own, or else on duckdb. `options` maps `node.option`, or a parameter's
     name, to a value. For a script that needs `tables` or a `dialect`, give the flow that `read_flow` makes of it.
     """
-    loaded = flow if isinstance(flow, Flow) else read_flow(flow, store=store, options=options)
+    loaded = as_flow(store, flow, options)
     return _program(store, loaded, _engine(loaded, engine), Path(folder).resolve(), as_texts(options), False)
 
 
@@ -71,7 +71,7 @@ def run(
     """
     from flowkb.api.programs import Run
 
-    loaded = flow if isinstance(flow, Flow) else read_flow(flow, store=store, options=options)
+    loaded = as_flow(store, flow, options)
     loaded = up_to(loaded, show, current_snapshot(store).catalogue) if show else loaded
     chosen, folder = _engine(loaded, engine), loaded.folder or Path.cwd()
     text = _program(store, loaded, chosen, folder, as_texts(options), preview is not None)

@@ -105,7 +105,7 @@ def run(
         planned = _planned(opened_store, asked, engine or "duckdb", of_steps, quiet)
     # Other commands are too short to need it, but a run may be long and its PEs may make cycles.
     gc.enable()
-    allow_clean_up(10)
+    allow_clean_up(5)
     done = flowkb.run(
         opened_store,
         planned,
@@ -121,7 +121,7 @@ def run(
         output=cast(TextIO, _Results()),
         format=format,
     )
-    if report := done.report() if preview is None else "\n".join(done.notes):
+    if report := str(done) if preview is None else "\n".join(done.notes):
         printing.message(report)
     if record:
         flowkb.write_flow(recorded := flowkb.record_sizes(opened_store, planned, done), record)

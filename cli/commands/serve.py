@@ -32,7 +32,7 @@ def serve(
             raise
         raise flowkb.InputError("kb serve needs the web extra. In flowkb's folder: pip install '.[web]'") from None
     gc.enable()
-    allow_clean_up(10)
+    allow_clean_up(6)
     opened_store = opened(store)
     flowkb.list_entries(opened_store, "sources")
 

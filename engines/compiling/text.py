@@ -2,9 +2,8 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import MISSING, fields
 
-from flowkb.engines.runtime.steps import FILE_COLUMNS, STANDARD_CODE, Call, Gate, Join, Part, Query, Read, Step
+from flowkb.engines.runtime.steps import FILE_COLUMNS, STANDARD_CODE, Call, Gate, Join, Part, Query, Read, Step, stated
 from flowkb.kb.errors import listing
 from flowkb.kb.xlm.conventions import STREAM
 
@@ -48,12 +47,11 @@ def _statement(step: Step | Part) -> str:
 def _keywords(step: Step | Part) -> dict[str, object]:
     """What Program takes for it, less each default."""
     said: dict[str, object] = {}
-    for each in sorted(fields(step), key=lambda field: field.name == "columns"):
-        value = getattr(step, each.name)
-        if each.name == "inputs" and value and not isinstance(step, Query | Join):
+    for name, value in sorted(stated(step).items(), key=lambda field: field[0] == "columns"):
+        if name == "inputs" and not isinstance(step, Query | Join):
             (said["input"],) = value
-        elif value != (each.default if each.default_factory is MISSING else each.default_factory()):
-            said[each.name] = value
+        else:
+            said[name] = value
     if isinstance(step, Read | Query | Join | Call):
         said["node"] = step.node or False
         if step.node == step.name:

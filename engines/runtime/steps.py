@@ -4,8 +4,8 @@ They are private. A saved program says them through `flowkb.Program`, whose meth
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from dataclasses import MISSING, dataclass, field, fields
+from typing import Any, Literal, TypeAlias
 
 Columns: TypeAlias = Mapping[str, str]
 #: Each name with a data type and a value as text, in which `${NAME}` is read from the environment.
@@ -123,3 +123,11 @@ class Part:
 
 def is_end(step: Step) -> bool:
     return not step.columns
+
+
+def stated(step: Step | Part) -> dict[str, Any]:
+    """Its fields, less those that have their defaults. So a field that a later release adds changes nothing here."""
+    defaults = {
+        each.name: each.default if each.default_factory is MISSING else each.default_factory() for each in fields(step)
+    }
+    return {name: value for name, default in defaults.items() if (value := getattr(step, name)) != default}

@@ -19,7 +19,7 @@ from flowkb.engines.formats import writing
 from flowkb.engines.formats.files import make_folder_for
 from flowkb.engines.runtime.execution import Execution
 from flowkb.engines.runtime.spool import Spool
-from flowkb.engines.runtime.steps import Call, Check, Join, Query, Read, Step, Write
+from flowkb.engines.runtime.steps import Call, Check, Join, Query, Read, Step, Write, stated
 from flowkb.kb.errors import InputError, RunError
 from flowkb.kb.files import replace_file
 
@@ -122,7 +122,7 @@ def _wait(execution: Execution, streams: Any, queries: list[Any]) -> None:
 def _owned(folder: Path, execution: Execution) -> Iterator[None]:
     """A checkpoint is for one program, and one run at a time."""
     steps = [replace(each, folder=None) if isinstance(each, Call) else each for each in execution.steps.values()]
-    digest = hashlib.sha256(repr(steps).encode()).hexdigest()
+    digest = hashlib.sha256(json.dumps([stated(each) for each in steps], sort_keys=True).encode()).hexdigest()
     make_folder_for(folder / "program")
     with (folder / "program").open("a+") as file:
         try:

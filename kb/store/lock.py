@@ -50,7 +50,7 @@ def _acquire(store: Path, wait: float, progress: Callable[[str], None]) -> IO[st
         if others and not is_store(store):
             cause = "this folder holds other files, so it cannot become a store. Name a new one, such as"
             raise StoreError(f"{cause} {shown(store / '.kb')}.", shown(store))
-        lock = (store / LOCK).open("a+")
+        lock = (store / LOCK).open("a+", encoding="utf-8", errors="replace")
         with suppress(BlockingIOError):
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             # The writer before us may have removed the file between our opening and locking it.

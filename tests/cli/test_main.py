@@ -114,3 +114,9 @@ def test_an_error_can_cross_to_another_process(bikes):
         flowkb.assemble(flowkb.plan(bikes, "rider,terrain").plans[0])
     copy = pickle.loads(pickle.dumps(raised.value))
     assert (type(copy), str(copy), copy.choices) == (flowkb.ChoiceError, str(raised.value), raised.value.choices)
+
+
+def test_bytes_that_are_not_utf8_may_name_a_file_but_are_no_value(kb, bikes, write, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["kb", "register", "caf\udce9.ttl"])
+    kb("register", write("caf\udce9.ttl", "ex:a a mlv:type .")).ok()
+    assert "not UTF-8" in kb("run --goal fare --set", "price.per_minute=\udce9").refused()

@@ -43,7 +43,7 @@ def test_one_in_parts():
     printed, done = ran("in_parts")
     assert printed == ["name", "Old Mill", "Quay"]
     assert not Path("saved/alarm.csv").exists()
-    assert done.report().splitlines()[2:5] == [
+    assert str(done).splitlines()[2:5] == [
         "alarm     -       did not run",
         "one       2 rows",
         "other     -       failed",
