@@ -83,20 +83,22 @@ def cheapest_within(objective: Objective, options: Options, bounds: Sequence[tup
 
 
 def _eliminated(factors: Iterable[Factor], options: Options) -> Choice:
-    #: The factors of each node, by their identity.
-    touching: dict[str, dict[int, Factor]] = {node: {} for node in options}
+    choice = {node: sites[0] for node, sites in options.items() if len(sites) == 1}
+    #: The factors of each node that has a choice, by their identity.
+    touching: dict[str, dict[int, Factor]] = {node: {} for node in options if node not in choice}
     for factor in factors:
-        for node in factor.nodes:
+        for node in (each for each in factor.nodes if each in touching):
             touching[node][id(factor)] = factor
 
     def around(node: str) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(each for factor in touching[node].values() for each in factor.nodes if each != node))
+        nodes = (each for factor in touching[node].values() for each in factor.nodes)
+        return tuple(dict.fromkeys(each for each in nodes if each != node and each in touching))
 
     def entries(node: str) -> int:
         return math.prod(len(options[each]) for each in around(node))
 
     trail: list[tuple[str, tuple[str, ...], dict[tuple[int, ...], int]]] = []
-    waiting = [(entries(node), place, node) for place, node in enumerate(options)]
+    waiting = [(entries(node), place, node) for place, node in enumerate(touching)]
     heapq.heapify(waiting)
     while waiting:
         size, place, node = heapq.heappop(waiting)
@@ -110,7 +112,7 @@ def _eliminated(factors: Iterable[Factor], options: Options) -> Choice:
         for sites in product(*(options[each] for each in others)):
             given = dict(zip(others, sites, strict=True))
             least[sites], best[sites] = min(
-                (sum(f.costs[tuple(given.get(each, site) for each in f.nodes)] for f in own), site)
+                (sum(f.costs[tuple(given.get(each, choice.get(each, site)) for each in f.nodes)] for f in own), site)
                 for site in options[node]
             )
         trail.append((node, others, best))
@@ -119,7 +121,6 @@ def _eliminated(factors: Iterable[Factor], options: Options) -> Choice:
             for factor in own:
                 touching[other].pop(id(factor), None)
             touching[other][id(joined)] = joined
-    choice: Choice = {}
     for node, others, best in reversed(trail):
         choice[node] = best[tuple(choice[each] for each in others)]
     return choice
