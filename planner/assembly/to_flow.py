@@ -8,6 +8,7 @@ from pathlib import Path
 from flowkb.kb.catalogue.model import Catalogue
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Name, Term
+from flowkb.kb.expressions.printing import to_text
 from flowkb.kb.xlm import conventions
 from flowkb.kb.xlm.conventions import quote_name, unquote
 from flowkb.kb.xlm.model import VERSION, Attribute, Edge, Expression, Flow, Metadata, Node, Schema, Trait, trait
@@ -35,7 +36,9 @@ def to_flow(
 ) -> Flow:
     """Sockets that are still open take their nearest field, and say so. Paths start from `root`."""
     settings = sorted(map(str, [*((str(s), str(f)) for s, f in plan.wiring.bound.items()), *plan.options.items()]))
-    settings += map(str, plan.question[1:4] if plan.question else ())
+    if question := plan.question:
+        settings += (f"{to_text(term)} AS {name}" for term, name in question.outputs)
+        settings += map(to_text, (*question.conditions, *question.conditions_on_totals))
     flow_id = f"{plan_id}-{hashlib.sha256(' '.join(settings).encode()).hexdigest()[:6]}"
     shape = shaped(plan)
     writer = NodeWriter(plan, shape, flow_id, request, catalogue, subsumption, root)

@@ -30,6 +30,8 @@ _KEYWORD = re.compile(
 )
 _ALIAS = re.compile(r'(?is)(.*?\S)\s++AS\s+(\w+|"(?:[^"]|"")+")')
 _ONE_CALL = re.compile(r"(?is)(\w+)\s*+\(\s*+(DISTINCT\s++)?(.+)\)")
+#: How deep a goal or a condition may nest, and how many terms it may have, with the goals that it names written out.
+DEEPEST_TERM, MOST_TERMS = 100, 50_000
 #: A label with more goes in double quotes.
 _MOST_COMMAS = 20
 
@@ -134,7 +136,7 @@ class QuestionReader:
                 is_value = re.search(rf'(?i)(=|<>|LIKE|IN\s*\()\s*"?{re.escape(term.name)}', text)
                 raise InputError(error.message + " Text goes in single quotes." * bool(is_value)) from None
 
-        return rewrite(parse_expression(_TOKEN.sub(spelt, text)), resolved)
+        return _limited(rewrite(_limited(parse_expression(_TOKEN.sub(spelt, text))), resolved))
 
     def _is_subject(self, text: str) -> bool:
         name, at, role = text.rpartition("@")
@@ -218,6 +220,16 @@ class QuestionReader:
         if has_totals:
             raise InputError(f"The sink needs {self._names.type_title(needed)}. With totals, that must be in the goal.")
         return self._labelled(needed, None)
+
+
+def _limited(term: Term) -> Term:
+    level, terms = [term], 0
+    for _ in range(DEEPEST_TERM):
+        if (terms := terms + len(level)) > MOST_TERMS:
+            raise InputError(f"written out, it has over {MOST_TERMS:,} terms.")
+        if not (level := [each for call in level if isinstance(call, Call) for each in call.arguments]):
+            return term
+    raise InputError(f"it nests over {DEEPEST_TERM} operators deep.")
 
 
 @contextmanager
