@@ -27,8 +27,8 @@ from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import LONGEST_EXPRESSION, Call, Constant, Name, Parameter, Term, members
 from flowkb.kb.xlm import conventions
 
-#: What each of these takes from the budget, beside its own characters.
-_NODE, _COLUMN, _CALL = 400, 10, 5
+#: What each takes from the budget, beside its own characters. A flow within that has no more elements than xLM allows.
+_NODE, _COLUMN, _CALL = 400, 30, 5
 
 
 class Algebra:
