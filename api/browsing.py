@@ -37,7 +37,8 @@ def list_entries(store: Store, kind: Literal["pes", "types", "flows", "sources"]
     snapshot = current_snapshot(store)
     if kind == "sources":
         sizes = (
-            (s.name, "a rule" if s.kind == "rule" else f"{s.triples:,} triples") for s in snapshot.catalogue.sources
+            (s.name, "a rule" if s.kind == "rule" else f"{s.triples:,} triple{'s' * (s.triples != 1)}")
+            for s in snapshot.catalogue.sources
         )
         return [Entry("source", graph_name(name), name, "", size, "", name) for name, size in sizes]
     if kind not in KINDS:

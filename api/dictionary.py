@@ -29,7 +29,7 @@ class NativeName:
     #: What a call of it is read as, where that is not just the logical name.
     means: str
     #: False for a name that is only read.
-    is_written: bool
+    written: bool
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Meaning:
     synonyms: tuple[str, ...]
     #: Each ptype of an operation, with its description.
     parameters: dict[str, str]
-    translations: tuple[NativeName, ...]
+    native_names: tuple[NativeName, ...]
 
 
 def look_up(store: Store, name: str | None = None, *, engine: str | None = None) -> list[Meaning]:
@@ -120,7 +120,7 @@ def _mappings(dictionary: Dictionary, entry: Entry, engine: str | None) -> list[
 def _meaning(dictionary: Dictionary, entry: Entry, engine: str | None) -> Meaning:
     ptypes = filter(None, (dictionary.entry(each, PTYPE) for each in (*entry.requires, *entry.takes)))
     parameters = {each.name: "Required. " * (each.name in entry.requires) + each.description for each in ptypes}
-    translations = (
+    native_names = (
         NativeName(
             each.engine,
             each.name or each.synonyms[0],
@@ -136,4 +136,4 @@ def _meaning(dictionary: Dictionary, entry: Entry, engine: str | None) -> Meanin
         )
         for each in _mappings(dictionary, entry, engine)
     )
-    return Meaning(entry.name, entry.category, entry.description, entry.synonyms, parameters, tuple(translations))
+    return Meaning(entry.name, entry.category, entry.description, entry.synonyms, parameters, tuple(native_names))

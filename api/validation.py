@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from flowkb.api.arguments import Files, paths
+from flowkb.api.arguments import File, Files, paths
 from flowkb.api.building import build, check_flows, read_documents
 from flowkb.api.flows import read_flow
 from flowkb.api.registration import read_sources
@@ -19,11 +19,20 @@ from flowkb.kb.xlm.to_rdf import flow_iri, flow_to_rdf
 __all__ = ["Finding", "Report", "validate"]
 
 
-def validate(store: Store, files: Files | Flow, *, shapes: Files = (), strict: bool = False) -> Report:
+def validate(
+    store: Store,
+    files: Files | Flow,
+    *,
+    shapes: Files = (),
+    strict: bool = False,
+    tables: File | None = None,
+    dialect: str | None = None,
+) -> Report:
     """The faults in flows and catalogue files, or in a flow that is in no file yet.
 
     Catalogue files get a registration that is not published, and flows given with them are checked
     against its result. `shapes` are files of further SHACL shapes. With `strict`, warnings fail too.
+    A script is checked as the flow that `read_flow` makes of it, with these `tables` and this `dialect`.
     """
     snapshot = current_snapshot(store)
     folder = store.path or Path(DEFAULT_NAME).resolve()
@@ -33,11 +42,13 @@ def validate(store: Store, files: Files | Flow, *, shapes: Files = (), strict: b
         for each in extra_shapes
         if not each.has_shapes
     ]
+    scripts = [] if isinstance(files, Flow) else [each for each in paths(files) if format_of(each.name)]
+    if (tables or dialect) and not scripts:
+        raise InputError("--tables and --dialect are for reading a script, and none is given.")
     if isinstance(files, Flow):
         given = [_as_document(files)]
     else:
-        scripts = [each for each in paths(files) if format_of(each.name)]
-        given = [_as_document(read_flow(each, store=store)) for each in scripts]
+        given = [_as_document(read_flow(each, store=store, tables=tables, dialect=dialect)) for each in scripts]
         given += map(
             read_document, read_sources(folder, [each for each in paths(files) if each not in scripts]).values()
         )

@@ -10,6 +10,7 @@ from flowkb.kb.sources.triples import as_bytes, predicates, quads
 from flowkb.kb.vocabulary import PREFIXES
 from flowkb.reasoner.datatypes import FUNCTIONS
 from flowkb.reasoner.rule import Atom, Rule, pattern
+from flowkb.reasoner.transitivity import is_transitivity, transitive_consequences
 
 # Past this many unseen triples, one pass over the whole graph is quicker than copying them apart.
 _MOST_RECENT = 5000
@@ -100,15 +101,24 @@ class Closure:
         seen = self._seen.get(rule.name, 0 if self._is_closed else None)
         self._seen[rule.name] = self.changes
         if seen is None:
-            return self._consequences(rule, [pattern(rule)]) if could_match(self.graph, rule) else b""
+            return self._whole_pass(rule) if could_match(self.graph, rule) else b""
         unseen = {number: self._batches[number] for number in range(seen, self.changes)}
         touched = [each for each in rule.body if any(_reads(each, batch) for batch in unseen.values())]
         if not touched or not could_match(self.graph, rule):
             return b""
         recent = [number for number, batch in unseen.items() if any(_reads(each, batch) for each in touched)]
         if len(touched) > _MOST_TOUCHED or sum(unseen[number].size for number in recent) > _MOST_RECENT:
-            return self._consequences(rule, [pattern(rule)])
+            return self._whole_pass(rule)
         return self._consequences(rule, [pattern(rule, each) for each in touched], recent=recent)
+
+    def _whole_pass(self, rule: Rule) -> bytes:
+        if not is_transitivity(rule):
+            return self._consequences(rule, [pattern(rule)])
+        found = transitive_consequences(self.graph, rule)
+        if len(rule.body) == 2:
+            # Nothing further follows by this rule from the batch that is about to be recorded.
+            self._seen[rule.name] += bool(found)
+        return found
 
     def _record(self, triples: bytes) -> None:
         if triples:

@@ -45,7 +45,7 @@ def dictionary(
 
 def _listed(meanings: "list[flowkb.Meaning]", with_names: bool) -> str:
     def row(meaning: "flowkb.Meaning") -> tuple[str, ...]:
-        native = ", ".join(dict.fromkeys(each.name for each in meaning.translations)) if with_names else ""
+        native = ", ".join(dict.fromkeys(each.name for each in meaning.native_names)) if with_names else ""
         return meaning.name, native, meaning.description
 
     groups = groupby(meanings, key=lambda meaning: meaning.category)
@@ -56,20 +56,20 @@ def _described(meaning: "flowkb.Meaning") -> str:
     also = f", also called {', '.join(meaning.synonyms)}" if meaning.synonyms else ""
     lines = [f"{meaning.name} ({meaning.category}{also})", meaning.description]
     lines.append(printing.aligned(meaning.parameters.items(), "  "))
-    rows = ((each.engine, each.name, _details(each)) for each in meaning.translations)
+    rows = ((each.engine, each.name, _details(each)) for each in meaning.native_names)
     return "\n".join(filter(None, [*lines, printing.aligned(rows, "  ")]))
 
 
-def _details(translation: "flowkb.NativeName") -> str:
+def _details(native: "flowkb.NativeName") -> str:
     details = [
-        translation.implementation != translation.name and translation.implementation,
-        translation.template,
-        translation.for_arguments and f"for {translation.for_arguments}",
-        translation.means and f"read as {translation.means}",
-        not (translation.is_written or translation.means) and "only read",
-        ", ".join(f"{logical} is {native}" for logical, native in translation.ptypes.items()),
-        translation.synonyms and f"also {', '.join(translation.synonyms)}",
-        translation.cost and f"costs {translation.cost}",
-        ", ".join(translation.physical),
+        native.implementation != native.name and native.implementation,
+        native.template,
+        native.for_arguments and f"for {native.for_arguments}",
+        native.means and f"read as {native.means}",
+        not (native.written or native.means) and "only read",
+        ", ".join(f"{logical} is {own}" for logical, own in native.ptypes.items()),
+        native.synonyms and f"also {', '.join(native.synonyms)}",
+        native.cost and f"costs {native.cost}",
+        ", ".join(native.physical),
     ]
     return "; ".join(str(each) for each in details if each)

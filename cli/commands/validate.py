@@ -6,25 +6,27 @@ import typer
 
 import flowkb
 from flowkb.cli import printing
-from flowkb.cli.options import StoreFolder, opened
+from flowkb.cli.options import Dialect, StoreFolder, Tables, opened
 
 
 def validate(
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="xLM flows, catalogue files, or folders of them.")
+        list[Path], typer.Argument(metavar="FILE...", help="Flows, scripts, catalogue files, or folders of them.")
     ],
     shapes: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="Further SHACL shapes to apply.")] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     format: Annotated[
         Literal["text", "json", "turtle"], typer.Option(help="turtle is an sh:ValidationReport.")
     ] = "text",
+    tables: Tables = None,
+    dialect: Dialect = None,
     store: StoreFolder = None,
 ) -> None:
     """Check flows or catalogue files, without changing the store.
 
     Catalogue files are checked as registering them would, together with what the store holds.
     """
-    report = flowkb.validate(opened(store), files, shapes=shapes or (), strict=strict)
+    report = flowkb.validate(opened(store), files, shapes=shapes or (), strict=strict, tables=tables, dialect=dialect)
     if format == "text":
         counts: Counter[str] = Counter(finding.severity for finding in report.findings)
         found = [

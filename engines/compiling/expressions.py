@@ -100,13 +100,13 @@ class Writer:
         return "decimal(38,9)" if found == "decimal" else found
 
     def constant(self, text: str | None, data_type: str) -> Value:
-        """The text as a value of the type. One with `${NAME}` in it is bound when the program runs."""
+        """The text as a value of the type."""
         if text is None:
             return Value("NULL", UNKNOWN) if data_type == UNKNOWN else self._cast(Value("NULL", UNKNOWN), data_type)
         if not is_plain_text(text):
             raise InputError(f"{text!r} has a NUL, or a byte that is not UTF-8, which SQL cannot hold.")
         if data_type == "decimal" or (
-            data_type == "integer" and len(text) > 18 and not misfit(text, "integer") and abs(int(text)) >= 2**63
+            data_type == "integer" and len(text) > 18 and not misfit(text, "integer") and abs(Decimal(text)) >= 2**63
         ):
             text = format(Decimal(text), "f")
             return Value(text, f"decimal(38,{len(text.partition('.')[2])})", text, is_compound=text[0] == "-")
@@ -125,6 +125,7 @@ class Writer:
         )
 
     def setting(self, name: str, text: str, data_type: str) -> Value:
+        """A constant, or if it has `${NAME}` in it, a value that is bound when the program runs."""
         if "${" not in text:
             return self.constant(text, data_type)
         bound = f"{re.sub(r'[^A-Za-z0-9]+', '_', name).strip('_0123456789') or 'value'}_{len(self.parameters) + 1}"

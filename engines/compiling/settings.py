@@ -6,7 +6,7 @@ from pathlib import Path
 
 from flowkb.kb.catalogue.model import PE, Catalogue, Option
 from flowkb.kb.catalogue.names import fold
-from flowkb.kb.catalogue.values import misfit
+from flowkb.kb.catalogue.values import option_misfit
 from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.dictionary.model import AGNOSTIC, PTYPE
 from flowkb.kb.errors import InputError, did_you_mean, listing, near_spellings
@@ -108,7 +108,7 @@ def _set(node: Node, label: str, value: str, folder: Path, pe: PE | None, dictio
 
 
 def _with_option(node: Node, option: Option, value: str) -> Node:
-    if expected := misfit(value, option.data_type):
+    if expected := option_misfit(value, option.data_type):
         raise InputError(f"{node.name}.{option.label} must be {expected}, not {value!r}.")
 
     def stays(each: Param | Trait) -> bool:

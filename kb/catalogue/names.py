@@ -1,6 +1,6 @@
 """From what a user types to an IRI, and from an IRI to the shortest name that leads back to it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from unicodedata import normalize
 
 from flowkb.kb.catalogue.model import Catalogue, Term, TermKind
@@ -19,6 +19,9 @@ from flowkb.kb.vocabulary import local_name
 
 _SEPARATORS = str.maketrans("", "", " _-")
 _NOUNS: dict[TermKind, str] = {"type": "type", "pe": "PE", "flow": "flow"}
+
+#: A label with more cannot stand in a list.
+MOST_COMMAS = 20
 
 
 def fold(name: str) -> str:
@@ -96,15 +99,17 @@ class Names:
 
     def split(self, given: str | Iterable[str], *kinds: TermKind) -> list[str]:
         """Each name of a list option, which repeats or takes commas. A label may hold a comma itself."""
-        names: list[str] = []
-        for text in [given] if isinstance(given, str) else given:
-            parts = split_outside_brackets(text, ",")
-            while parts:
-                ends = range(len(parts), 1, -1)
-                end = next((end for end in ends if self.candidates(",".join(parts[:end]), *kinds)), 1)
-                names.append(",".join(parts[:end]).strip())
-                del parts[:end]
-        return [name for name in names if name]
+        texts = [given] if isinstance(given, str) else given
+        return [name for text in texts for name in self.rejoined(split_outside_brackets(text, ","), *kinds)]
+
+    def rejoined(self, items: list[str], *kinds: TermKind) -> Iterator[str]:
+        """The items of a list, with those put together again that are one label with commas in it."""
+        start = 0
+        while start < len(items):
+            ends = range(min(len(items), start + MOST_COMMAS + 1), start + 1, -1)
+            end = next((end for end in ends if self.candidates(",".join(items[start:end]), *kinds)), start + 1)
+            yield from filter(None, [",".join(items[start:end]).strip()])
+            start = end
 
     def resolve_type(self, text: str) -> Type:
         """The type that `name`, `generic<name>` or `name&name` stands for."""

@@ -9,7 +9,7 @@ from pyoxigraph import NamedNode, Store
 from flowkb.kb.catalogue.model import PE, Option, Parameter, Port
 from flowkb.kb.catalogue.type_reader import COMPOSITE_PARAMETERS, MalformedTypeError, TypeReader
 from flowkb.kb.catalogue.types import Applied, Member, Type, Variable, intersection, variables_in
-from flowkb.kb.catalogue.values import misfit
+from flowkb.kb.catalogue.values import option_misfit
 from flowkb.kb.findings import MOST_FINDINGS
 from flowkb.kb.sparql.graph import Resource, list_items, select, text
 from flowkb.kb.vocabulary import FK, RDFS
@@ -130,7 +130,7 @@ class PEReader:
             text(self._graph, node, predicate)
             for predicate in (RDFS + "label", FK + "dataType", FK + "default", RDFS + "comment", FK + "path")
         )
-        if default is not None and (expected := misfit(default, data_type or "")):
+        if default is not None and (expected := option_misfit(default, data_type or "")):
             self.faults.append((node, f"has the default {default!r}, but its data type asks for {expected}."))
         return Option(label or "", data_type or "", default, comment or "", path or "")
 

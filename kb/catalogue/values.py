@@ -15,9 +15,7 @@ _FORMS = {
 
 
 def misfit(value: str, data_type: str) -> str | None:
-    """What a value of the type looks like, if this is not one. `${NAME}` is only known at run time."""
-    if VARIABLE.search(value):
-        return None
+    """What a value of the type looks like, if this is not one."""
     if data_type in _FORMS:
         pattern, expected = _FORMS[data_type]
         return None if re.fullmatch(pattern, value) else expected
@@ -35,6 +33,11 @@ def misfit(value: str, data_type: str) -> str | None:
     except ValueError:
         return "a date such as 2024-01-31" if data_type == "date" else "a time such as 2024-01-31T09:30:00Z"
     return None
+
+
+def option_misfit(value: str, data_type: str) -> str | None:
+    """The same for an option, in which `${NAME}` is only known at run time."""
+    return None if VARIABLE.search(value) else misfit(value, data_type)
 
 
 def seconds_in(text: str) -> float | None:

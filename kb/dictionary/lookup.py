@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from unicodedata import normalize
 
 from flowkb.kb.dictionary.model import AGNOSTIC, CALLABLE, DATATYPE, OPTYPE, PTYPE, Contents, Engine, Entry, Mapping
@@ -10,6 +11,7 @@ from flowkb.kb.errors import InputError, did_you_mean, listing, near_spellings
 _SIZED = re.compile(r"([^()]*+)(?:\(\s*(\d{1,9})\s*(?:,\s*(\d{1,9})\s*)?\))?")
 
 
+@lru_cache(maxsize=10_000)
 def fold(name: str) -> str:
     """The name without what users vary. `GROUP BY` is `groupby`, but `-` is itself."""
     return re.sub(r"(?<=\w)[ _-]+(?=\w)", "", normalize("NFKC", name).strip().casefold())

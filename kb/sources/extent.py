@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 from flowkb.kb.vocabulary import MLV, OWL, RDF, RDFS
 
-#: How many things one may lie below, or be the same as. Reasoning takes time by the cube of this.
-MOST_ANCESTORS = 250
+#: How many things one may lie below, or be equivalent to. Reasoning takes time by the square of this, or more.
+MOST_ANCESTORS = 500
+#: How many things one may be `owl:sameAs`. Reasoning takes time by the cube of this.
+MOST_SAME = 100
 #: How many members an intersection, a key or a chain of properties may have. Each length is a rule of its own.
 MOST_MEMBERS = 64
 
@@ -35,16 +37,24 @@ def excesses(triples: bytes) -> Iterator[tuple[str, str]]:
             cause = f"is in an owl:{predicate.removeprefix(OWL)} of over {MOST_MEMBERS} members. Name parts of it."
             yield _named([owner, *members.values()]), cause
         upwards += ((owner, member) for member in members.values() if predicate == _LISTS[0])
+    same = [*links[OWL + "sameAs"], *((other, one) for one, other in links[OWL + "sameAs"])]
+    for iri in _reaching_more(same, MOST_SAME):
+        yield iri, f"is the same as over {MOST_SAME} others. Give it fewer names."
+    for iri in _reaching_more(upwards, MOST_ANCESTORS):
+        yield iri, f"is below, or the same as, over {MOST_ANCESTORS} others. Flatten the hierarchy."
+
+
+def _reaching_more(pairs: list[tuple[bytes, bytes]], most: int) -> Iterator[str]:
     above: dict[bytes, list[bytes]] = {}
-    for lower, upper in upwards:
+    for lower, upper in pairs:
         above.setdefault(lower, []).append(upper)
     for lower in above:
         reached, seen = [lower], {lower}
         for each in reached:
             reached += (upper for upper in dict.fromkeys(above.get(each, ())) if upper not in seen)
             seen.update(above.get(each, ()))
-            if len(reached) > MOST_ANCESTORS + 1:
-                yield _named(reached), f"is below, or the same as, over {MOST_ANCESTORS} others. Flatten the hierarchy."
+            if len(reached) > most + 1:
+                yield _named(reached)
                 break
 
 

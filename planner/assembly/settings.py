@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from flowkb.kb.catalogue.model import Catalogue, Option
 from flowkb.kb.catalogue.names import Names, fold
-from flowkb.kb.catalogue.values import misfit, seconds_in
+from flowkb.kb.catalogue.values import option_misfit, seconds_in
 from flowkb.kb.errors import InputError, did_you_mean, listing, near_spellings
 from flowkb.kb.xlm.conventions import NO_WINDOW
 from flowkb.planner.assembly.outline import Field, Socket, Stage
@@ -72,7 +72,7 @@ def read_options(
     (stage, *others), label = _stages(stages, names, key, "--set STEP.OPTION=VALUE")
     known = [(option.label, option) for option in (*options_of(stage), *settings_of(stage, catalogue))]
     option = _pick("path" if label == "file_path" else label, known, f"{stage.id} has no option")
-    expected = misfit(value, option.data_type)
+    expected = option_misfit(value, option.data_type)
     if option is JOIN_KIND and value not in ("inner", "left"):
         expected = "inner or left"
     if option is WINDOW and value != NO_WINDOW and seconds_in(value) is None:

@@ -32,8 +32,6 @@ _ALIAS = re.compile(r'(?is)(.*?\S)\s++AS\s+(\w+|"(?:[^"]|"")+")')
 _ONE_CALL = re.compile(r"(?is)(\w+)\s*+\(\s*+(DISTINCT\s++)?(.+)\)")
 #: How deep a goal or a condition may nest, and how many terms it may have, with the goals that it names written out.
 DEEPEST_TERM, MOST_TERMS = 100, 50_000
-#: A label with more goes in double quotes.
-_MOST_COMMAS = 20
 
 
 class QuestionReader:
@@ -48,7 +46,8 @@ class QuestionReader:
         self._aliases: dict[str, Term] = {}
 
     def read(self, goal: Iterable[str], where: Iterable[str], sink_inputs: Iterable[Parameter]) -> Question:
-        outputs = tuple(dict.fromkeys(self._output(item) for text in goal for item in self._items(text)))
+        items = (item for text in goal for item in self._names.rejoined(operands(text), "type"))
+        outputs = tuple(dict.fromkeys(map(self._output, items)))
         self._aliases = {each.name.casefold(): each.term for each in outputs if each.name}
         conditions = [each for text in where for each in self._conditions(text)]
         terms = [*(each.term for each in outputs), *conditions]
@@ -63,21 +62,6 @@ class QuestionReader:
         extra = tuple(label for each in sink_inputs if (label := self._for_the_sink(each, keys, bool(totals))))
         subjects = {each.label: each for each in self._subjects.values()}
         return Question(subjects, outputs, on_rows, on_totals, (totals,), keys, extra, self._typing)
-
-    def _items(self, text: str) -> Iterator[str]:
-        """A label may have a comma in it."""
-        items = operands(text)
-        while items:
-            end = next(
-                (
-                    n
-                    for n in range(min(len(items), _MOST_COMMAS + 1), 1, -1)
-                    if self._names.candidates(",".join(items[:n]), "type")
-                ),
-                1,
-            )
-            yield from filter(None, [",".join(items[:end])])
-            del items[:end]
 
     def _output(self, text: str) -> Output:
         with _about(f"The goal {text!r}"):

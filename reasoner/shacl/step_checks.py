@@ -9,7 +9,7 @@ from itertools import permutations
 
 from flowkb.kb.catalogue.model import PE, Catalogue, Parameter
 from flowkb.kb.catalogue.types import Binding, Type, substitute, type_text
-from flowkb.kb.catalogue.values import misfit
+from flowkb.kb.catalogue.values import option_misfit
 from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.errors import InputError, did_you_mean, near_spellings
 from flowkb.kb.xlm import conventions
@@ -74,7 +74,7 @@ def _option_misfits(node: Node, pe: PE) -> Iterator[str]:
     for label, value in conventions.assignments(node, conventions.OPTION):
         if label not in options:
             yield f"sets {label!r}, which is not an option of its PE.{did_you_mean(near_spellings(label, options))}"
-        elif expected := misfit(value, options[label].data_type):
+        elif expected := option_misfit(value, options[label].data_type):
             yield f"sets {label!r} to {value!r}, but it must be {expected}."
 
 

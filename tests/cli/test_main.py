@@ -120,3 +120,9 @@ def test_bytes_that_are_not_utf8_may_name_a_file_but_are_no_value(kb, bikes, wri
     monkeypatch.setattr("sys.argv", ["kb", "register", "caf\udce9.ttl"])
     kb("register", write("caf\udce9.ttl", "ex:a a mlv:type .")).ok()
     assert "not UTF-8" in kb("run --goal fare --set", "price.per_minute=\udce9").refused()
+
+
+def test_a_query_is_validated_with_its_tables(kb, write):
+    write("data/sales.csv", "shop,amount\nA,3\n")
+    assert kb("validate --tables data", write("q.sql", "SELECT sum(amount) FROM sales")).ok() == "Valid.\n"
+    assert "are for reading a script" in kb("validate --tables data", write("a.ttl", "")).refused()

@@ -67,7 +67,7 @@ ON_FLINK = flow(
 
 
 def native(store, name, engine):
-    return [each.name for meaning in flowkb.look_up(store, name, engine=engine) for each in meaning.translations]
+    return [each.name for meaning in flowkb.look_up(store, name, engine=engine) for each in meaning.native_names]
 
 
 def test_a_name_is_found_in_either_direction(kb):
@@ -138,7 +138,7 @@ def test_the_specifications_json_adds_an_engine(kb, write):
         ["GreaterThan"],
         ["sounds"],
     ]
-    assert flowkb.look_up(store, "Filter", engine="pig")[0].translations[0].physical
+    assert flowkb.look_up(store, "Filter", engine="pig")[0].native_names[0].physical
     kb("unregister more").ok()
     kb("validate flow.xlm").no()
 

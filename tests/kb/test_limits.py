@@ -16,7 +16,7 @@ from tests.support.turtle import HEADER, built, pe, types
 
 DEEP = 50_000
 RDF_XML = '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns:e="urn:e:">{}</rdf:RDF>'.format
-NAMES = [f"ex:t{number}" for number in range(300)]
+NAMES = [f"ex:t{number}" for number in range(600)]
 
 FILES = {
     "triple terms": (HEADER + "ex:a ex:p " + "<<( ex:a ex:p " * DEEP + "1" + " )>>" * DEEP, "nest more than 64 deep"),
@@ -31,8 +31,8 @@ FILES = {
     "deep rule": ("CONSTRUCT {} WHERE " + "{" * DEEP + "}" * DEEP, "brackets nest more than 64 deep"),
     "long intersection": (HEADER + f"ex:a owl:intersectionOf ({' '.join(NAMES)}) .", "of over 64 members"),
     **{
-        link: (HEADER + "".join(map(f"{{}} {link} {{}} .".format, NAMES, NAMES[1:])), "t0> is below, or the same as")
-        for link in ("mlv:parent", "owl:sameAs")
+        link: (HEADER + "".join(map(f"{{}} {link} {{}} .".format, NAMES, NAMES[1:])), f"t0> is {words}")
+        for link, words in (("mlv:parent", "below"), ("owl:sameAs", "the same as over 100"))
     },
 }
 

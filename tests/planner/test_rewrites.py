@@ -334,3 +334,9 @@ def test_the_work_of_a_rewrite_grows_with_the_flow_and_no_faster(store, rows, mo
         flowkb.push_down(store, made)
         flowkb.split(store, made, at=[f"p{n}:f{n}" for n in range(size)])
     assert work[1] < 5 * work[0]
+
+
+def test_a_variable_is_no_bound_of_a_number(store):
+    made = flow(node("in", "FileInput", "a:integer", file_path="in.csv"), node("it", "Project", "a:integer"))
+    with pytest.raises(flowkb.InputError, match="a whole number"):
+        flowkb.partition(store, made, "it", copies=2, key="a", bounds=["${B} OR TRUE"])
