@@ -41,7 +41,7 @@ def read_manifest(folder: Path) -> Manifest | None:
             )
         manifest = Manifest(**{name: fields[name] for name in Manifest._fields if name in fields})
         # Damage that is still JSON would otherwise pass for other sources. A manifest mended by hand has no checksum.
-        return manifest if fields.get("checksum") in (None, _checksum(manifest)) else None
+        return manifest if fields.pop("checksum", None) in (None, _checksum(fields)) else None
     except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError, RecursionError):
         return None
     except OSError as error:
@@ -49,12 +49,14 @@ def read_manifest(folder: Path) -> Manifest | None:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    content = json.dumps({"format": FORMAT, **manifest._asdict(), "checksum": _checksum(manifest)}, indent=2)
+    fields = {"format": FORMAT, **manifest._asdict()}
+    content = json.dumps(fields | {"checksum": _checksum(fields)}, indent=2)
     replace_file(folder / MANIFEST, f"{content}\n".encode())
 
 
-def _checksum(manifest: Manifest) -> str:
-    return f"{zlib.crc32(json.dumps(manifest, sort_keys=True).encode()):08x}"
+def _checksum(fields: dict[str, object]) -> str:
+    """Of the fields as they are written, so that it still holds in a release that knows more of them."""
+    return f"{zlib.crc32(json.dumps(fields, sort_keys=True).encode()):08x}"
 
 
 @cache
