@@ -10,7 +10,7 @@ import typer.main
 
 import flowkb
 from flowkb.cli.app import app
-from flowkb.kb.vocabulary import PREFIXES
+from flowkb.kb.vocabulary import PACKAGE, PREFIXES
 from flowkb.web.limits import Limits
 from flowkb.web.server import application
 
@@ -104,8 +104,11 @@ def vocabulary():
     store = flowkb.open_store()
     stated = "GRAPH ?g { ?term a [] } FILTER (isIRI(?term) && ?g != <urn:flowkb:inferred>)"
     terms = sorted(term for (term,) in flowkb.query(store, f"SELECT DISTINCT ?term {{ {stated} }}"))
+    last_parts = (file.read_text("utf-8").partition("\n# Internal")[2] for file in PACKAGE.glob("ontology/*.ttl"))
+    internal = set(re.findall(r"(?m)^\w+:\w+", "".join(last_parts)))
     for prefix in ("mlv", "fk", "xlm", "type"):
-        yield f"{prefix}:", [each.removeprefix(PREFIXES[prefix]) for each in terms if each.startswith(PREFIXES[prefix])]
+        names = [each.removeprefix(PREFIXES[prefix]) for each in terms if each.startswith(PREFIXES[prefix])]
+        yield f"{prefix}:", [name for name in names if f"{prefix}:{name}" not in internal]
     labels = "((mlv:input|mlv:output)/mlv:parameter|fk:option)/rdfs:label"
     for pe in (each for each in terms if each.startswith(PREFIXES["pe"])):
         found = flowkb.query(store, f"SELECT ?label {{ <{pe}> {labels} ?label }} ORDER BY ?label")

@@ -1,0 +1,80 @@
+"""A store and flows as format 1 wrote them. Users keep theirs, so the files in format-1/ never change.
+
+The store lacks only its snapshot's graph and catalogue, which a later release never reads.
+The files that were registered are not here: it has to do with its own copies.
+"""
+
+import shutil
+from decimal import Decimal
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+import flowkb
+from tests.support.turtle import steps
+
+KEPT = Path(__file__).with_name("format-1")
+
+
+@pytest.fixture(scope="module")
+def opened(tmp_path_factory):
+    folder = shutil.copytree(KEPT, tmp_path_factory.mktemp("kept"), dirs_exist_ok=True)
+    flowkb.list_entries(flowkb.open_store(folder / "store"), "sources")
+    return folder
+
+
+@pytest.fixture
+def store(opened, project):
+    return flowkb.open_store(shutil.copytree(opened, project, dirs_exist_ok=True) / "store")
+
+
+def test_each_kind_of_source_still_says_what_it_said(store, kb):
+    names = ["Höhe.owl", "bikes.ttl", "flink.json", "flows/planned.xlm", "hired.rq", "privacy.ttl", "tools.json"]
+    assert sorted(each.name for each in flowkb.list_entries(store, "sources")) == names
+    assert steps(flowkb.plan(store, "rider,terrain").plans[0]) == ["trips", "stations", "join", "classify_terrain"]
+    assert steps(flowkb.plan(store, "Höhenkarte", have="sketch").plans[0]) == ["shade"]
+    assert list(flowkb.query(store, "SELECT (COUNT(*) AS ?n) { ?pe bike:readsAFile true }")) == [(2,)]
+    [meaning] = flowkb.look_up(store, "Calc", engine="flink")
+    assert meaning.name == "Filter"
+    assert "R2,hill,3.15" in kb("--store store run rider_terrain_fare --format csv").ok()
+    paths = "--set call_records.path=a.csv --set tower_locations.path=b.csv --set draw_map.path=c.html"
+    kb(f"--store store plan --goal msisdn,tower_latitude,tower_longitude --sink draw_map {paths} -o public.xlm").ok()
+    assert "holds personal data" in kb("--store store validate public.xlm").no()
+
+
+def test_the_store_can_still_be_changed(store, write):
+    assert flowkb.register(store, write("more.ttl", "ex:more a mlv:type .")).types == 11
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "rows"),
+    [
+        (
+            "planned.xlm",
+            {},
+            [("R1", "valley", Decimal("0.75")), ("R1", "valley", Decimal("1.35")), ("R2", "hill", Decimal("3.15"))],
+        ),
+        ("question.xlm", {"least": "400"}, [("hill", 1260), ("valley", 540)]),
+        ("rewritten.xlm", {}, [("Market Square", 540), ("Observatory", 1260)]),
+    ],
+)
+def test_a_flow_is_still_valid_and_gives_its_rows(store, name, options, rows):
+    assert flowkb.validate(store, f"flows/{name}").findings == ()
+    assert sorted(flowkb.run(store, f"flows/{name}", options=options)) == rows
+
+
+@pytest.mark.parametrize("encoding", ["xlm", "json", "ttl"])
+def test_so_is_one_of_standard_pes_in_each_encoding(store, encoding):
+    assert flowkb.validate(store, f"flows/standard.{encoding}").findings == ()
+    flowkb.run(store, f"flows/standard.{encoding}")
+    assert sorted(Path("words.csv").read_text().split()) == ["Mill", "Old", "Quay", "word"]
+
+
+@pytest.mark.parametrize("file", sorted(KEPT.glob("flows/*.xlm")), ids=lambda file: file.name)
+def test_nothing_in_a_flow_is_lost_by_reading_it(file):
+    def values(text):
+        found = (each for each in ElementTree.fromstring(text).iter() if each.text and each.text.strip())
+        return sorted((each.tag, each.text.strip()) for each in found)
+
+    assert values(flowkb.to_xlm(flowkb.read_flow(shutil.copy(file, ".")))) == values(file.read_bytes())
