@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from flowkb.kb.errors import InputError, did_you_mean, near_spellings
 
-#: In bytes. Registering takes some twenty times a file's size in memory.
+#: In bytes.
 LARGEST_FILE = 200_000_000
 
 

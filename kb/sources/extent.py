@@ -8,7 +8,7 @@ from flowkb.kb.vocabulary import MLV, OWL, RDF, RDFS
 #: How many things one may lie below, or be equivalent to. Reasoning takes time by the square of this, or more.
 MOST_ANCESTORS = 500
 #: How many things one may be `owl:sameAs`. Reasoning takes time by the cube of this.
-MOST_SAME = 100
+MOST_SAME = 64
 #: How many members an intersection, a key or a chain of properties may have. Each length is a rule of its own.
 MOST_MEMBERS = 64
 

@@ -24,6 +24,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 STARTS = {"README.md": "tpch", "questions.md": "tpch"}
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n", re.MULTILINE)
+INTRODUCTION = """This page is generated from `--help` by `make docs`. After `kb --install-completion`, the Tab key completes commands,
+flags, and the names of types and PEs, in bash, zsh and fish."""
 
 
 def assert_current(page, text):
@@ -65,9 +67,7 @@ def test_the_command_reference_is_the_help(kb, monkeypatch):
     names = [*COMMANDS, *(f"flow {name}" for name in FLOW_COMMANDS)]
     sections = [("kb", "--help"), *((f"kb {name}", f"{name} --help") for name in names)]
     body = "".join(f"\n## {title}\n\n```text\n{kb(line).ok()}```\n" for title, line in sections)
-    assert_current(
-        ROOT / "docs" / "commands.md", f"# Commands\n\nThis page is generated from `--help` by `make docs`.\n{body}"
-    )
+    assert_current(ROOT / "docs" / "commands.md", f"# Commands\n\n{INTRODUCTION}\n{body}")
 
 
 def test_every_link_leads_somewhere_and_every_page_and_public_name_is_listed():

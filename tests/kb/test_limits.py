@@ -32,7 +32,7 @@ FILES = {
     "long intersection": (HEADER + f"ex:a owl:intersectionOf ({' '.join(NAMES)}) .", "of over 64 members"),
     **{
         link: (HEADER + "".join(map(f"{{}} {link} {{}} .".format, NAMES, NAMES[1:])), f"t0> is {words}")
-        for link, words in (("mlv:parent", "below"), ("owl:sameAs", "the same as over 100"))
+        for link, words in (("mlv:parent", "below"), ("owl:sameAs", "the same as over 64"))
     },
 }
 

@@ -1,0 +1,47 @@
+"""Each value in the table of limits is the one in the code."""
+
+import inspect
+import re
+from importlib import import_module
+from pathlib import Path
+
+import flowkb
+from flowkb.web.limits import Limits
+
+PAGE = Path(__file__).parents[2] / "docs" / "limits.md"
+# In the order of the table.
+CONSTANTS = """
+    kb.files:LARGEST_FILE engines.translating.limits:LARGEST_SCRIPT,LARGEST_PDI_FILE kb.sources.triples:LONGEST_STATEMENT
+    kb.xlm.markup:MOST_ELEMENTS engines.translating.limits:MOST_STEPS,MOST_COLUMNS kb.expressions.model:LONGEST_EXPRESSION
+    kb.sparql.user_query:LONGEST_QUERY kb.sparql.results:LARGEST_RESULT
+    kb.sources.brackets:DEEPEST_BRACKETS kb.xlm.markup:DEEPEST_ELEMENT kb.sources.rdfxml:DEEPEST_RDF_XML,MOST_XML_ATTRIBUTES
+    kb.sources.json_text:DEEPEST_JSON kb.expressions.parsing:DEEPEST_EXPRESSION reasoner.shacl.user_shapes:DEEPEST_SHAPES
+    kb.sources.xml_events:LONGEST_ENTITY,MOST_EXPANSION kb.sources.triples:MOST_GROWTH
+    engines.translating.limits:LARGEST_TRANSLATION
+    kb.catalogue.types:DEEPEST_GENERIC planner.reachable:GENERIC_DEPTH kb.catalogue.type_reader:MOST_ALTERNATIVES
+    kb.sources.extent:MOST_ANCESTORS,MOST_SAME,MOST_MEMBERS
+    reasoner.user_rules:MOST_ROUNDS,LONGEST_TRIPLE,MOST_MATCHES,MOST_TRIPLES,MOST_BYTES reasoner.reasoning:MOST_PAIRS
+    reasoner.flows.inference:MOST_PATHS kb.findings:MOST_FINDINGS
+    timeout:plan,explore api.requests:MOST_NAMES,LONGEST_TEXT,MOST_VIA planner.reachable:MOST_BINDINGS planner.grounding:MOST_WAYS
+    planner.questions.parts:MOST_REFUSED api.planning:MOST_PLANS_TO_PICK_FROM
+    planner.rewrites.branches:MOST_COPIES planner.costing.assignment:MOST_SITES planner.rewrites.push_filters:MOST_PASSED
+    planner.rewrites.delay_pes:MOST_PASSED kb.drawing.dot:LARGEST_SVG
+    engines.formats.lines:LONGEST_ROW engines.formats.files:_MOST_DOWNLOADED engines.formats.web:_MOST_REDIRECTS
+    engines.formats.tables:LONGEST_NAME
+    server:seconds,worker_bytes,workers,requests,request_bytes,result_bytes,preview_rows
+"""
+
+
+def value(place, name):
+    if place == "timeout":
+        return inspect.signature(getattr(flowkb, name)).parameters["timeout"].default
+    return getattr(Limits if place == "server" else import_module(f"flowkb.{place}"), name)
+
+
+def test_the_table_has_the_codes_values():
+    cells = [line.split("|")[3] for line in PAGE.read_text().splitlines() if line.startswith("| ")]
+    stated = [
+        int(n.replace(",", "")) * 10 ** (6 * bool(mb)) for n, mb in re.findall(r"([\d,]+)( MB)?", " ".join(cells))
+    ]
+    places = (each.split(":") for each in CONSTANTS.split())
+    assert stated == [value(place, name) for place, names in places for name in names.split(",")]
