@@ -25,7 +25,7 @@ class Offer:
 
 @dataclass(frozen=True)
 class Exploration:
-    """What else a goal can have. Each list is cheapest first."""
+    """What else a goal can have. Each list is cheapest first. It is true if the goal as it stands has a plan."""
 
     #: The cost of the cheapest plan for the goal as it stands; None if there is none, or time ran out first.
     cost: int | None
@@ -36,6 +36,9 @@ class Exploration:
     sinks: tuple[Offer, ...]
     #: If so, the lists may lack some.
     timed_out: bool
+
+    def __bool__(self) -> bool:
+        return self.cost is not None
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=2, ensure_ascii=False)

@@ -96,7 +96,7 @@ class Plan:
 
 @dataclass(frozen=True)
 class Answer:
-    """The plans for a goal."""
+    """The plans for a goal. It is true if there is one."""
 
     #: Cheapest first.
     plans: tuple[Plan, ...]
@@ -107,6 +107,9 @@ class Answer:
     timed_out: bool
     #: From the loaded catalogue to the finished list of plans.
     search_seconds: float
+
+    def __bool__(self) -> bool:
+        return bool(self.plans)
 
     def to_json(self) -> str:
         plans = [

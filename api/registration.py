@@ -77,12 +77,12 @@ def sync(store: Store, folder: File) -> Registration:
 
 def unregister(store: Store, files: Files) -> Registration:
     """Take files, or folders of them, away, with all that was inferred from them. They need not exist any more."""
-    folder = _folder(store)
+    folder, given = _folder(store), paths(files)
     if not is_store(folder):
         raise StoreError("there is no store here, so nothing is registered.", shown(folder))
 
     def chosen(names: set[str]) -> set[str]:
-        return {name for path in paths(files) for name in _registered(folder, path, names)}
+        return {name for path in given for name in _registered(folder, path, names)}
 
     return _change(store, {}, chosen, "Nothing was unregistered: what stays still uses what would go.")
 

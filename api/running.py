@@ -76,7 +76,7 @@ def run(
     chosen, folder = _engine(loaded, engine), loaded.folder or Path.cwd()
     text = _program(store, loaded, chosen, folder, as_texts(options), preview is not None)
     if chosen and chosen not in ENGINES:
-        if preview is not None or rejects or master or checkpoint or follow:
+        if preview is not None or rejects or master or checkpoint or follow or format != "table":
             raise InputError(f"The generator {chosen} is not flowkb's own, so it takes only --set.")
         _run_apart(text, folder, output)
         return Run((), (), None)
@@ -117,15 +117,15 @@ def _program(
     if not report.conforms:
         raise ValidationError("The flow is not valid, so it cannot run.", report)
     flow = move_flow(flow, folder)
+    given = {key.removeprefix(":"): value for key, value in options.items() if "." not in key}
+    check_taken(flow, given, open_parameters(flow))
     if generator:
-        return generator(store, flow, folder)
+        return generator(store, flow, folder=folder, options=given)
 
     def folder_of(pe: PE) -> str | None:
         source = snapshot.catalogue.terms[pe.iri].source
         return None if source.startswith(BUILT_IN) else os.path.relpath((snapshot.root / source).parent, folder)
 
-    given = {key.removeprefix(":"): value for key, value in options.items() if "." not in key}
-    check_taken(flow, given, open_parameters(flow))
     target = Target(engine, snapshot.catalogue, folder_of, given, is_previewed)
     return program_text(compile_flow(flow, target).parts)
 

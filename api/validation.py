@@ -8,6 +8,7 @@ from flowkb.api.flows import read_flow
 from flowkb.api.registration import read_sources
 from flowkb.api.store import Store, current_snapshot
 from flowkb.engines.translating.languages import format_of
+from flowkb.kb.catalogue.model import Catalogue
 from flowkb.kb.errors import InputError
 from flowkb.kb.findings import Finding, Report
 from flowkb.kb.sources.document import Document, read_document
@@ -42,29 +43,30 @@ def validate(
         for each in extra_shapes
         if not each.has_shapes
     ]
-    scripts = [] if isinstance(files, Flow) else [each for each in paths(files) if format_of(each.name)]
+    named = [] if isinstance(files, Flow) else paths(files)
+    scripts = [each for each in named if format_of(each.name)]
     if (tables or dialect) and not scripts:
         raise InputError("--tables and --dialect are for reading a script, and none is given.")
-    if isinstance(files, Flow):
-        given = [_as_document(files)]
-    else:
-        given = [_as_document(read_flow(each, store=store, tables=tables, dialect=dialect)) for each in scripts]
-        given += map(
-            read_document, read_sources(folder, [each for each in paths(files) if each not in scripts]).values()
-        )
-    if not given:
+    imported = (read_flow(each, store=store, tables=tables, dialect=dialect) for each in scripts)
+    flows = list(map(_as_document, [files] if isinstance(files, Flow) else imported))
+    given = list(map(read_document, read_sources(folder, [each for each in named if each not in scripts]).values()))
+    if not given and not flows:
         raise InputError("There is no RDF, rule or flow file to validate.")
 
     names = {document.source.name for document in given}
     kept = (snapshot.source(name) for name in snapshot.manifest.sources if name not in names)
+    catalogue: Catalogue | None = snapshot.catalogue
     if all(document.kind == "flow" for document in given):
         has_shapes = extra_shapes or any(source.has_shapes for source in snapshot.catalogue.sources)
         documents = read_documents(list(kept), snapshot.manifest.standard)[0] if has_shapes else []
-        findings += (each for file in given for each in check_flows(file, snapshot.catalogue, documents, extra_shapes))
+        flows += given
     else:
         sources = [*(document.source for document in given), *kept]
         built = build(sources, snapshot.manifest.standard, store._progress, changed=names, extra_shapes=extra_shapes)
+        documents, catalogue = built.documents, built.catalogue
         findings += built.findings
+    if catalogue:
+        findings += (each for flow in flows for each in check_flows(flow, catalogue, documents, extra_shapes))
     return Report(tuple(findings), strict)
 
 

@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -37,6 +38,8 @@ Dialect = Annotated[str | None, typer.Option(metavar="NAME", help="The dialect o
 FlowName = Annotated[str, typer.Argument(metavar="FLOW", help="A file, or the name of a stored flow.")]
 
 DEFAULT_WAIT = 30
+RDF_EXTENSIONS = {".ttl": "turtle", ".nt": "ntriples", ".json": "json", ".jsonld": "json"}
+RDF_EXTENSIONS |= dict.fromkeys((".rdf", ".owl", ".xml"), "xml")
 
 
 def opened(store: Path | None, wait: float = DEFAULT_WAIT) -> "flowkb.Store":
@@ -52,3 +55,13 @@ def settings(given: list[str] | None, form: str) -> dict[str, str]:
         if found.setdefault(key.strip(), value) != value:
             raise flowkb.InputError(f"{key} is given twice, as {found[key.strip()]!r} and as {value!r}.")
     return found
+
+
+def format_named(output: Path | None, by_extension: Mapping[str, str]) -> str | None:
+    """The format that the extension of -o stands for; None if there is no extension."""
+    if output is None or not output.suffix:
+        return None
+    if output.suffix.lower() not in by_extension:
+        cause = f"this extension does not say what to write. Use {', '.join(by_extension)}, or give --format."
+        raise flowkb.InputError(cause, str(output))
+    return by_extension[output.suffix.lower()]

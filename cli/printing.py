@@ -1,6 +1,7 @@
 """Results go to standard output, and messages to standard error."""
 
 import json
+import os
 import re
 import shutil
 import sys
@@ -25,10 +26,25 @@ def result(text: str, output: Path | None = None) -> None:
         sys.stdout.write(text)
         return
     try:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        output.write_text(text, encoding="utf-8", newline="")
+        if output.exists() and not output.is_file():
+            output.write_bytes(text.encode())
+        else:
+            _replace(output.resolve(), text.encode())
     except OSError as error:
         raise flowkb.InputError(f"cannot be written: {error.strerror}.", str(output)) from error
+
+
+def _replace(file: Path, content: bytes) -> None:
+    """An old file stays whole if the new one cannot be written."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    pending = file.with_name(f".kb.{os.getpid()}.tmp")
+    try:
+        pending.write_bytes(content)
+        if file.exists():
+            shutil.copymode(file, pending)
+        pending.replace(file)
+    finally:
+        pending.unlink(missing_ok=True)
 
 
 def message(text: str) -> None:

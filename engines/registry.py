@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from flowkb.engines.runtime.execution import Execution
     from flowkb.engines.runtime.steps import Part, Step
 
-#: Each entry point of this group is a function of a store, a flow and a folder, that gives a Python program.
+#: Each entry point of this group is a function `(store, flow, *, folder, options)` that gives a Python program.
 GROUP = "flowkb.generators"
 DEFAULT = "duckdb"
 

@@ -35,7 +35,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Report:
-    """The findings of one validation. Only violations count against it, and warnings too if `strict`."""
+    """The findings of one validation. It is true if none is a violation, nor with `strict` a warning."""
 
     findings: tuple[Finding, ...] = ()
     strict: bool = False
@@ -49,6 +49,9 @@ class Report:
     @property
     def conforms(self) -> bool:
         return not self.faults
+
+    def __bool__(self) -> bool:
+        return self.conforms
 
     def to_json(self) -> str:
         findings = [vars(finding) for finding in self.findings]

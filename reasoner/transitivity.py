@@ -3,12 +3,14 @@
 As a join, a chain of n links takes time by the cube of n. This takes time by the size of the result.
 """
 
-from collections.abc import Iterator
-
 from pyoxigraph import Store, Triple
 
+from flowkb.kb.errors import InputError
 from flowkb.kb.sparql.graph import select
 from flowkb.reasoner.rule import Atom, Rule
+
+#: For one property. A chain of 2,000 links has as many.
+MOST_PAIRS = 2_000_000
 
 
 def is_transitivity(rule: Rule) -> bool:
@@ -36,19 +38,20 @@ def transitive_consequences(graph: Store, rule: Rule) -> bytes:
         links: dict[str, set[str]] = {}
         for start, end in select(graph, f"SELECT ?start ?end {{ ?start {predicate} ?end }}"):
             links.setdefault(str(start), set()).add(f"<<( {end} )>>" if isinstance(end, Triple) else str(end))
-        for start, reached in _reached(links):
+        for start, reached in _reached(links, predicate).items():
             new = reached - links[start] - ({start} if rule.conditions else set())
             lines += (f"{start} {predicate} {end} .\n" for end in sorted(new))
     return "".join(lines).encode()
 
 
-def _reached(links: dict[str, set[str]]) -> Iterator[tuple[str, set[str]]]:
+def _reached(links: dict[str, set[str]], predicate: str) -> dict[str, set[str]]:
     """Where the links are closed already, this order finds all that a node reaches at its nearest neighbour."""
 
     def breadth(node: str) -> int:
         return len(links.get(node, ()))
 
     done: dict[str, set[str]] = {}
+    pairs = 0
     for start in sorted(links, key=lambda node: (breadth(node), node)):
         reached: set[str] = set()
         pending = sorted(links[start], key=breadth)
@@ -60,4 +63,9 @@ def _reached(links: dict[str, set[str]]) -> Iterator[tuple[str, set[str]]]:
                 else:
                     pending += links.get(node, ())
         done[start] = reached
-        yield start, reached
+        if (pairs := pairs + len(reached)) > MOST_PAIRS:
+            raise InputError(
+                f"The transitive property {predicate} would hold for over {MOST_PAIRS:,} pairs, as from {start} to "
+                f"{len(reached):,} others. Shorten its chains; a query can follow any property with `+`."
+            )
+    return done

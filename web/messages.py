@@ -9,7 +9,7 @@ import flowkb
 Setting = str | bool | int | float
 
 
-class Constraints(BaseModel):
+class ExploreRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     goal: list[str] | str = []
@@ -25,7 +25,7 @@ class Constraints(BaseModel):
         return self.model_dump(exclude={*without}) | {"timeout": min(self.timeout or most_seconds, most_seconds)}
 
 
-class Question(Constraints):
+class Question(ExploreRequest):
     where: list[str] | str = []
     pick: int | str | None = None
     bind: dict[str, str] = {}
@@ -35,19 +35,19 @@ class Question(Constraints):
     auto_bind: bool = False
 
 
-class Planning(Question):
+class PlanRequest(Question):
     top: int = Field(5, ge=1, le=100)
 
 
-class Assembly(Question):
+class AssembleRequest(Question):
     format: Literal["xlm", "json", "turtle", "duckdb", "spark", "spark-streaming"] = "xlm"
 
 
-class Previewing(Question):
+class PreviewRequest(Question):
     rows: int = Field(20, ge=1)
 
 
-class Document(BaseModel):
+class ValidateRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     content: str = Field(description="A flow, or a catalogue file.")

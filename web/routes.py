@@ -19,12 +19,12 @@ def router(workers: Workers, limits: Limits, previews: bool) -> APIRouter:
         return Response(reply.content, reply.status, media_type=reply.media_type)
 
     @routes.post("/plan", response_model=messages.Answer)
-    def plan(asked: messages.Planning) -> Response:
+    def plan(asked: messages.PlanRequest) -> Response:
         """As `kb plan --format json`. No plan is an answer too, with its reasons."""
         return done(jobs.plan, asked.arguments(limits.seconds))
 
     @routes.post("/explore", response_model=flowkb.Exploration)
-    def explore(asked: messages.Constraints) -> Response:
+    def explore(asked: messages.ExploreRequest) -> Response:
         """As `kb plan --explore --format json`."""
         return done(jobs.explore, asked.arguments(limits.seconds))
 
@@ -33,17 +33,17 @@ def router(workers: Workers, limits: Limits, previews: bool) -> APIRouter:
         response_class=Response,
         responses={200: {"content": {each: {} for each in jobs.MEDIA_TYPES.values()}}},
     )
-    def assemble(asked: messages.Assembly) -> Response:
+    def assemble(asked: messages.AssembleRequest) -> Response:
         """One plan as xLM, or as the program for an engine. An open choice is a 409, and no plan a 422."""
         return done(jobs.assemble, asked.arguments(limits.seconds, "format"), asked.format)
 
     @routes.post("/validate", response_model=messages.Report)
-    def validate(document: messages.Document) -> Response:
+    def validate(document: messages.ValidateRequest) -> Response:
         """As `kb validate --format json`."""
         return done(jobs.validate, document.content, document.format, document.strict)
 
     @routes.post("/preview", response_model=messages.Rows)
-    def preview(asked: messages.Previewing) -> Response:
+    def preview(asked: messages.PreviewRequest) -> Response:
         """The first rows of one plan, on DuckDB."""
         if not previews:
             raise RefusalError(403, "A preview runs code and reads files, so it needs `kb serve --allow-preview`.")
@@ -66,7 +66,7 @@ def _catalogue(done: Callable[..., Response]) -> APIRouter:
     def search(
         text: str, kind: Literal["pe", "type", "flow"] | None = None, top: Annotated[int, Query(ge=1)] = 50
     ) -> Response:
-        """As `kb search`."""
+        """As `kb search`: the first `top` entries, of those that have this `kind`."""
         return done(jobs.search, text, kind, top)
 
     @routes.get("/show", response_model=list[flowkb.Description])

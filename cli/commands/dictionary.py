@@ -5,7 +5,7 @@ import typer
 
 import flowkb
 from flowkb.cli import printing
-from flowkb.cli.options import Output, StoreFolder, opened
+from flowkb.cli.options import Output, StoreFolder, format_named, opened
 
 
 def dictionary(
@@ -27,7 +27,7 @@ def dictionary(
 
     With no name, list them all.
     """
-    chosen = format or ("json" if output and output.suffix.lower() == ".json" else None)
+    chosen = format or format_named(output, {".txt": "text", ".json": "json", ".ttl": "turtle"})
     if template is not None:
         if name or engine:
             raise flowkb.InputError("--template takes the new engine's name, and no other name or engine.")

@@ -4,18 +4,9 @@ import typer
 
 import flowkb
 from flowkb.cli import printing
-from flowkb.cli.options import Output, StoreFolder, opened
+from flowkb.cli.options import RDF_EXTENSIONS, Output, StoreFolder, format_named, opened
 
-_BY_EXTENSION = {
-    ".nt": "ntriples",
-    ".nq": "nquads",
-    ".trig": "trig",
-    ".json": "json",
-    ".jsonld": "json",
-    ".rdf": "xml",
-    ".owl": "xml",
-    ".xml": "xml",
-}
+_BY_EXTENSION = RDF_EXTENSIONS | {".nq": "nquads", ".trig": "trig"}
 
 
 def export(
@@ -33,7 +24,7 @@ def export(
     store: StoreFolder = None,
 ) -> None:
     """Write what the registered files state, as one RDF document."""
-    chosen = format or _BY_EXTENSION.get(output.suffix.lower() if output else "", "turtle")
+    chosen = format or format_named(output, _BY_EXTENSION) or "turtle"
     text = flowkb.export(opened(store), format=chosen, standard=standard, inferred=inferred)
     printing.result(text, output)
     if not text.strip():

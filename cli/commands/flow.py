@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -6,7 +5,7 @@ import typer
 import flowkb
 from flowkb.cli import printing
 from flowkb.cli.flows import read_with_notes
-from flowkb.cli.options import Dialect, FlowName, Output, Settings, StoreFolder, Tables, opened, settings
+from flowkb.cli.options import Dialect, FlowName, Output, Settings, StoreFolder, Tables, format_named, opened, settings
 
 _PICTURES = {".dot": "dot", ".gv": "dot", ".mmd": "mermaid", ".mermaid": "mermaid", ".svg": "svg", ".txt": "text"}
 
@@ -65,7 +64,9 @@ def draw(
     """Draw a flow, with each subflow as a cluster."""
     opened_store = opened(store)
     found = flowkb.read_flow(flow, store=opened_store, tables=tables, dialect=dialect)
-    printing.result(flowkb.draw(opened_store, found, format=format or _picture(output)), output)
+    printing.result(
+        flowkb.draw(opened_store, found, format=format or format_named(output, _PICTURES) or "text"), output
+    )
 
 
 def describe(
@@ -80,10 +81,3 @@ def describe(
 def schema(output: Output = None, store: StoreFolder = None) -> None:
     """Print the XML Schema of xLM, for editors and other tools."""
     printing.result(flowkb.xml_schema(), output)
-
-
-def _picture(output: Path | None) -> str:
-    if output and output.suffix and output.suffix.lower() not in _PICTURES:
-        cause = "this extension does not say what to draw. Use .svg, .dot, .mmd or .txt, or give --format."
-        raise flowkb.InputError(cause, str(output))
-    return _PICTURES.get(output.suffix.lower() if output else "", "text")

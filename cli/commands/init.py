@@ -19,5 +19,7 @@ def init(
     store: StoreFolder = None,
 ) -> None:
     """Make a store."""
+    if folder and store and folder.resolve() != store.resolve():
+        raise flowkb.InputError(f"{folder} and --store {store} each name the store. Give one.")
     made = flowkb.init_store(folder or store, empty=empty, progress=PROGRESS)
     printing.message(f"Created {'an empty' if empty else 'a'} store in {made.path}")

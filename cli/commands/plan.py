@@ -5,10 +5,11 @@ import typer
 
 import flowkb
 from flowkb.cli import choosing, printing
-from flowkb.cli.options import Output, Settings, StoreFolder, opened, settings
+from flowkb.cli.options import Output, Settings, StoreFolder, format_named, opened, settings
 from flowkb.cli.plan_text import answer_text, exploration_text
 
-_BY_EXTENSION = {".xlm": "xlm", ".xml": "xlm", ".ttl": "xlm", ".json": "json", ".txt": "text", "": "text"}
+_BY_EXTENSION = {".xlm": "xlm", ".xml": "xlm", ".ttl": "xlm", ".json": "json", ".txt": "text"}
+_TOP = 5
 
 
 def plan(
@@ -25,7 +26,7 @@ def plan(
     explore: Annotated[
         bool, typer.Option("--explore", help="List what else is within reach, and at what extra cost.")
     ] = False,
-    top: Annotated[int, typer.Option(metavar="N", help="How many plans to list.")] = 5,
+    top: Annotated[int, typer.Option(metavar="N", help="How many plans to list.")] = _TOP,
     timeout: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="Stop searching after this long: 60, or 10 with --explore.")
     ] = None,
@@ -46,15 +47,13 @@ def plan(
     'URL<image>' and an intersection as 'a&b'. List options repeat or take commas. xLM output is of
     the first plan, unless --pick names another.
     """
-    chosen = format or _BY_EXTENSION.get(output.suffix.lower() if output else "")
-    if chosen is None:
-        raise flowkb.InputError(
-            "this extension does not say what to write. Use .xlm, .ttl, .json or .txt, or give --format.", str(output)
-        )
+    chosen = format or format_named(output, _BY_EXTENSION) or "text"
     asked = choosing.constraints(goal, source, sink, have, via, avoid, timeout)
     asked["engine"] = engine
     if explore and where:
         raise flowkb.InputError("--explore takes plain types, and no --where.")
+    if explore and (pick or bind or auto_bind or set_ or top != _TOP):
+        raise flowkb.InputError("--explore lists no plans, so it takes no --top, --pick, --bind, --auto-bind or --set.")
     if explore:
         _explore(opened(store), asked, chosen, output)
         return

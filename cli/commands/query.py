@@ -6,17 +6,9 @@ import typer
 
 import flowkb
 from flowkb.cli import printing
-from flowkb.cli.options import Output, StoreFolder, opened
+from flowkb.cli.options import RDF_EXTENSIONS, Output, StoreFolder, format_named, opened
 
-_BY_EXTENSION = {
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".json": "json",
-    ".srj": "json",
-    ".xml": "xml",
-    ".srx": "xml",
-    ".nt": "ntriples",
-}
+_BY_EXTENSION = {".txt": "table", ".csv": "csv", ".tsv": "tsv", ".srj": "json", ".srx": "xml"} | RDF_EXTENSIONS
 
 
 def query(
@@ -37,9 +29,9 @@ def query(
     """
     if (sparql is None) == (file is None):
         raise flowkb.InputError("Give either a query, or --file FILE.")
+    named = format or format_named(output, _BY_EXTENSION)
     result = flowkb.query(opened(store), file or (sys.stdin.read() if sparql == "-" else sparql or ""))
-    named = _BY_EXTENSION.get(output.suffix.lower()) if output else None
-    chosen = format or named or ("turtle" if result.kind == "triples" else "table")
+    chosen = named or ("turtle" if result.kind == "triples" else "table")
     if chosen != "table":
         printing.result(result.serialize(chosen), output)
     elif result.kind == "boolean":

@@ -30,7 +30,7 @@ def with_settings(flow: Flow, given: Mapping[str, str], catalogue: Catalogue) ->
             for at, node in enumerate(nodes)
             if (conventions.COPY_OF, name) in conventions.assignments(node, conventions.COPY_OF)
         ]
-        for place in copies or [_place(flow, name, roles)]:
+        for place in copies or [roles.place_of(name, flow.nodes, flow.file)]:
             nodes[place] = _set(
                 nodes[place], label, value, flow.folder or Path.cwd(), roles.pe(nodes[place]), dictionary
             )
@@ -40,7 +40,7 @@ def with_settings(flow: Flow, given: Mapping[str, str], catalogue: Catalogue) ->
 def up_to(flow: Flow, name: str, catalogue: Catalogue) -> Flow:
     """What leads to the node, with no sink, and with that node's rows as the result."""
     roles = Roles(catalogue, Dictionary(catalogue.dictionary))
-    structure, last = Structure(flow), _place(flow, name, roles)
+    structure, last = Structure(flow), roles.place_of(name, flow.nodes, flow.file)
     needed = {last}
     for place in reversed(structure.order):
         needed.update(link.source for link in structure.entering[place] if place in needed and not link.is_control)
@@ -49,7 +49,11 @@ def up_to(flow: Flow, name: str, catalogue: Catalogue) -> Flow:
         node = Node(node.name, "Datastore", "FlowOutput", inputs=node.inputs[:1], line=node.line)
     nodes = (*(flow.nodes[place] for place in sorted(needed - {last})), node)
     edges = (flow.edges[link.edge] for link in structure.links if {link.source, link.target} <= needed)
-    return replace(flow, nodes=tuple(_within(each, {n.name for n in nodes}) for each in nodes), edges=tuple(edges))
+    names = {each.name for each in nodes}
+    # Only the end of a flow has all its goals.
+    properties = (each for each in flow.properties if each.ptype != conventions.GOAL or not structure.consumers(last))
+    kept = (_within(each, names) for each in nodes)
+    return replace(flow, nodes=tuple(kept), edges=tuple(edges), properties=tuple(properties))
 
 
 def _within(node: Node, names: set[str]) -> Node:
@@ -62,20 +66,6 @@ def _within(node: Node, names: set[str]) -> Node:
     if routes and any(each.ptype == "default_route" for each in node.params):
         raise InputError(f"--show cannot leave out some of the routes of {node.name}, which has a default one.")
     return replace(node, params=tuple(each for each in node.params if each not in routes))
-
-
-def _place(flow: Flow, name: str, roles: Roles) -> int:
-    tests = (
-        lambda n: n.name == name,
-        lambda n: fold(n.name) == fold(name),
-        lambda n: name == "sink" and roles.is_sink(n),
-    )
-    for test in tests:
-        if len(found := [place for place, node in enumerate(flow.nodes) if test(node)]) == 1:
-            return found[0]
-    names = [node.name for node in flow.nodes]
-    hint = did_you_mean(near_spellings(name, names)) or f" It has {listing(names)}."
-    raise InputError(f"The flow has no node called {name!r}.{hint}")
 
 
 def _set(node: Node, label: str, value: str, folder: Path, pe: PE | None, dictionary: Dictionary) -> Node:

@@ -17,11 +17,10 @@ from flowkb.engines.formats.fitting import fitted
 from flowkb.engines.formats.names import places_of
 from flowkb.engines.runtime.extras import needed
 from flowkb.engines.runtime.stopping import interruptible
+from flowkb.kb.dictionary.model import LONGEST_POSTGRES_NAME
 from flowkb.kb.errors import InputError, RunError
 from flowkb.kb.xlm.conventions import quoted
 
-#: In bytes. PostgreSQL cuts a longer name short without an error, so two names could become one.
-LONGEST_NAME = 63
 _ROWS = 32_768
 _POSTGRES = re.compile(r"postgres(?:ql)?(?:\+\w+)?://")
 #: In SQLite and in PostgreSQL. SQLite would round a decimal that was not text.
@@ -49,9 +48,10 @@ def check_connection(connection: str, step: str) -> None:
 
 
 def check_names(names: Iterable[str], step: str) -> None:
-    """For PostgreSQL."""
-    for name in (name for name in names if len(name.encode()) > LONGEST_NAME):
-        raise InputError(f"{step} has the name {name!r}. PostgreSQL keeps only {LONGEST_NAME} bytes, so shorten it.")
+    """PostgreSQL cuts a long name short without an error, so two names could become one."""
+    for name in (name for name in names if len(name.encode()) > LONGEST_POSTGRES_NAME):
+        cause = f"PostgreSQL keeps only {LONGEST_POSTGRES_NAME} bytes, so shorten it."
+        raise InputError(f"{step} has the name {name!r}. {cause}")
 
 
 def read_table(connection: str, table: str, schema: Any) -> Iterator[Any]:

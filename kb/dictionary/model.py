@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 #: The engine of what is not yet assigned to one. Its names are the dictionary's own.
 AGNOSTIC = "xlm"
+#: The bytes of a name that PostgreSQL keeps. Placing and running must agree on it.
+LONGEST_POSTGRES_NAME = 63
 
 OPTYPE = "optype"
 PTYPE = "ptype"

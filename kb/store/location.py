@@ -13,12 +13,16 @@ SOURCES = "sources/" + "[0-9a-f]" * 64
 
 
 def find_store(given: str | os.PathLike[str] | None) -> Path | None:
-    """The given folder, else KB_STORE, else the nearest `.kb` upwards."""
+    """The given folder, else KB_STORE, else the nearest `.kb` upwards.
+
+    Links are followed, so that a store has one parent to name its sources from, however it is reached.
+    """
     named = given or os.environ.get("KB_STORE")
     if named:
         return Path(named).expanduser().resolve()
     here = Path.cwd()
-    return next((folder / DEFAULT_NAME for folder in (here, *here.parents) if is_store(folder / DEFAULT_NAME)), None)
+    upwards = (folder / DEFAULT_NAME for folder in (here, *here.parents))
+    return next((folder.resolve() for folder in upwards if is_store(folder)), None)
 
 
 def is_store(folder: Path) -> bool:

@@ -1,7 +1,11 @@
 """What a node is to its flow. A run and a rewrite must agree on this, so both ask here."""
 
+from collections.abc import Sequence
+
 from flowkb.kb.catalogue.model import PE, Catalogue
+from flowkb.kb.catalogue.names import fold
 from flowkb.kb.dictionary.lookup import Dictionary
+from flowkb.kb.errors import InputError, did_you_mean, listing, near_spellings
 from flowkb.kb.xlm import conventions
 from flowkb.kb.xlm.model import Node, value_of
 from flowkb.kb.xlm.structure import Structure
@@ -50,3 +54,18 @@ class Roles:
         if any(self.is_sink(structure.flow.nodes[place]) for place in active):
             return None
         return max((place for place in active if not structure.consumers(place)), default=None)
+
+    def place_of(self, name: str, nodes: Sequence[Node], file: str | None) -> int:
+        """The node that a user means: by its name, spelt as loosely as any other name, or as `sink`."""
+        tests = (
+            lambda node: node.name == name,
+            lambda node: node.name.casefold() == name.casefold(),
+            lambda node: fold(node.name) == fold(name),
+            lambda node: name == "sink" and self.is_sink(node),
+        )
+        for test in tests:
+            if len(found := [place for place, node in enumerate(nodes) if test(node)]) == 1:
+                return found[0]
+        names = [node.name for node in nodes]
+        hint = did_you_mean(near_spellings(name, names)) or f" It has {listing(names)}."
+        raise InputError(f"{'the' if file else 'The'} flow has no node called {name!r}.{hint}", file)

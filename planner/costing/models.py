@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from flowkb.kb.dictionary.model import AGNOSTIC
+from flowkb.kb.dictionary.model import AGNOSTIC, LONGEST_POSTGRES_NAME
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Call, Constant, Name, Term, walk
 from flowkb.kb.expressions.parsing import parse_expression
@@ -28,7 +28,6 @@ _FUNCTIONS: dict[str, Callable[..., float]] = {
     "GREATEST": max,
     "LEAST": min,
 }
-_LONGEST_IN_POSTGRES = 63
 #: A node with one of these goes into a database only if it is pinned there.
 _BY_LOCALE = ("LOWER", "UPPER", "CAPITALIZE", "MATCHES", "REGEXP_EXTRACT", "REGEXP_REPLACE")
 _LOOP = "xlm.LOOPJOINCOST"
@@ -129,7 +128,7 @@ class Costs:
 def _beyond_postgres(graph: Graph, name: str) -> str | None:
     node = graph.nodes[name]
     names = (each.name for schema in (*node.inputs, *node.outputs) for each in schema.attributes)
-    if long := next((each for each in names if len(each.encode()) > _LONGEST_IN_POSTGRES), None):
+    if long := next((each for each in names if len(each.encode()) > LONGEST_POSTGRES_NAME), None):
         return f"it would cut the name {long} short"
     if graph.operation(name) == "FullOuterJoin" and not is_equi_join(graph, name, is_strict=True):
         return "it has a full join only on equal attributes"

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 from flowkb.kb.catalogue.model import PE, Catalogue
 from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.dictionary.model import AGNOSTIC
-from flowkb.kb.errors import InputError, did_you_mean, listing, near_spellings
+from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Name, Term, rewrite
 from flowkb.kb.naming import free_name
 from flowkb.kb.xlm import conventions, writing_params
@@ -71,11 +71,10 @@ class Graph:
 
     def named(self, name: str) -> str:
         """The node that a user means."""
-        found = [name] if name in self.nodes else [each for each in self.nodes if each.casefold() == name.casefold()]
-        if len(found) != 1:
-            hint = did_you_mean(near_spellings(name, self.nodes)) or f" It has {listing(self.nodes)}."
-            raise InputError(f"the flow has no node called {name!r}.{hint}", self.original.file)
-        return found[0]
+        if name in self.nodes:
+            return name
+        nodes = list(self.nodes.values())
+        return nodes[self.roles.place_of(name, nodes, self.original.file)].name
 
     def refusal(self, name: str, task: str, cause: str) -> InputError:
         return InputError(f"node {name!r} cannot {task}: {cause}", self.original.file, self.nodes[name].line)

@@ -156,3 +156,18 @@ def test_unregistering_a_folder_takes_only_what_is_in_it(kb, write, monkeypatch)
     monkeypatch.chdir("sub")
     assert "Unregistered sub/b.ttl." in kb("unregister .").err
     assert "not registered" in kb("unregister .").refused()
+
+
+def test_a_link_to_a_store_gives_a_file_one_name_however_the_store_is_found(kb, write, project):
+    (project.parent / "disk" / "store").mkdir(parents=True)
+    (project / ".kb").symlink_to("../disk/store")
+    for line in ("register", "register", "--store .kb register"):
+        kb(line, write("one.ttl", pe("one", gives="type:word"))).ok()
+    assert [each.name for each in flowkb.list_entries(flowkb.open_store(), "sources")] == ["../project/one.ttl"]
+
+
+def test_an_answer_of_no_is_false(bikes, write):
+    assert flowkb.validate(bikes, iter(["bikes.ttl"])) and flowkb.plan(bikes, "rider") and flowkb.explore(bikes, "fare")
+    assert not flowkb.validate(bikes, write("bad.ttl", "ex:a a mlv:pe ; fk:cost 0 ."))
+    assert not flowkb.plan(bikes, "rider,fft2d")
+    assert not flowkb.explore(bikes, "rider,fft2d")

@@ -1,6 +1,7 @@
 import pickle
 import signal
 import subprocess
+import sys
 import time
 from importlib.metadata import version
 from pathlib import Path
@@ -126,3 +127,26 @@ def test_a_query_is_validated_with_its_tables(kb, write):
     write("data/sales.csv", "shop,amount\nA,3\n")
     assert kb("validate --tables data", write("q.sql", "SELECT sum(amount) FROM sales")).ok() == "Valid.\n"
     assert "are for reading a script" in kb("validate --tables data", write("a.ttl", "")).refused()
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("export -o all.csv", "all.csv: this extension does not say what to write"),
+        ("dictionary -o names.csv", "Use .txt, .json, .ttl, or give --format"),
+        ("query 'SELECT * {}' -o rows.ttl", "not as turtle"),
+        ("plan --goal word --explore --pick 2", "--explore lists no plans"),
+        ("init one --store other", "each name the store"),
+    ],
+)
+def test_what_would_be_ignored_is_refused(kb, project, line, cause):
+    assert cause in kb(line).refused()
+    assert list(project.iterdir()) == []
+
+
+def test_an_old_output_outlives_a_write_that_fails(kb, write):
+    old = write("old.nt", "kept")
+    kb("list pes").ok()
+    command = f"ulimit -f 8; {Path(sys.executable).with_name('kb')} export -o old.nt"
+    assert "old.nt: cannot be written" in subprocess.run(["bash", "-c", command], capture_output=True, text=True).stderr
+    assert (list(old.parent.iterdir()), old.read_text()) == ([old], "kept")

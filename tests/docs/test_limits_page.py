@@ -20,14 +20,14 @@ CONSTANTS = """
     engines.translating.limits:LARGEST_TRANSLATION
     kb.catalogue.types:DEEPEST_GENERIC planner.reachable:GENERIC_DEPTH kb.catalogue.type_reader:MOST_ALTERNATIVES
     kb.sources.extent:MOST_ANCESTORS,MOST_SAME,MOST_MEMBERS
-    reasoner.user_rules:MOST_ROUNDS,LONGEST_TRIPLE,MOST_MATCHES,MOST_TRIPLES,MOST_BYTES reasoner.reasoning:MOST_PAIRS
-    reasoner.flows.inference:MOST_PATHS kb.findings:MOST_FINDINGS
+    reasoner.user_rules:MOST_ROUNDS,LONGEST_TRIPLE,MOST_MATCHES,MOST_TRIPLES,MOST_BYTES reasoner.transitivity:MOST_PAIRS
+    reasoner.reasoning:MOST_PAIRS reasoner.flows.inference:MOST_PATHS kb.findings:MOST_FINDINGS
     timeout:plan,explore api.requests:MOST_NAMES,LONGEST_TEXT,MOST_VIA planner.reachable:MOST_BINDINGS planner.grounding:MOST_WAYS
     planner.questions.parts:MOST_REFUSED api.planning:MOST_PLANS_TO_PICK_FROM
     planner.rewrites.branches:MOST_COPIES planner.costing.assignment:MOST_SITES planner.rewrites.push_filters:MOST_PASSED
     planner.rewrites.delay_pes:MOST_PASSED kb.drawing.dot:LARGEST_SVG
     engines.formats.lines:LONGEST_ROW engines.formats.files:_MOST_DOWNLOADED engines.formats.web:_MOST_REDIRECTS
-    engines.formats.tables:LONGEST_NAME
+    kb.dictionary.model:LONGEST_POSTGRES_NAME
     server:seconds,worker_bytes,workers,requests,request_bytes,result_bytes,preview_rows
 """
 

@@ -235,12 +235,17 @@ def test_an_expression_that_cannot_run_is_a_warning(kb, write):
 
 
 def test_a_generator_can_be_added_by_an_entry_point(kb, write, monkeypatch):
-    write("site/echo.py", "def generate(store, flow, folder):\n    return f'print({len(flow.nodes)}, \"nodes\")'")
+    write(
+        "site/echo.py",
+        "def generate(store, flow, *, folder, options):\n    return f'print({folder.name!r}, {options})'",
+    )
     write("site/echo-1.dist-info/METADATA", "Name: echo\nVersion: 1\n")
     write("site/echo-1.dist-info/entry_points.txt", "[flowkb.generators]\necho = echo:generate\n")
     monkeypatch.syspath_prepend("site")
-    assert kb("flow convert --to echo", planned("loud")).ok() == 'print(2, "nodes")\n'
-    assert kb("run flow.xlm --engine echo").ok() == "2 nodes\n"
+    assert kb("flow convert --to echo", planned("loud")).ok() == "print('project', {})\n"
+    kb("plan --goal loud --where 'loud = :word' -o asks.xlm").ok()
+    assert kb("run asks.xlm --engine echo --set word=A").ok() == "project {'word': 'A'}\n"
+    assert "Did you mean word?" in kb("run asks.xlm --engine echo --set wrod=A").refused()
 
 
 def test_the_bikes_example(bikes):
@@ -323,3 +328,12 @@ def test_a_run_that_is_told_to_stop_does_so_within_a_row(write):
         finally:
             process.kill()
     assert [each.name for each in Path("out").iterdir()] == [".keep"]
+
+
+def test_any_node_of_a_planned_flow_can_be_shown_and_is_named_as_in_a_rewrite(kb, bikes):
+    kb("plan --goal rider,terrain --bind join.left=finish -o flow.xlm").ok()
+    assert sorted(kb("run flow.xlm --format csv --show Stations").ok().split()) == [
+        *("S1,4.0", "S2,38.0", "S3,212.0", "id,metres")
+    ]
+    assert "R2,hill" in kb("run flow.xlm --format csv --show classify-terrain").ok()
+    assert "classify_terrain_2" in kb("flow partition flow.xlm --nodes classify-terrain --copies 2").ok()

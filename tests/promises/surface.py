@@ -5,11 +5,14 @@ import json
 import re
 from enum import Enum
 from itertools import groupby
+from typing import Literal, get_args, get_origin
 
 import typer.main
 
 import flowkb
 from flowkb.cli.app import app
+from flowkb.engines.registry import GROUP
+from flowkb.kb.store.location import find_store
 from flowkb.kb.vocabulary import PACKAGE, PREFIXES
 from flowkb.web.limits import Limits
 from flowkb.web.server import application
@@ -27,10 +30,11 @@ DOCUMENTS = {
     "kb search": "search trips",
     "kb show": "show trips",
     "kb why": "why ride_time duration",
+    "kb dictionary": "dictionary Join --engine spark",
     "kb flow place": "flow place flow.xlm",
 }
 # Their keys are names from the user's catalogue, or words for people.
-FREE = {"goal", "inputs", "options", "option_types", "details"}
+FREE = {"goal", "inputs", "options", "option_types", "details", "ptype", "spark_ls_mappings"}
 
 
 def arguments(function):
@@ -58,6 +62,15 @@ def python():
             yield f"flowkb.{name}()", arguments(thing.__init__)
         for method in (each for each in public if inspect.isfunction(vars(thing).get(each))):
             yield f"flowkb.{name}.{method}()", arguments(vars(thing)[method])
+
+
+def constants():
+    yield "environment", re.findall(r'environ.get\("(\w+)', inspect.getsource(find_store))
+    yield "entry points", [GROUP]
+    for record in (flowkb.Entry, flowkb.Reason, flowkb.Finding, flowkb.NodeCount):
+        for name, kind in vars(record)["__annotations__"].items():
+            if get_origin(kind) is Literal:
+                yield f"values of flowkb.{record.__name__}.{name}", get_args(kind)
 
 
 def commands(command=None, name="kb"):
@@ -118,5 +131,5 @@ def vocabulary():
 
 
 def surface(kb):
-    parts = (python(), commands(), documents(kb), routes(), vocabulary())
+    parts = (python(), constants(), commands(), documents(kb), routes(), vocabulary())
     return {name: list(dict.fromkeys(words)) for part in parts for name, words in part}

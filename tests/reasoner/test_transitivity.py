@@ -30,3 +30,9 @@ def test_on_random_graphs_with_cycles(name):
         for _ in range(5):
             joined.update(f"INSERT {{ {rule.head} }} WHERE {{ {pattern(rule)} }}", prefixes=PREFIXES)
         assert (set(searched), found.count("\n")) == (set(joined), len(joined) - stated)
+
+
+def test_a_chain_with_too_many_pairs_is_refused(kb, write):
+    links = "".join(f"ex:n{number} ex:before ex:n{number + 1} .\n" for number in range(6000))
+    said = kb("register", write("chain.ttl", f"ex:before a owl:TransitiveProperty .\n{links}")).refused()
+    assert "#before> would hold for over 2,000,000 pairs" in said

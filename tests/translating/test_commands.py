@@ -59,3 +59,11 @@ def test_the_notes_of_an_export_are_warnings_unless_they_are_asked_for(write):
 def test_none_is_an_empty_list_of_names(bikes):
     goal = ["rider", "sum(ride_time)"]
     assert flowkb.plan(flowkb.open_store(), goal, where=None, have=None, via=None, avoid=None).plans
+
+
+def test_a_script_is_validated_beside_a_catalogue_too(kb, write, bikes):
+    write("riders.sql", "SELECT rider FROM trips")
+    write("policy.ttl", "ex:Noted a sh:NodeShape ; sh:targetSubjectsOf xlm:optype ; sh:class ex:Approved .")
+    for beside in ("", "bikes.ttl"):
+        assert "riders.sql" in kb(f"validate riders.sql {beside} --tables . --shapes policy.ttl").no()
+        assert kb(f"validate riders.sql {beside} --tables . --strict").ok() == "Valid.\n"

@@ -203,7 +203,7 @@ def test_so_is_what_takes_too_much_memory(served):
     workers = Workers(served[0] / ".kb", Limits(seconds=60, workers=1, worker_bytes=300_000_000))
     try:
         with pytest.raises(RefusalError, match="more than 300 MB"):
-            workers.do(sparql.answer, "SELECT * { ?a ?b ?c . ?d ?e ?f }", [], [], "")
+            workers.do(sparql.answer, "SELECT * { ?a ?b ?c . ?d ?e ?f } ORDER BY ?f", [], [], "")
     finally:
         workers.close()
 
