@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 
 from flowkb.api.arguments import NameList
-from flowkb.api.requests import read_request, read_timeout
+from flowkb.api.asking.requests import read_request, read_timeout
 from flowkb.api.store import Store, current_snapshot
 from flowkb.kb.catalogue.types import type_text
 from flowkb.planner.clock import OutOfTimeError, time_limit

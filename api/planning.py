@@ -9,11 +9,11 @@ from operator import index
 from typing import TYPE_CHECKING
 
 from flowkb.api.arguments import NameList, as_texts
+from flowkb.api.asking.presenting import Presenter, Setting, choices
+from flowkb.api.asking.questions import answerer_for, is_a_question
+from flowkb.api.asking.requests import read_list, read_request, read_timeout
 from flowkb.api.errors import ChoiceError
 from flowkb.api.plans import Answer, Plan
-from flowkb.api.presenting import Presenter, Setting, choices
-from flowkb.api.questions import answerer_for, is_a_question
-from flowkb.api.requests import read_list, read_request, read_timeout
 from flowkb.api.store import Store, current_snapshot
 from flowkb.kb.errors import InputError
 from flowkb.planner.clock import OutOfTimeError, time_limit

@@ -15,10 +15,10 @@ from flowkb.kb.sources.source import BUILT_IN
 from flowkb.kb.store.snapshot import Snapshot
 from flowkb.kb.vocabulary import SOURCE_GRAPH
 from flowkb.reasoner.potential import binding_for
-from flowkb.reasoner.proofs import Inference, Proof, Prover
+from flowkb.reasoner.proofs.triples import Inference, Proof, Prover
+from flowkb.reasoner.proofs.types import TypeProver
 from flowkb.reasoner.reasoning import all_rules
 from flowkb.reasoner.subsumption import Subsumption
-from flowkb.reasoner.type_proofs import TypeProver
 from flowkb.reasoner.user_rules import UserRule
 
 __all__ = ["Explanation", "Proof", "why"]
@@ -68,7 +68,7 @@ def _type_prover(snapshot: Snapshot) -> TypeProver:
 
     by_rule: dict[Triple, list[Inference]] = {}
     if documents := [read_document(snapshot.source(each.name)) for each in catalogue.sources if each.kind == "rule"]:
-        from flowkb.reasoner.user_rule_proofs import user_inferences
+        from flowkb.reasoner.proofs.user_rules import user_inferences
 
         by_rule = user_inferences(graph, [UserRule(document, graph, catalogue.prefixes) for document in documents])
     describer = Describer(graph, catalogue.prefixes)

@@ -68,7 +68,7 @@ def export(store: Store, *, format: str = "turtle", standard: bool = False, infe
     `standard` adds the vocabularies and the standard catalogue, which is all that there is with no
     store. `inferred` adds what the reasoner found. trig and nquads keep each source's graph.
     """
-    from flowkb.api.building import read_documents
+    from flowkb.api.builds.building import read_documents
 
     if format not in GRAPH_FORMATS | _DATASET_FORMATS:
         raise InputError(

@@ -9,9 +9,9 @@ from hashlib import sha256
 from pathlib import Path
 
 from flowkb.api.arguments import File, Files, paths
-from flowkb.api.building import build_and_publish
-from flowkb.api.extending import extend
-from flowkb.api.rebuilding import existing_manifest
+from flowkb.api.builds.building import build_and_publish
+from flowkb.api.builds.extending import extend
+from flowkb.api.builds.rebuilding import existing_manifest
 from flowkb.api.store import Store, current_snapshot, open_store
 from flowkb.kb.catalogue.model import Catalogue
 from flowkb.kb.errors import InputError, StoreError, did_you_mean, near_spellings

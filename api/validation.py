@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from flowkb.api.arguments import File, Files, paths
-from flowkb.api.building import build, check_flows, read_documents
+from flowkb.api.builds.building import build, check_flows, read_documents
 from flowkb.api.flows import read_flow
 from flowkb.api.registration import read_sources
 from flowkb.api.store import Store, current_snapshot

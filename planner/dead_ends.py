@@ -12,13 +12,13 @@ from flowkb.kb.catalogue.types import depth, substitute
 from flowkb.kb.errors import listing
 from flowkb.kb.vocabulary import JOIN as JOIN_IRI
 from flowkb.planner.clock import tick
-from flowkb.planner.grounding import Grounded, ground
-from flowkb.planner.reachable import Reachable, does
 from flowkb.planner.request import HAVE, Request
 from flowkb.planner.search.enumeration import has_plan
 from flowkb.planner.search.reach import Reach, State
 from flowkb.planner.search.task import JOIN
 from flowkb.planner.search.tuples import Tuples
+from flowkb.planner.task.grounding import Grounded, ground
+from flowkb.planner.task.reachable import Reachable, does
 from flowkb.reasoner.potential import could_give
 from flowkb.reasoner.subsumption import Subsumption
 

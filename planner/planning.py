@@ -8,12 +8,12 @@ from typing import NamedTuple
 from flowkb.kb.catalogue.model import Catalogue
 from flowkb.kb.catalogue.types import type_text
 from flowkb.planner.checker import check_plan
-from flowkb.planner.grounding import ground
 from flowkb.planner.ordering import in_order
-from flowkb.planner.reachable import Reachable
 from flowkb.planner.request import END, HAVE, JOIN_STEP, Recipe, Request, Use
 from flowkb.planner.search.enumeration import enumerate_plans
 from flowkb.planner.search.task import JOIN
+from flowkb.planner.task.grounding import ground
+from flowkb.planner.task.reachable import Reachable
 from flowkb.reasoner.subsumption import Subsumption
 
 

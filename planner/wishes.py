@@ -8,8 +8,8 @@ from flowkb.kb.catalogue.types import Type
 from flowkb.kb.vocabulary import JOIN
 from flowkb.planner.clock import OutOfTimeError, tick
 from flowkb.planner.planning import Checked, find_plans
-from flowkb.planner.reachable import Reachable
 from flowkb.planner.request import Recipe, Request
+from flowkb.planner.task.reachable import Reachable
 from flowkb.reasoner.subsumption import Subsumption
 
 

@@ -12,7 +12,7 @@ from flowkb.kb.sources.describe import Describer
 from flowkb.kb.sources.document import Document
 from flowkb.reasoner.closure import could_match
 from flowkb.reasoner.datatypes import ill_typed
-from flowkb.reasoner.proofs import Prover, matches
+from flowkb.reasoner.proofs.triples import Prover, matches
 from flowkb.reasoner.reasoning import all_rules
 from flowkb.reasoner.rule import packaged_rules
 from flowkb.reasoner.user_rules import UserRule
@@ -51,7 +51,7 @@ def _prover(
     user_rules: Sequence[UserRule],
     describer: Describer,
 ) -> Prover:
-    from flowkb.reasoner.user_rule_proofs import user_inferences
+    from flowkb.reasoner.proofs.user_rules import user_inferences
 
     inferred_lines = set(inferred.split(b"\n"))
 

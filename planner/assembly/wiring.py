@@ -9,7 +9,7 @@ from flowkb.kb.errors import InputError, listing
 from flowkb.planner.assembly.outline import Bound, Field, Socket, Stage
 from flowkb.planner.assembly.verdict import Judge
 from flowkb.planner.clock import tick
-from flowkb.planner.reachable import does
+from flowkb.planner.task.reachable import does
 from flowkb.reasoner.subsumption import Subsumption
 
 

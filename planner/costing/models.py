@@ -13,7 +13,7 @@ from flowkb.kb.xlm import conventions
 from flowkb.kb.xlm.structure import sent_schemata
 from flowkb.planner.costing.sizes import THROUGHPUT, Sizes, is_equi_join, resource
 from flowkb.planner.editing.graph import Graph, Hop
-from flowkb.planner.runnable import lacking
+from flowkb.planner.task.runnable import lacking
 
 _FUNCTIONS: dict[str, Callable[..., float]] = {
     "+": operator.add,

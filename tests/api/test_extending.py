@@ -3,7 +3,7 @@
 import pytest
 
 import flowkb
-from flowkb.api import extending
+from flowkb.api.builds import extending
 from flowkb.api.store import current_snapshot
 from tests.support.turtle import applied, pe, types
 

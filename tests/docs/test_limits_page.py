@@ -18,11 +18,11 @@ CONSTANTS = """
     kb.sources.json_text:DEEPEST_JSON kb.expressions.parsing:DEEPEST_EXPRESSION reasoner.shacl.user_shapes:DEEPEST_SHAPES
     kb.sources.xml_events:LONGEST_ENTITY,MOST_EXPANSION kb.sources.triples:MOST_GROWTH
     engines.translating.limits:LARGEST_TRANSLATION
-    kb.catalogue.types:DEEPEST_GENERIC planner.reachable:GENERIC_DEPTH kb.catalogue.type_reader:MOST_ALTERNATIVES
+    kb.catalogue.types:DEEPEST_GENERIC planner.task.reachable:GENERIC_DEPTH kb.catalogue.type_reader:MOST_ALTERNATIVES
     kb.sources.extent:MOST_ANCESTORS,MOST_SAME,MOST_MEMBERS
     reasoner.user_rules:MOST_ROUNDS,LONGEST_TRIPLE,MOST_MATCHES,MOST_TRIPLES,MOST_BYTES reasoner.transitivity:MOST_PAIRS
     reasoner.reasoning:MOST_PAIRS reasoner.flows.inference:MOST_PATHS kb.findings:MOST_FINDINGS
-    timeout:plan,explore api.requests:MOST_NAMES,LONGEST_TEXT,MOST_VIA planner.reachable:MOST_BINDINGS planner.grounding:MOST_WAYS
+    timeout:plan,explore api.asking.requests:MOST_NAMES,LONGEST_TEXT,MOST_VIA planner.task.reachable:MOST_BINDINGS planner.task.grounding:MOST_WAYS
     planner.questions.parts:MOST_REFUSED api.planning:MOST_PLANS_TO_PICK_FROM
     planner.rewrites.branches:MOST_COPIES planner.costing.assignment:MOST_SITES planner.rewrites.push_filters:MOST_PASSED
     planner.rewrites.delay_pes:MOST_PASSED kb.drawing.dot:LARGEST_SVG

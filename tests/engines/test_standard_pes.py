@@ -216,7 +216,7 @@ def test_words_and_counts(write):
 
 def test_every_standard_pe_can_run():
     from flowkb.api.store import current_snapshot
-    from flowkb.planner.runnable import Runnable
+    from flowkb.planner.task.runnable import Runnable
     from flowkb.reasoner.subsumption import Subsumption
 
     catalogue = current_snapshot(flowkb.open_store()).catalogue

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import flowkb
-from flowkb.api import extending
+from flowkb.api.builds import extending
 from tests.support.stores import AFTER, BEFORE, KB, contents, is_tidy, make_outdated, state, write_state
 from tests.support.turtle import pe, types
 

@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 import flowkb
-from flowkb.api import extending
+from flowkb.api.builds import extending
 from flowkb.kb.store.location import is_store
 from tests.support.stores import AFTER, BEFORE, KB, is_tidy, state, write_state
 from tests.support.turtle import pe, types

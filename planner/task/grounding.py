@@ -15,9 +15,9 @@ from flowkb.kb.catalogue.types import Binding, Type, variables_in
 from flowkb.kb.errors import InputError
 from flowkb.kb.vocabulary import JOIN
 from flowkb.planner.clock import tick
-from flowkb.planner.reachable import Reachable, Step, does
 from flowkb.planner.request import HAVE, Request, Use
 from flowkb.planner.search.task import Action, Task
+from flowkb.planner.task.reachable import Reachable, Step, does
 from flowkb.reasoner.subsumption import Subsumption
 
 #: The most ways to take one step: by its choices of outputs, or of distinct fields for its inputs.

@@ -47,7 +47,7 @@ class Reachable:
         self._avoid = request.avoid
         self._runnable = None
         if request.engine:
-            from flowkb.planner.runnable import Runnable
+            from flowkb.planner.task.runnable import Runnable
 
             self._runnable = Runnable(catalogue, subsumption, request.engine)
         asked = (each for parameter in (*request.goal, *request.have) for each in parameter.alternatives)

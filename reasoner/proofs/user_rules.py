@@ -11,7 +11,7 @@ from rdflib.plugins.sparql.algebra import traverse
 
 from flowkb.kb.sparql.rdflib_terms import from_rdflib
 from flowkb.kb.sparql.user_query import evaluate
-from flowkb.reasoner.proofs import Inference, holds
+from flowkb.reasoner.proofs.triples import Inference, holds
 from flowkb.reasoner.user_rules import UserRule
 
 

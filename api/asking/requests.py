@@ -9,8 +9,8 @@ from flowkb.kb.catalogue.types import Type, names_in, type_text
 from flowkb.kb.errors import InputError, listing
 from flowkb.kb.vocabulary import JOIN, local_name
 from flowkb.planner.assembly.outline import new_name
-from flowkb.planner.reachable import does
 from flowkb.planner.request import Request, as_label
+from flowkb.planner.task.reachable import does
 
 #: The search keeps a bit for each subset of these.
 MOST_VIA = 6

@@ -15,7 +15,7 @@ from flowkb.kb.sparql.graph import objects
 from flowkb.kb.vocabulary import FK, MLV, OWL, RDF, RDFS
 from flowkb.reasoner.closure import Closure
 from flowkb.reasoner.probes import INDIVIDUAL, membership
-from flowkb.reasoner.proofs import Proof, Prover, holds
+from flowkb.reasoner.proofs.triples import Proof, Prover, holds
 from flowkb.reasoner.reasoning import type_rules
 from flowkb.reasoner.subsumption import Subsumption
 

@@ -6,7 +6,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from flowkb.api.building import build_and_publish
+from flowkb.api.builds.building import build_and_publish
 from flowkb.api.store import Store
 from flowkb.kb.errors import StoreError
 from flowkb.kb.files import cause_of, shown

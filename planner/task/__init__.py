@@ -1,0 +1,1 @@
+"""From a request to the plain task that the search is given."""

@@ -1,0 +1,1 @@
+"""Why something holds: a triple, a subtype, or a step by a rule of the user's."""
