@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 
 from flowkb.api.arguments import File, as_texts
@@ -92,7 +93,8 @@ def write_flow(
     if chosen is None:
         known = ".xlm, .json, .ttl, .sql, .pig, .ktr, .kjb or .py"
         raise InputError(f"this extension does not say what to write. Use {known}, or give --to.", str(path))
-    texts, notes = _written(store, flow, chosen, path, dialect, as_texts(options))
+    _keep_catalogue(path)
+    texts, notes = _written(store, _checked(flow), chosen, path, dialect, as_texts(options))
     for name, text in texts.items():
         write_file(path.with_name(name), text.encode())
     _tell(notes, on_note)
@@ -123,7 +125,7 @@ def translate(
 
 def to_xlm(flow: Flow, *, format: str = "xlm") -> str:
     """The flow as text in xlm, json or turtle, with its relative paths starting from the working folder."""
-    return _encoded(move_flow(flow, Path.cwd()), format)
+    return _encoded(move_flow(_checked(flow), Path.cwd()), format)
 
 
 def draw(store: Store, flow: Flow | File, *, format: str = "text") -> str:
@@ -152,7 +154,25 @@ def xml_schema() -> str:
 
 
 def as_flow(store: Store, flow: Flow | File, options: Mapping[str, object] | None = None) -> Flow:
-    return flow if isinstance(flow, Flow) else read_flow(flow, store=store, options=options)
+    return read_flow(flow, store=store, options=options) if isinstance(flow, str | PathLike) else _checked(flow)
+
+
+def _checked(flow: object) -> Flow:
+    if not isinstance(flow, Flow):
+        raise TypeError(f"This takes a Flow, as `assemble` and `read_flow` give, and not a {type(flow).__name__}.")
+    return flow
+
+
+def _keep_catalogue(path: Path) -> None:
+    """A flow and a catalogue can have one extension, so a slip of the Tab key could put one in the other's place."""
+    if path.suffix.lower() not in (".ttl", ".json") or not path.is_file():
+        return
+    try:
+        old = read_document(Source(path.name, read_file(path), str(path)))
+    except InputError:
+        return
+    if not old.flows and (old.triples or old.kind != "rdf"):
+        raise InputError("this file describes other things than a flow. Remove it, or name another.", str(path))
 
 
 def stored_flow(snapshot: Snapshot, iri: str) -> Flow:

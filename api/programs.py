@@ -302,6 +302,8 @@ class Program:
             counts=counts,
             progress=progress or (lambda _stage: None),
         )
+        if output is not None and not hasattr(output, "write"):
+            raise TypeError(f"`output` is an open text file, such as sys.stdout, and not {output!r}.")
         shown = Shown(output, format, is_live=folder is not None)
         execution = Execution(list(self._steps.values()), self._file.parent, wishes, shown.add)
         # What a PE prints must not get among the rows.

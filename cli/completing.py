@@ -25,4 +25,15 @@ def names_of(*kinds: Kind) -> Callable[[typer.Context, str], list[str]]:
     return complete
 
 
+def one_of(*words: str) -> Callable[[str], list[str]]:
+    """For a flag that takes these words, and any that a user has added."""
+
+    def complete(incomplete: str) -> list[str]:
+        return [word for word in words if word.startswith(incomplete)]
+
+    return complete
+
+
 TYPES, PES, NAMES = names_of("types"), names_of("pes"), names_of("pes", "types", "flows")
+_ENGINES = ["duckdb", "postgres", "spark", "spark-streaming"]
+ENGINES, FORMATS = one_of(*_ENGINES), one_of("xlm", "json", "turtle", "sql", "pig", "ktr", "kjb", *_ENGINES)

@@ -12,12 +12,13 @@ INTERRUPTED = 130
 
 # A store is left whole by a kill at any moment, so most commands need no more than to remove their scratch files.
 _seconds_to_clean_up = 1.0
+_heeds_second = True
 
 
-def allow_clean_up(seconds: float) -> None:
-    """For a command that has engines or workers to stop. A second Ctrl-C still ends it at once."""
-    global _seconds_to_clean_up
-    _seconds_to_clean_up = seconds
+def allow_clean_up(seconds: float, *, heeds_second: bool = True) -> None:
+    """For a command that has engines or workers to stop. With `heeds_second`, a second Ctrl-C still ends it at once."""
+    global _seconds_to_clean_up, _heeds_second
+    _seconds_to_clean_up, _heeds_second = seconds, heeds_second
 
 
 def watch_for_interrupts() -> None:
@@ -36,6 +37,6 @@ def _end_if_stuck(signals: int) -> None:
     time.sleep(0.2)
     while select.select([signals], [], [], 0)[0]:
         os.read(signals, 1)
-    select.select([signals], [], [], max(deadline - time.monotonic(), 0))
+    select.select([signals] * _heeds_second, [], [], max(deadline - time.monotonic(), 0))
     PROGRESS.stop()
     os._exit(INTERRUPTED)

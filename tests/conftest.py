@@ -61,8 +61,9 @@ class Ran:
 
 
 @pytest.fixture
-def kb(capsys):
-    """Run a command line, given as one string and any further arguments."""
+def kb(capsys, monkeypatch):
+    """Run a command line, given as one string and any further arguments. What it prints is the same on a busy machine."""
+    monkeypatch.setattr("flowkb.cli.progress._QUIET_SECONDS", 3600)
 
     def run(line, *more):
         status = 0

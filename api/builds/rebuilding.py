@@ -49,5 +49,5 @@ def existing_manifest(folder: Path) -> Manifest:
     manifest = latest_manifest(folder)
     if manifest is None:
         cause = "every copy of the store's manifest is damaged. Its sources/ folder still has each registered file."
-        raise StoreError(cause, shown(folder))
+        raise StoreError(f"{cause} Move the store aside, and register your files again.", shown(folder))
     return manifest

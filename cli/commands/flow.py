@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 import typer
 
 import flowkb
-from flowkb.cli import printing
+from flowkb.cli import completing, printing
 from flowkb.cli.flows import read_with_notes
 from flowkb.cli.options import Dialect, FlowName, Output, Settings, StoreFolder, Tables, format_named, opened, settings
 
@@ -16,6 +16,9 @@ def convert(
     to: Annotated[
         str | None,
         typer.Option(
+            "--to",
+            "--format",
+            autocompletion=completing.FORMATS,
             metavar="FORMAT",
             help="xlm, json, turtle, sql, pig, ktr, kjb or an engine. By default, what the extension of -o says.",
         ),

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import flowkb
-from flowkb.cli import choosing, printing
+from flowkb.cli import choosing, completing, printing
 from flowkb.cli.options import Output, Settings, StoreFolder, format_named, opened, settings
 from flowkb.cli.plan_text import answer_text, exploration_text
 
@@ -21,7 +21,10 @@ def plan(
     via: choosing.Via = None,
     avoid: choosing.Avoid = None,
     engine: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Offer only plans that this engine can run.")
+        str | None,
+        typer.Option(
+            metavar="NAME", autocompletion=completing.ENGINES, help="Offer only plans that this engine can run."
+        ),
     ] = None,
     explore: Annotated[
         bool, typer.Option("--explore", help="List what else is within reach, and at what extra cost.")

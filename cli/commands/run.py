@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, TextIO, cast
 import typer
 
 import flowkb
-from flowkb.cli import choosing, printing
+from flowkb.cli import choosing, completing, printing
 from flowkb.cli.interrupts import allow_clean_up
 from flowkb.cli.options import Dialect, Settings, StoreFolder, Tables, opened, settings
 from flowkb.cli.plan_text import answer_text
@@ -47,7 +47,9 @@ def run(
     engine: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="duckdb, spark, spark-streaming or postgres. By default each node's own, or duckdb."
+            metavar="NAME",
+            autocompletion=completing.ENGINES,
+            help="duckdb, spark, spark-streaming or postgres. By default each node's own, or duckdb.",
         ),
     ] = None,
     format: Annotated[Literal["table", "csv"], typer.Option(help="How to print rows that go to no sink.")] = "table",

@@ -32,7 +32,8 @@ def serve(
             raise
         raise flowkb.InputError("kb serve needs the web extra. In flowkb's folder: pip install '.[web]'") from None
     gc.enable()
-    allow_clean_up(6)
+    # uvicorn sees to a second Ctrl-C itself, and raises the first again once it has stopped.
+    allow_clean_up(6, heeds_second=False)
     opened_store = opened(store)
     flowkb.list_entries(opened_store, "sources")
 

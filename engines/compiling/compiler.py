@@ -11,7 +11,7 @@ from flowkb.engines.compiling.logical import writer_for
 from flowkb.engines.compiling.stage import Rows, SortKey, Stage
 from flowkb.engines.compiling.values import UNKNOWN, Value
 from flowkb.engines.registry import DEFAULT, ENGINES
-from flowkb.engines.runtime.steps import Call, Check, Join, Keep, Note, Part, Show, Step, Write
+from flowkb.engines.runtime.steps import Call, Check, Join, Keep, Note, Part, Read, Show, Step, Write
 from flowkb.kb.catalogue.model import PE, Catalogue
 from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.dictionary.model import Entry
@@ -174,7 +174,7 @@ class _Compiler:
 
     def _give(self, place: int, stage: Stage, rows: Rows) -> None:
         node = stage.node
-        counted = next((step for step in stage.steps if isinstance(step, Join)), stage.steps[-1])
+        counted = next((step for step in stage.steps if isinstance(step, Join | Read)), stage.steps[-1])
         self._put(*(replace(step, node=node.name) if step is counted else step for step in stage.steps))
         if node.optype == "Voter" and not self._target.language:
             self._note_outvoted(stage)

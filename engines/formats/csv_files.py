@@ -36,6 +36,7 @@ class Cells:
         self._path = path
         self._layout = layout
         self._places = places
+        self._padding = range(len(layout.header) - layout.padding, len(layout.header))
         self._null_text = null_text
         #: Decided by the first byte that is not ASCII.
         self._is_utf8: bool | None = None
@@ -47,13 +48,15 @@ class Cells:
     def texts(self) -> Iterator[list[Any]]:
         offset = 0
         for batch in self._filled_rows():
+            if any(batch.column(str(place)).null_count < batch.num_rows for place in self._padding):
+                self._refuse_ragged()
             arrays = [self._text(batch.column(str(place)), place, offset) for place in self._places]
             offset += batch.num_rows
             yield arrays
 
     def _filled_rows(self) -> Iterator[Any]:
         """Once the wanted cells of a row are all empty, the others are read too, to tell if the row is."""
-        places, blocks, done = sorted(set(self._places)), list(_BLOCKS), 0
+        places, blocks, done = sorted({*self._places, *self._padding}), list(_BLOCKS), 0
         everything = list(range(len(self._layout.header)))
         while True:
             try:
@@ -72,7 +75,8 @@ class Cells:
                 elif "Empty CSV" in str(error):
                     return
                 else:
-                    raise self._ragged() or error from None
+                    self._refuse_ragged()
+                    raise
             except UnicodeError as error:
                 raise RunError(f"{self._path} is not all {self._layout.encoding}: {error}") from None
 
@@ -105,15 +109,15 @@ class Cells:
             for _ in records(self._path, layout):
                 pass
 
-    def _ragged(self) -> RunError | None:
-        width = len(self._layout.header)
+    def _refuse_ragged(self) -> None:
+        width = self._padding.start
         for line, row in records(self._path, self._layout):
-            if len(row) != width:
-                hint = " Put quotes around a value that has a delimiter in it." * (len(row) > width)
-                return RunError(
-                    f"{self._path}, row {line}: the header has {width} columns, and this has {len(row)}.{hint}"
-                )
-        return None
+            is_overfull = any(map(str.strip, row[width:]))
+            if is_overfull or len(row) != self._padding.stop:
+                usual = f"the rows above have {self._padding.stop} cells" if self._padding and not is_overfull else ""
+                hint = " Put quotes around a value that has a delimiter in it." * is_overfull
+                cause = f"{usual or f'the header has {width} columns'}, and this has {len(row)}.{hint}"
+                raise RunError(f"{self._path}, row {line}: {cause}") from None
 
     def _text(self, cells: Any, place: int, offset: int) -> Any:
         texts = self._decoded(cells, place, offset)

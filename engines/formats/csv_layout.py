@@ -5,9 +5,10 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from itertools import chain
 from typing import NamedTuple
 
+from flowkb.engines.formats.csv_header import possible_headers
 from flowkb.engines.formats.files import as_python_file, opened
 from flowkb.engines.formats.lines import LONGEST_ROW, lines_of, too_long
 from flowkb.engines.formats.names import folded, placed_columns
@@ -16,8 +17,6 @@ from flowkb.kb.errors import InputError, RunError
 _DELIMITERS = ",;\t|"
 NO_DELIMITERS = frozenset('"\r\n')
 _SAMPLE_BYTES = 1 << 18
-#: How far down the header is looked for.
-_MOST_TITLE_ROWS = 30
 _NOT_TEXT = {
     b"PK\x03\x04": "a spreadsheet or a zip archive",
     b"\xd0\xcf\x11\xe0": "a spreadsheet",
@@ -37,6 +36,8 @@ class Layout(NamedTuple):
     lines: int
     #: Whether a space follows each delimiter.
     is_spaced: bool
+    #: The empty cells that each row has beyond the header's, as when it ends in a delimiter. `header` has them too.
+    padding: int = 0
 
 
 def layout_of(path: str, wanted: Sequence[str], settings: Mapping[str, str]) -> Layout:
@@ -51,18 +52,19 @@ def layout_of(path: str, wanted: Sequence[str], settings: Mapping[str, str]) -> 
     given = delimiter_of(settings)
     if given and (len(given) != 1 or not given.isascii() or given in NO_DELIMITERS):
         raise InputError(f"A delimiter is one ASCII character, and no quote or line break, so not {given!r}.")
-    candidates = [each for delimiter in given or _DELIMITERS for each in _headers(text, delimiter, wanted)]
+    candidates = [each for delimiter in given or _DELIMITERS for each in possible_headers(text, delimiter, wanted)]
     if not candidates:
         raise RunError(f"{path} is empty: it has not even a header.")
-    _, delimiter, header, lines = max(candidates, key=lambda each: each[0])
+    _, delimiter, header, lines, padding = max(candidates, key=lambda each: each.fitness)
     names, mode = placed_columns(wanted, settings), settings.get("header", "true").lower()
     if mode == "loose" and {*map(folded, names)} <= {*map(folded, header)}:
         mode = "true"
     if mode != "true":
-        _, _, header, lines = next(each for each in candidates if each[1] == delimiter)
+        _, _, header, lines, _ = next(each for each in candidates if each.delimiter == delimiter)
         placed = [*names, *[""] * len(header)][: max(len(header), len(names))]
         return Layout(encoding, delimiter, placed, lines * (mode != "false"), False)
-    return Layout(encoding, delimiter, header, lines, len(header) > 1 and all(each[:1] == " " for each in header[1:]))
+    is_spaced = len(header) > 1 and all(each[:1] == " " for each in header[1:])
+    return Layout(encoding, delimiter, header + [""] * padding, lines, is_spaced, padding)
 
 
 def delimiter_of(settings: Mapping[str, str]) -> str:
@@ -137,21 +139,3 @@ def _decoded(sample: bytes, encoding: str | None) -> str:
         return codecs.getincrementaldecoder(encoding or "utf-8")().decode(sample).removeprefix("\ufeff")
     except UnicodeDecodeError:
         return sample.decode(encoding or "cp1252", "replace")
-
-
-def _headers(
-    text: str, delimiter: str, wanted: Sequence[str]
-) -> Iterator[tuple[tuple[float, ...], str, list[str], int]]:
-    """Each row that could be the header, after how well it would do."""
-    reader = csv.reader(io.StringIO(text.replace("\0", " "), newline=""), delimiter=delimiter)
-    rows = [(row, reader.line_num) for row in islice(reader, _MOST_TITLE_ROWS + 20) if any(map(str.strip, row))]
-    names, is_below_a_table = {folded(name) for name in wanted}, False
-    for place, (row, line) in enumerate(rows[:_MOST_TITLE_ROWS]):
-        matches = len(names & {folded(cell.strip().strip('"')) for cell in row})
-        below = [len(each) == len(row) for each, _ in rows[place + 1 :]]
-        fits = sum(below) >= 0.8 * len(below) and (bool(below) or place == 0 or matches > 0)
-        filled = sum(bool(cell.strip()) for cell in row)
-        # Below a full row, one cell with a wanted name is only a value.
-        matches *= matches > 1 or not is_below_a_table
-        is_below_a_table |= fits and filled == len(row) > 1
-        yield (matches, fits and len(row) > 1, fits, min(filled / len(row), 0.6), -line, len(row)), delimiter, row, line

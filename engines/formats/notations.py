@@ -15,6 +15,8 @@ from flowkb.engines.runtime.text_values import (
 )
 from flowkb.kb.errors import RunError
 
+#: The setting by which a reader is told the name of its step, for a message that says what to set.
+TITLE = "title"
 #: Each call reads the file again, as batches of text with the schema's columns.
 Texts = Callable[[], Iterable[list[Any]]]
 
@@ -36,9 +38,8 @@ def typed_batches(
                 if isinstance(error, UndecidedError) and not is_decided:
                     notations, is_decided = _decided(texts, schema, notations, offset, likely_mark), True
                     continue
-                raise RunError(
-                    f"{where(offset + error.place)}, column {error.__notes__[0]!r}: {_cause(error)}"
-                ) from None
+                cause = _cause(error, settings.get(TITLE, "STEP"))
+                raise RunError(f"{where(offset + error.place)}, column {error.__notes__[0]!r}: {cause}") from None
         offset += batch.num_rows
         yield batch
 
@@ -54,13 +55,14 @@ def _typed(arrays: list[Any], schema: Any, notations: list[Notation]) -> Any:
     return pa.RecordBatch.from_arrays(typed, schema=schema)
 
 
-def _cause(error: MisfitError) -> str:
+def _cause(error: MisfitError, step: str) -> str:
     if not isinstance(error, UndecidedError):
         return f"{error.cause}."
     if pa.types.is_temporal(error.kind):
-        advice = "Give its format, as --set STEP.date_format=DD/MM/YYYY or MM/DD/YYYY."
+        advice = f"Give its format, as --set {step}.date_format=DD/MM/YYYY or MM/DD/YYYY."
         return f"{error.value!r} could be day-first or month-first. {advice}"
-    return f"{error.value!r} could have a decimal mark or a thousands mark. Give --set STEP.decimal_mark=, or =."
+    advice = f"Say which decimal mark the file has: --set {step}.decimal_mark=, or --set {step}.decimal_mark=."
+    return f"{error.value!r} could have a decimal mark or a thousands mark. {advice}"
 
 
 def _decided(texts: Texts, schema: Any, known: list[Notation], given: int, likely_mark: str | None) -> list[Notation]:

@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from flowkb.engines.formats.files import File, check_driver, extension, files_at, opened
+from flowkb.engines.formats.notations import TITLE
 from flowkb.engines.runtime.columns import schema_of
 from flowkb.engines.runtime.steps import Columns
 from flowkb.engines.runtime.text_values import is_date_format
@@ -61,8 +62,9 @@ class Source:
         elif self._numbered:
             yield from self._with_numbers(self._numbered)
         else:
+            settings = {**self.settings, TITLE: self.title}
             with unreadable_as_error(piece):
-                yield from _reader(format_of(piece, self.settings)).read(piece, schema, self.settings)
+                yield from _reader(format_of(piece, settings)).read(piece, schema, settings)
 
     @property
     def _numbered(self) -> str | None:

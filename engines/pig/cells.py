@@ -46,7 +46,9 @@ def _number(cell: Term, name: str, seen: Sequence[str], given_mark: str | None, 
     if not given_mark and mark != "," and all(map(_PLAIN_NUMBER.fullmatch, seen)):
         return cell
     if not mark and "," in characters:
-        raise InputError(f"a comma in {name!r} could be a decimal mark or not. Give --set STEP.decimal_mark=, or =.")
+        raise InputError(
+            f"a comma in {name!r} could be a decimal mark or not. Give the node's decimal_mark with --set."
+        )
     marks = ("." if mark == "," else ",") + _GAPS + "".join(each for each in _RARE_GAPS if each in characters)
     bare = call("REGEXP_REPLACE", cell, text(f"[{marks}]"), text(""))
     bare = call("REPLACE", bare, text(_MINUS), text("-")) if _MINUS in characters else bare

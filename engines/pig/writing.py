@@ -140,9 +140,11 @@ class _Script:
 
     def _sink(self, relation: Relation) -> None:
         (rows,) = relation.inputs
-        if changed := [name for name in relation.columns if self._fields[name] != name]:
-            self._context.note(f"Pig does not allow the name {changed[0]!r}, so it is {self._fields[changed[0]]}.")
+        for name in (name for name in relation.columns if self._fields[name] != name):
+            self._context.note(f"Pig does not allow the name {name!r}, so it is {self._fields[name]}.")
         if relation.operation == "FlowOutput":
+            if dates := [name for name, kind in relation.columns.items() if kind == "date"]:
+                self._context.note(f"Pig has no dates, so it shows {listing(dates)} with the time of midnight.")
             self._lines.append(f"DUMP {self._plain(relation, rows)};")
             return
         storer = files.storer(self._context.dictionary, relation.settings)

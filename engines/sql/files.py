@@ -1,16 +1,21 @@
 """A flow's files, as DuckDB's SQL reads and writes them."""
 
 from collections.abc import Mapping
+from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
 from flowkb.engines.compiling.expressions import Writer
-from flowkb.engines.formats import writing
+from flowkb.engines.compiling.values import NUMBERS
+from flowkb.engines.formats import reading, writing
 from flowkb.engines.runtime.steps import Read
-from flowkb.engines.runtime.text_values import directives_of
+from flowkb.engines.runtime.text_values import directives_of, row_text
 from flowkb.engines.translating.context import Context
-from flowkb.engines.translating.layouts import layout_of, settled_path
-from flowkb.kb.errors import InputError
-from flowkb.kb.xlm.conventions import FILE_PATH, quote_value
+from flowkb.engines.translating.layouts import Layout, layout_of, settled_path
+from flowkb.kb.errors import FlowkbError, InputError
+from flowkb.kb.xlm.conventions import FILE_PATH, ROW_NUMBER, quote_value, quoted
+
+_COMPARED_ROWS = 2000
 
 
 def scan(step: Read, writer: Writer, context: Context) -> str:
@@ -33,6 +38,9 @@ def scan(step: Read, writer: Writer, context: Context) -> str:
         "decimal_separator": layout.decimal_mark,
         "dateformat": layout.date_format and directives_of(layout.date_format),
     }
+    rows, thousands = _first_rows(step, layout), "." if layout.decimal_mark == "," else ","
+    numbers = (cells for name, cells in layout.samples.items() if layout.columns[name].startswith(NUMBERS))
+    options["thousands"] = thousands if rows and any(thousands in "".join(cells) for cells in numbers) else None
     listed = [f"{name} = {quote_value(value)}" for name, value in options.items() if value]
     if settings.get("null_text"):
         listed = [
@@ -41,7 +49,45 @@ def scan(step: Read, writer: Writer, context: Context) -> str:
         ]
     listed += ["quote = ''", "null_padding = true", "strict_mode = false"] * (layout.format == "text")
     options_text = ", ".join([f"header = {str(layout.has_header).lower()}", *listed, "auto_detect = false"])
-    return f"read_csv({source}, {options_text},\n              columns = {{{columns}}})"
+    arguments = f"{options_text},\n              columns = {{{columns}}}"
+    if rows and (difference := _misreading(rows, f"read_csv({quote_value(layout.file or '')}, {arguments})")):
+        advice = "Have a run write it as plain CSV or Parquet first."
+        raise InputError(f"node {step.title!r} cannot be written in SQL: {difference}. {advice}")
+    return f"read_csv({source}, {arguments})"
+
+
+def _first_rows(step: Read, layout: Layout) -> Any:
+    """As a run reads them. None if it cannot, or DuckDB would need an extension to try."""
+    if layout.file is None or layout.encoding not in (None, "utf-8", "utf-16", "latin-1"):
+        return None
+    columns = {name: kind for name, kind in step.columns.items() if name != step.settings.get(ROW_NUMBER)}
+    try:
+        batch = next(reading.Source(step.title, step.settings, columns).read(layout.file), None)
+    except FlowkbError:
+        return None
+    return batch and batch.slice(0, _COMPARED_ROWS)
+
+
+def _misreading(rows: Any, scan: str) -> str | None:
+    """A run takes more forms of CSV than DuckDB's reader does, so only trying tells if they agree."""
+    import duckdb
+
+    from flowkb.engines.runtime.columns import recast
+    from flowkb.engines.runtime.database import connect
+
+    query = f"SELECT {', '.join(map(quoted, rows.schema.names))} FROM {scan} LIMIT {rows.num_rows}"
+    try:
+        with connect() as connection:
+            theirs = [recast(batch, rows.schema) for batch in connection.sql(query).to_arrow_table().to_batches()]
+    except duckdb.Error as error:
+        cause = next((line for line in str(error).splitlines() if line.startswith("Error when")), str(error))
+        return f"DuckDB's own reader fails on its file: {cause.splitlines()[0].rstrip('. ')}"
+    for ours, other in zip_longest(rows.to_pylist(), (row for batch in theirs for row in batch.to_pylist())):
+        if repr(ours) != repr(other):
+            return (
+                f"DuckDB's own reader would give {row_text(other or {}) or 'no row'} where a run gives {row_text(ours)}"
+            )
+    return None
 
 
 def copy(query: str, settings: Mapping[str, str], node: str, context: Context) -> str:

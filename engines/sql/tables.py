@@ -210,6 +210,8 @@ class Tables:
                 if not texts or None in texts or len(texts - {""}) > 1:
                     raise refusal(option, "A nullstr that is not one text, with or without '',")
                 settings["null_text"] = max(map(str, texts))
+            elif key == "thousands" and (mark := option_text(option.expression)) in (",", "."):
+                settings["decimal_mark"] = "." if mark == "," else ","
             elif key in OPTIONS:
                 settings[OPTIONS[key]] = option_text(option.expression)
             elif key != "auto_detect":

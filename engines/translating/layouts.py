@@ -37,6 +37,8 @@ class Layout(NamedTuple):
     #: The different cells in the first rows, for each column that is not text, and whether there are no more rows.
     samples: Mapping[str, tuple[str, ...]] = MappingProxyType({})
     is_all_seen: bool = False
+    #: The file that was looked at, if there is one here.
+    file: str | None = None
 
 
 def layout_of(step: Read, context: Context) -> Layout:
@@ -60,8 +62,8 @@ def layout_of(step: Read, context: Context) -> Layout:
             )
         return said._replace(delimiter=said.delimiter or ",")
     try:
-        seen = _seen(said, path, wanted, settings)
-        return seen._replace(is_all_seen=seen.is_all_seen and len(found) == 1)
+        seen = _seen(said, path, wanted, settings, step.title)
+        return seen._replace(is_all_seen=seen.is_all_seen and len(found) == 1, file=path)
     except FlowkbError as error:
         raise InputError(f"the file of node {step.title!r} does not fit it: {error.message}") from None
 
@@ -87,7 +89,7 @@ def _first_files(step: Read, context: Context) -> list[str]:
         return []
 
 
-def _seen(said: Layout, path: str, wanted: Mapping[str, str], settings: Mapping[str, str]) -> Layout:
+def _seen(said: Layout, path: str, wanted: Mapping[str, str], settings: Mapping[str, str], node: str) -> Layout:
     found = csv_layout.layout_of(path, list(wanted), settings)
     at = dict(zip(places_of(wanted, found.header, path), wanted, strict=True))
     columns, taken = {}, {name.casefold() for name in wanted}
@@ -103,7 +105,7 @@ def _seen(said: Layout, path: str, wanted: Mapping[str, str], settings: Mapping[
 
     mark = said.decimal_mark or decimal_mark_in(cells("double", "decimal"))
     encoding = said.encoding or found.encoding or ("cp1252" if "\ufffd" in "".join(cells("string")) else None)
-    dates = said.date_format or _date_format(cells(*TIMES))
+    dates = said.date_format or _date_format(cells(*TIMES), node)
     samples = {
         name: tuple(dict.fromkeys(row[place] for row in rows if place < len(row) and row[place].strip()))
         for place, name in at.items()
@@ -115,12 +117,12 @@ def _seen(said: Layout, path: str, wanted: Mapping[str, str], settings: Mapping[
     )
 
 
-def _date_format(dates: list[str]) -> str | None:
+def _date_format(dates: list[str], node: str) -> str | None:
     if not dates or (dates[0][:4].isdecimal() and dates[0][4:5] == "-"):
         return None
     mark = next((each for each in dates[0] if not each.isdecimal()), "")
     if dates[0][:4].isdecimal():
         return mark.join(("YYYY", "MM", "DD"))
     if (is_day_first := day_first_in(dates)) is None:
-        raise InputError(f"{dates[0]!r} could be day-first or month-first. Give --set STEP.date_format=DD/MM/YYYY.")
+        raise InputError(f"{dates[0]!r} could be day-first or month-first. Give --set {node}.date_format=DD/MM/YYYY.")
     return mark.join(("DD", "MM", "YYYY") if is_day_first else ("MM", "DD", "YYYY"))

@@ -5,6 +5,7 @@ import hashlib
 import os
 import weakref
 import zlib
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,9 +14,9 @@ from flowkb.kb.catalogue.cache import decode_catalogue
 from flowkb.kb.catalogue.model import Catalogue
 from flowkb.kb.catalogue.names import Names
 from flowkb.kb.errors import StoreError
-from flowkb.kb.files import shown
+from flowkb.kb.files import replace_file, shown
 from flowkb.kb.sources.source import Source
-from flowkb.kb.store.manifest import MANIFEST, Manifest
+from flowkb.kb.store.manifest import MANIFEST, Manifest, read_manifest
 
 if TYPE_CHECKING:
     import pyoxigraph
@@ -49,6 +50,14 @@ class Snapshot:
             raise DamagedSnapshotError("the snapshot's catalogue is damaged.", shown(store))
         self.catalogue: Catalogue = catalogue
         self.names = Names(catalogue)
+        self._put_back_sources()
+
+    def _put_back_sources(self) -> None:
+        """Else a lost copy would be missed only at the next change, when the file itself may have changed too."""
+        for name, digest in self.manifest.sources.items():
+            with suppress(OSError, StoreError):
+                if not (self.store / "sources" / digest).exists():
+                    self.source(name)
 
     @cached_property
     def graph(self) -> "pyoxigraph.Store":
@@ -70,7 +79,14 @@ class Snapshot:
         return self.folder / GRAPH
 
     def source(self, name: str) -> Source:
-        return kept_source(self.store, name, self.manifest.sources[name])._replace(shown=shown(self.root / name))
+        digest = self.manifest.sources[name]
+        source, copy = kept_source(self.store, name, digest), self.store / "sources" / digest
+        # A copy that a later change has cleared away stays away.
+        if _read(copy) != source.content and read_manifest(self.store) == self.manifest:
+            with suppress(OSError):
+                copy.parent.mkdir(exist_ok=True)
+                replace_file(copy, source.content)
+        return source._replace(shown=shown(self.root / name))
 
 
 def graph_checksum(folder: Path) -> str:
@@ -87,13 +103,16 @@ def kept_source(store: Path, name: str, digest: str) -> Source:
     """A registered file, from the store's copy, or from the file itself if only that is intact."""
     original = store.parent / name
     for path in (store / "sources" / digest, original):
-        try:
-            content = path.read_bytes()
-        except OSError:
-            continue
-        if hashlib.sha256(content).hexdigest() == digest:
+        if (content := _read(path)) is not None and hashlib.sha256(content).hexdigest() == digest:
             return Source(name, content, shown(original))
     raise StoreError(
         f"the store's copy of {shown(original)} is damaged. Register that file again, or unregister it.",
         shown(store),
     )
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except OSError:
+        return None

@@ -31,6 +31,7 @@ FORMS = {
     "windows.csv": GERMAN.replace("\n", "\r\n").encode("cp1252"),
     "empty%20rows.csv": CLEAN.replace("\n", "\n\n,,,,\n").encode(),
     "title.csv": f"Stock report,,,,\nprinted today\n\n{CLEAN}".encode(),
+    "trailing commas.csv": CLEAN.replace("-31\n", "-31,\n").replace("-01\n", "-01,\n").encode(),
     "header.csv": CLEAN.replace("id,name,price", " ID ,Name , PRICE").encode(),
     "month first.csv": CLEAN.replace("2024-01-31", "1/31/2024").replace("2024-02-01", "2/1/2024").encode(),
     "blank first.json": b'\n[{"id":"007","name":"Zo\\u00eb","price":1234.5,"weight":0.25,"day":"31 Jan 2024 00:00"},\n{"day":"2024-02-01","id":"010","name":"a,\\"b\\"","price":2}]',
@@ -67,6 +68,9 @@ FAULTS = {
     ): "day-first or month-first. Give its format",
     CLEAN.replace("weight", "wieght"): "in.csv, row 1: there is no column 'weight'. Did you mean wieght?",
     CLEAN + "1,2,3,4,5,6\n": "in.csv, row 4: the header has 5 columns, and this has 6",
+    CLEAN.replace("-31\n", "-31,\n").replace("-01\n", "-01,\n")
+    + "1,a,1,1,2024-01-01,\n" * 60
+    + "1,a,1,1,2024-01-01,6\n": "row 64: the header has 5 columns, and this has 6. Put quotes",
     CLEAN + '1,a,1,1,"2024-01-01\n': "in.csv, row 4",
     "": "in.csv is empty",
 }

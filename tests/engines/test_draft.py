@@ -123,3 +123,26 @@ def test_a_folder_gets_keys_and_references_from_its_rows(kb, write):
     kb("draft shop -o shop.ttl").ok()
     assert 'fk:key ( "order_id" "line" )' in Path("shop.ttl").read_text()
     assert totals_by_customer(kb) == ["Åsa,15,9"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "name,qty\napple,3,\npear,4,\nfig,5,\n",
+        ",name,qty,\n0,apple,3,\n1,pear,4,\n2,fig,5,\n",
+        "name,qty,,,\napple,3,,,\npear,4,,,\nfig,5,,,\n",
+        "Fruit, by name, and in all\nname,qty\napple,3\npear,4\nfig,5\n",
+        "Fruit, 2024\nname;qty\napple;3\npear, ripe;4\nfig;5\n",
+        ",Fruit\nname,qty\napple,3\npear,4\nfig,5\n",
+    ],
+)
+def test_no_row_of_data_is_taken_for_the_header(kb, write, content):
+    kb("draft -o fruit.ttl", write("fruit.csv", content)).ok()
+    kb("register fruit.ttl").ok()
+    assert kb("run --goal 'sum(qty),count(*)' --format csv").ok().split()[1] == "12,3"
+
+
+def test_rows_that_leave_out_their_last_cell_are_drafted_as_columns_and_then_named(kb, write):
+    kb("draft -o fruit.ttl", write("fruit.csv", "name,qty,note\n" + "apple,3\n" * 9 + "pear,4,ripe\n")).ok()
+    kb("register fruit.ttl").ok()
+    assert "row 2: the header has 3 columns, and this has 2." in kb("run --goal note").err

@@ -68,7 +68,7 @@ def test_each_form_has_every_node_and_edge_and_a_cluster_for_each_subflow(kb):
     for form, cluster, arrow in (("dot", "subgraph cluster_", r" -> n"), ("mermaid", "subgraph s", r"-> n")):
         text = kb(f"flow draw {SALES} --format {form}").ok()
         assert (text.count(cluster), text.count(arrow)) == (2, len(made.edges))
-    assert "Use .svg" in kb(f"flow draw {SALES} -o sales.png").refused()
+    assert ".svg, .txt, or give --format" in kb(f"flow draw {SALES} -o sales.png").refused()
 
 
 @pytest.mark.parametrize("name", ['"]; x -> y [label="z', "<script>alert(1)</script>", "a\\N & b\\", "end", "]]> é"])

@@ -10,10 +10,11 @@ from types import SimpleNamespace
 import pytest
 
 import flowkb
-from flowkb.planner import clock, grounding, reachable
+from flowkb.planner import clock
 from flowkb.planner.assembly.wiring import Wirer
 from flowkb.planner.search.relaxation import Relaxation
 from flowkb.planner.search.task import Action, Task
+from flowkb.planner.task import grounding, reachable
 from tests.support.turtle import applied, pe, steps, types
 
 

@@ -82,6 +82,19 @@ def test_a_damaged_copy_of_a_source_is_mended_from_the_file_or_else_named(kb, fo
     assert state(folder) == BEFORE
 
 
+def test_a_reader_puts_back_a_copy_while_the_file_is_still_there(kb, folder, project):
+    files = write_state(project, BEFORE)
+    lost, damaged = folder.glob("sources/" + "?" * 64)
+    lost.unlink()
+    kb("plan --goal goal").ok()
+    assert lost.exists()
+    flip_a_bit(damaged)
+    kb("export").ok()
+    for file in files:
+        file.unlink()
+    assert (state(folder), is_tidy(folder)) == (BEFORE, True)
+
+
 def test_kept_files_are_not_cleared_when_every_manifest_is_lost(kb, folder, project):
     for path in list(folder.rglob("store.json")):
         path.unlink()
