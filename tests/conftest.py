@@ -1,3 +1,4 @@
+import gc
 import os
 import shlex
 from dataclasses import dataclass
@@ -16,6 +17,18 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[1]
+
+
+def pytest_configure():
+    """On two cores, Java's optimising compiler costs a short run more than it saves."""
+    for name in ("SPARK_SUBMIT_OPTS", "SPARK_DAEMON_JAVA_OPTS", "SPARK_LAUNCHER_OPTS"):
+        os.environ.setdefault(name, "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+
+
+def pytest_collection_finish():
+    """The command runs with no collector. Here it would scan all the tests and libraries again and again."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
 
 
 def pytest_sessionfinish(session):

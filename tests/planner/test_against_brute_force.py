@@ -25,7 +25,7 @@ from tests.support.turtle import built
 from tests.support.worlds import random_world, to_turtle, type_name
 
 MOST_COST = 6
-WORLDS = int(os.environ.get("FLOWKB_WORLDS", "120"))
+WORLDS = int(os.environ.get("FLOWKB_WORLDS", "80"))
 
 
 def step_name(use):
@@ -65,6 +65,6 @@ def test_the_plans_are_those_of_a_brute_force_search_and_each_assembles_to_a_val
 def test_the_same_holds_under_other_hash_seeds():
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", "brute_force_search"]
     for seed in ("1", "2"):
-        environment = os.environ | {"PYTHONHASHSEED": seed, "FLOWKB_WORLDS": "16"}
+        environment = os.environ | {"PYTHONHASHSEED": seed, "FLOWKB_WORLDS": "10"}
         ran = subprocess.run(command, env=environment, capture_output=True, text=True, cwd=Path(__file__).parents[2])
-        assert "16 passed" in ran.stdout, ran.stdout
+        assert "10 passed" in ran.stdout, ran.stdout

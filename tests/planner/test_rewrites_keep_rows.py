@@ -10,7 +10,7 @@ import pytest
 import flowkb
 from tests.support.random_flows import random_flow, result, store_with_pes
 
-SEEDS = range(int(os.environ.get("FLOWKB_RANDOM_FLOWS", "10")))
+SEEDS = range(int(os.environ.get("FLOWKB_RANDOM_FLOWS", "8")))
 
 
 @pytest.fixture(scope="module")

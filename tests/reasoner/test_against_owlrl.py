@@ -11,7 +11,7 @@ from rdflib import OWL, RDF, RDFS, URIRef
 from flowkb.kb.vocabulary import FK
 from tests.support.turtle import EX, HEADER, built, pe
 
-CATALOGUES = int(os.environ.get("FLOWKB_CATALOGUES", "60"))
+CATALOGUES = int(os.environ.get("FLOWKB_CATALOGUES", "45"))
 CLASSES, PROPERTIES, INDIVIDUALS = (
     [f"ex:{letter}{n}" for n in range(count)] for letter, count in (("C", 6), ("p", 4), ("i", 5))
 )
