@@ -2,12 +2,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DEMO := build/demo
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --quiet
+# Only the modules that are used get compiled, as they are first imported.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint types layers compiled unit package bench docs clean
+.PHONY: demo test lint types layers unit slow package bench docs clean
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 demo: .venv/installed
@@ -30,18 +33,18 @@ types: .venv/installed
 layers: .venv/installed
 	PYTHONPATH=.pkg $(BIN)/lint-imports
 
-# Many tests start the command, which with no bytecode spends much of its time compiling.
-compiled: .venv/installed
-	$(BIN)/python -m compileall -q .pkg/flowkb/__init__.py api cli engines kb planner reasoner web
+unit: .venv/installed
+	$(PYTEST) -m 'not slow'
 
-unit: compiled
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --quiet
+# The largest data sets, a Spark cluster, and the repeats of a test on a second Spark engine. Run it before a release.
+slow: .venv/installed
+	$(PYTEST) -m slow
 
 # Installs the last commit from a wheel and from its git URL, and uses each outside the checkout.
 package: .venv/installed
 	PYTHON=$(CURDIR)/$(BIN)/python bash .ci/check-package
 
-bench: compiled
+bench: .venv/installed
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
 	$(BIN)/python -m benchmarks
 

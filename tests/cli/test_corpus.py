@@ -11,7 +11,13 @@ pytestmark = needs_corpus
 EXAMPLES = wsc08.CORPUS.parent / "examples"
 
 
-@pytest.mark.parametrize(("number", "optimum"), sorted(wsc08.OPTIMA.items(), reverse=True))
+@pytest.mark.parametrize(
+    ("number", "optimum"),
+    [
+        pytest.param(*each, marks=[pytest.mark.slow] * (each[0] > 5))
+        for each in sorted(wsc08.OPTIMA.items(), reverse=True)
+    ],
+)
 def test_wsc08_plans_to_its_known_optimum_as_xlm_that_validates(kb, project, number, optimum):
     problem = wsc08.read_problem(number)
     (project / "set.ttl").write_text(wsc08.to_turtle(problem))

@@ -254,6 +254,7 @@ def test_the_bikes_example(bikes):
     )
 
 
+@pytest.mark.slow
 @on_spark[1]
 def test_a_standalone_cluster_gets_the_users_modules(tmp_path):
     with spark_cluster(tmp_path) as master:

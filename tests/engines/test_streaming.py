@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 import flowkb
-from tests.support.engines import every_engine, in_order, on_spark, planned, ran, rows
+from tests.support.engines import engines, in_order, on_spark, planned, ran, rows
 from tests.support.servers import wait_until
 
+all_three = engines("duckdb", "spark", "spark-streaming")
 CATALOGUE = """
 ex:ad a mlv:type ; mlv:parent type:identifier ; fk:dataType "string" . ex:rank a mlv:type ; fk:dataType "integer" .
 ex:view a mlv:type ; fk:dataType "integer" . ex:click a mlv:type ; fk:dataType "integer" . ex:brand a mlv:type ; fk:dataType "string" .
@@ -46,12 +47,12 @@ def adverts(registered, write):
     registered(CATALOGUE)
 
 
-@every_engine
+@all_three
 def test_two_streams_join_within_their_window(engine):
     assert rows(planned("view,click", options={"join.window": "1 minute"}), engine) == [(1, 10), (2, 12)]
 
 
-@every_engine
+@all_three
 def test_a_left_join_looks_rows_up_and_counts_those_with_no_match(engine):
     run = ran(planned("view,brand", source="views", options={"join.kind": "left"}), engine)
     assert in_order(run) == in_order([(1, "Å"), (2, "B"), (3, None)])

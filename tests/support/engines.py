@@ -17,13 +17,13 @@ on_spark = [
 ]
 
 
-def engines(*names):
-    return pytest.mark.parametrize(
-        "engine", [pytest.param(name, marks=on_spark * (name != "duckdb")) for name in names]
-    )
+def engines(*names, slow=None):
+    marks = {name: on_spark * (name != "duckdb") + [pytest.mark.slow] * (name == slow) for name in names}
+    return pytest.mark.parametrize("engine", [pytest.param(name, marks=marks[name]) for name in names])
 
 
-every_engine = engines("duckdb", "spark", "spark-streaming")
+#: A stream runs the steps of a batch, and has tests of its own.
+every_engine = engines("duckdb", "spark", "spark-streaming", slow="spark-streaming")
 batch_engines = engines("duckdb", "spark")
 
 

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import os
 import shlex
 from itertools import chain
 from pathlib import Path
@@ -30,7 +29,9 @@ def tpch(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("title", list(QUESTIONS)[:: 1 if os.environ.get("FLOWKB_ALL_QUERIES") else 3])
+@pytest.mark.parametrize(
+    "title", [pytest.param(each, marks=[pytest.mark.slow] * (at % 3 > 0)) for at, each in enumerate(QUESTIONS)]
+)
 def test_each_question_keeps_its_rows(kb, tpch, title, monkeypatch):
     def rows(*arguments):
         return comparable(list(csv.reader(io.StringIO(kb("run --quiet --format csv", *arguments).ok())))[1:])
