@@ -10,7 +10,7 @@ import pytest
 
 import flowkb
 from benchmarks.tpch import QUESTIONS, prepare, sql_rows
-from tests.support.engines import batch_engines
+from tests.support.engines import on_spark
 
 MEASURES = {
     "order_total": "orders.o_totalprice",
@@ -44,8 +44,16 @@ def comparable(rows):
     return sorted(([value("" if each is None else str(each)) for each in row] for row in rows), key=repr)
 
 
-@batch_engines
-@pytest.mark.parametrize("title", QUESTIONS)
+@pytest.mark.parametrize(
+    ("title", "engine"),
+    [
+        *((title, "duckdb") for title in QUESTIONS),
+        *(
+            pytest.param(title, "spark", marks=on_spark + [pytest.mark.slow] * (at % 4 > 0))
+            for at, title in enumerate(QUESTIONS)
+        ),
+    ],
+)
 def test_each_question_gives_the_rows_of_its_sql(kb, tpch, title, engine):
     folder, _ = tpch
     expected = comparable(
