@@ -3,7 +3,7 @@
 from flowkb.engines.compiling.stage import Rows, Stage
 from flowkb.engines.compiling.values import Value
 from flowkb.engines.runtime.steps import Join, JoinKind
-from flowkb.kb.catalogue.values import seconds_in
+from flowkb.kb.catalogue.values import NO_WINDOW, seconds_in
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Call, Constant, Name, Term, walk
 from flowkb.kb.xlm import conventions
@@ -93,13 +93,11 @@ def _condition(stage: Stage, term: Term) -> Value:
 
 def _window(stage: Stage) -> tuple[tuple[str, str] | None, list[Value], float]:
     """The time column of each side, the conditions that keep them within the window, and the lateness."""
-    window, lateness = (
-        next(iter(stage.settings(ptype)), conventions.NO_WINDOW) for ptype in (conventions.WINDOW, "lateness")
-    )
-    if window == conventions.NO_WINDOW:
+    window, lateness = (next(iter(stage.settings(ptype)), NO_WINDOW) for ptype in (conventions.WINDOW, "lateness"))
+    if window == NO_WINDOW:
         return None, [], 0
     seconds, late = seconds_in(window), seconds_in(lateness)
-    if seconds is None or (late is None and lateness != conventions.NO_WINDOW):
+    if seconds is None or (late is None and lateness != NO_WINDOW):
         raise InputError(
             f"{window if seconds is None else lateness!r} is no length of time. Write seconds, or 10 minutes."
         )

@@ -12,6 +12,8 @@ _FORMS = {
     "double": (rf"{_NUMBER}(?:[eE][+-]?[0-9]+)?|[+-]?INF|NaN", "a number such as 2.5"),
     "boolean": ("(?i:true|false)", "true or false"),
 }
+#: In place of a length of time.
+NO_WINDOW = "none"
 
 
 def misfit(value: str, data_type: str) -> str | None:

@@ -43,7 +43,7 @@ ROW, ROW_NUMBER = "row", "row_number"
 
 # Params of an operator. A data store has no params, so there they are properties.
 JOIN_CONDITION = "join_cond"
-WINDOW, NO_WINDOW = "window", "none"
+WINDOW = "window"
 #: The time attribute of each side of a join that has a window
 EVENT_TIMES = "event_times"
 #: `label = 'value'`, or `label = path('value')` for one that starts from the flow's folder

@@ -6,6 +6,7 @@ from pathlib import Path
 from flowkb.kb.catalogue.model import Catalogue, Option
 from flowkb.kb.catalogue.signature import signature
 from flowkb.kb.catalogue.types import type_text
+from flowkb.kb.catalogue.values import NO_WINDOW
 from flowkb.kb.dictionary.model import AGNOSTIC
 from flowkb.kb.expressions.model import Name, Term, rewrite
 from flowkb.kb.xlm import conventions, writing_params
@@ -51,7 +52,7 @@ class NodeWriter:
         self._times = {
             stage: [time for side in stage.upstream if (time := side.event_time)]
             for stage in shape.stages
-            if stage.is_join and self._given(stage, WINDOW) != conventions.NO_WINDOW
+            if stage.is_join and self._given(stage, WINDOW) != NO_WINDOW
         }
         # A streaming run takes the first source for its stream, unless it is told of another.
         asked = [stage for stage in shape.stages[1:] if stage.use.pe.iri == request.source]

@@ -6,9 +6,8 @@ from typing import TypeVar
 
 from flowkb.kb.catalogue.model import Catalogue, Option
 from flowkb.kb.catalogue.names import Names, fold
-from flowkb.kb.catalogue.values import option_misfit, seconds_in
+from flowkb.kb.catalogue.values import NO_WINDOW, option_misfit, seconds_in
 from flowkb.kb.errors import InputError, did_you_mean, listing, near_spellings
-from flowkb.kb.xlm.conventions import NO_WINDOW
 from flowkb.planner.assembly.outline import Field, Socket, Stage
 from flowkb.planner.request import HAVE
 

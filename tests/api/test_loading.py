@@ -19,4 +19,4 @@ def test_planning_imports_no_rdf_library(kb):
     code = "import sys, flowkb; flowkb.plan(flowkb.open_store(), 'fft2d'); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "clingo" in loaded
-    assert {"rdflib", "pyoxigraph", "owlrl", "pyshacl", "networkx"}.isdisjoint(loaded)
+    assert {"rdflib", "pyoxigraph", "owlrl", "pyshacl", "networkx", "flowkb.kb.xlm"}.isdisjoint(loaded)
