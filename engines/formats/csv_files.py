@@ -48,7 +48,7 @@ class Cells:
     def texts(self) -> Iterator[list[Any]]:
         offset = 0
         for batch in self._filled_rows():
-            if any(batch.column(str(place)).null_count < batch.num_rows for place in self._padding):
+            if any(_blank(batch.column(str(place))).false_count for place in self._padding):
                 self._refuse_ragged()
             arrays = [self._text(batch.column(str(place)), place, offset) for place in self._places]
             offset += batch.num_rows
@@ -198,8 +198,11 @@ def _empty_rows(batch: Any) -> Any:
     """Which rows have nothing but spaces in them, or None if none has."""
     is_empty = None
     for column in batch.columns:
-        blank = pc.fill_null(pc.match_substring_regex(column, r"^\s*$"), True)
-        is_empty = blank if is_empty is None else pc.and_(is_empty, blank)
+        is_empty = _blank(column) if is_empty is None else pc.and_(is_empty, _blank(column))
         if not is_empty.true_count:
             return None
     return is_empty
+
+
+def _blank(cells: Any) -> Any:
+    return pc.fill_null(pc.match_substring_regex(cells, r"^\s*$"), True)

@@ -56,7 +56,8 @@ def _heads_short_rows(row: list[str], below: list[list[str]]) -> bool:
 
 def _fullness(row: list[str], below: list[list[str]]) -> float:
     """The share of the columns in use that it names. A first column of row numbers may go without a name."""
-    used = [place for place in range(len(row)) if any(_is_filled(each[place : place + 1]) for each in (row, *below))]
-    unnamed = [place for place in used if not row[place].strip()]
+    blank = [place for place, cell in enumerate(row) if not cell.strip()]
+    unnamed = [place for place in blank if any(_is_filled(each[place : place + 1]) for each in below)]
+    named = len(row) - len(blank)
     is_numbered = unnamed == [0] and all(_NUMBER.fullmatch(each[0]) for each in below)
-    return 1 if is_numbered else 1 - len(unnamed) / len(used)
+    return 1 if is_numbered else 1 - len(unnamed) / (named + len(unnamed))

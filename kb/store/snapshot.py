@@ -80,13 +80,14 @@ class Snapshot:
 
     def source(self, name: str) -> Source:
         digest = self.manifest.sources[name]
-        source, copy = kept_source(self.store, name, digest), self.store / "sources" / digest
+        content, found_in = _intact(self.store, name, digest)
+        copy = self.store / "sources" / digest
         # A copy that a later change has cleared away stays away.
-        if _read(copy) != source.content and read_manifest(self.store) == self.manifest:
+        if found_in != copy and read_manifest(self.store) == self.manifest:
             with suppress(OSError):
                 copy.parent.mkdir(exist_ok=True)
-                replace_file(copy, source.content)
-        return source._replace(shown=shown(self.root / name))
+                replace_file(copy, content)
+        return Source(name, content, shown(self.root / name))
 
 
 def graph_checksum(folder: Path) -> str:
@@ -101,18 +102,16 @@ def graph_checksum(folder: Path) -> str:
 
 def kept_source(store: Path, name: str, digest: str) -> Source:
     """A registered file, from the store's copy, or from the file itself if only that is intact."""
+    return Source(name, _intact(store, name, digest)[0], shown(store.parent / name))
+
+
+def _intact(store: Path, name: str, digest: str) -> tuple[bytes, Path]:
     original = store.parent / name
     for path in (store / "sources" / digest, original):
-        if (content := _read(path)) is not None and hashlib.sha256(content).hexdigest() == digest:
-            return Source(name, content, shown(original))
+        with suppress(OSError):
+            if hashlib.sha256(content := path.read_bytes()).hexdigest() == digest:
+                return content, path
     raise StoreError(
         f"the store's copy of {shown(original)} is damaged. Register that file again, or unregister it.",
         shown(store),
     )
-
-
-def _read(path: Path) -> bytes | None:
-    try:
-        return path.read_bytes()
-    except OSError:
-        return None

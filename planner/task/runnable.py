@@ -7,6 +7,7 @@ from flowkb.kb.catalogue.types import variables_in
 from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Call, Term, walk
+from flowkb.kb.xlm.conventions import USER_DEFINED
 from flowkb.reasoner.subsumption import Subsumption
 
 #: Its runs may never end, and the same goes for any engine that is based on it.
@@ -34,9 +35,6 @@ class Runnable:
             if untyped := next((each for each in coded if not self._is_typed(each)), None):
                 return f"its output {untyped.label} has no data type"
         formulas = (self._unmapped(each.expression) for each in outputs if each.expression)
-        # A plan with no --engine should not pay for loading the model of xLM.
-        from flowkb.kb.xlm.conventions import USER_DEFINED
-
         operation = USER_DEFINED if coded or pe.sink else "Grouper" if pe.clears else "AttributeAddition"
         return self._lacking(operation) or next(filter(None, formulas), None)
 
