@@ -6,7 +6,7 @@ from pathlib import Path
 
 import flowkb
 from benchmarks.measuring import KB, Run, run
-from benchmarks.tables import Row, table
+from benchmarks.tables import Row, table, verdict
 from examples.case_studies.made_data import traffic
 
 PEER = Path(__file__).with_name("endpoints_peer.py")
@@ -51,18 +51,11 @@ def measure(scratch: Path) -> Iterator[tuple[str, str]]:
             ours, peer, command = in_turn(commands, 5 if engine == "duckdb" else 3)
             assert peer.output.strip() in (folder / "map.html").read_text(encoding="utf-8")
             speed = peer.seconds / ours.seconds
-            verdict = f"{speed:.2f}, {'met' if speed >= SPEED else '**missed**'}"
-            rows.append(
-                (
-                    engine,
-                    f"{packets:,}",
-                    f"{ours.seconds:.2f} s",
-                    f"{peer.seconds:.2f} s",
-                    verdict,
-                    f"{command.seconds:.2f} s",
-                )
-            )
-            peaks += [ours.megabytes] * (engine == "duckdb")
+            outcome = verdict(f"{speed:.2f}", speed >= SPEED)
+            ours_text, peer_text = f"{ours.seconds:.2f} s", f"{peer.seconds:.2f} s"
+            rows.append((engine, f"{packets:,}", ours_text, peer_text, outcome, f"{command.seconds:.2f} s"))
+            if engine == "duckdb":
+                peaks.append(ours.megabytes)
     heading = f"Engine | Packets | Generated program | Written directly | Speed, against a target of {SPEED} | `kb run`"
     growth = f"{peaks[1] / peaks[0]:.2f} times, where the target is under 2"
     memory = f"On DuckDB the generated program peaks at {peaks[0]:.0f} MB and {peaks[1]:.0f} MB: {growth}."

@@ -14,7 +14,7 @@ import urllib3
 import flowkb
 from benchmarks import biotools
 from benchmarks.measuring import medians
-from benchmarks.tables import Row, table
+from benchmarks.tables import Row, table, verdict
 from tests.support.servers import kb_server
 
 CLIENTS, SECONDS = 16, 30
@@ -55,7 +55,8 @@ def measure(scratch: Path) -> Iterator[tuple[str, str]]:
             )
             over_http = partial(urllib3.PoolManager().request, "POST", f"{url}api/plan", json=asked)
             ours, library = (1000 * each for each in medians([over_http, partial(flowkb.plan, store, **asked)], 31))
-        verdict = f"{2 * library + 20:.0f} ms, {'met' if ours < 2 * library + 20 else '**missed**'}"
+        target = 2 * library + 20
+        outcome = verdict(f"{target:.0f} ms", ours < target)
         load = f"{statuses.total():,} requests, {statuses.total() - statuses[200]} errors"
-        rows.append((title, f"{library:.1f} ms", f"{ours:.1f} ms", verdict, load))
+        rows.append((title, f"{library:.1f} ms", f"{ours:.1f} ms", outcome, load))
     yield "serving", table(f"Catalogue | Library call | Over HTTP | Target | {CLIENTS} clients for {SECONDS} s", rows)

@@ -8,13 +8,14 @@ import tomllib
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from statistics import geometric_mean
 from typing import Any
 
 import duckdb
 
 import flowkb
 from benchmarks.measuring import KB, median_run, medians
-from benchmarks.tables import Row, table
+from benchmarks.tables import AGAINST, HEADLINES, Row, against, table, verdict
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "tpch"
 QUESTIONS = tomllib.loads((EXAMPLE / "questions.toml").read_text(encoding="utf-8"))
@@ -72,20 +73,24 @@ def loaded(store: "flowkb.Store", flow: "flowkb.Flow", folder: Path, options: di
 
 
 def measure(scratch: Path) -> Iterator[tuple[str, str]]:
-    (folder := scratch / "tpch").mkdir()
-    store, rows = prepare(folder, 1), list[Row]()
+    folder = scratch / "tpch"
+    folder.mkdir()
+    store = prepare(folder, 1)
+    rows: list[Row] = []
+    times = []
     for title, question in QUESTIONS.items():
         print(f"Measuring {title}", flush=True)
         arguments = command_of(title)
         program = program_of(store, folder, arguments)
         ours, theirs = medians([partial(program.run, counts=False), partial(sql_rows, folder, question["sql"])])
-        (counted,), whole = (
-            medians([program.run], 3),
-            median_run(KB, *arguments, "--quiet", "--store", folder / ".kb", times=3),
-        )
-        verdict = f"{ours / theirs:.2f}, {'met' if ours / theirs <= TARGET else '**missed**'}"
-        rows.append((title, f"{theirs:.2f} s", f"{ours:.2f} s", verdict, f"{counted:.2f} s", f"{whole.seconds:.2f} s"))
-    yield (
-        "tpch",
-        table(f"Question | SQL | Program | Ratio, against {TARGET} | With counts | `kb run --goal --quiet`", rows),
-    )
+        times.append((ours, theirs))
+        (counted,) = medians([program.run], 3)
+        whole = median_run(KB, *arguments, "--quiet", "--store", folder / ".kb", times=3)
+        ratio = verdict(f"{ours / theirs:.2f}", ours / theirs <= TARGET)
+        rows.append((title, f"{theirs:.2f} s", f"{ours:.2f} s", ratio, f"{counted:.2f} s", f"{whole.seconds:.2f} s"))
+    heading = f"Question | SQL | Program | Ratio, against {TARGET} | With counts | `kb run --goal --quiet`"
+    yield "tpch", table(heading, rows)
+
+    ours, theirs = map(geometric_mean, zip(*times, strict=True))
+    headline = against("Running a planned TPC-H question, geometric mean", ours, "SQL written for it", theirs, TARGET)
+    yield HEADLINES, table(AGAINST, [headline])

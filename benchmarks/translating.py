@@ -1,14 +1,14 @@
 """The queries of queries.sql, as they are and as the flows that they are imported as."""
 
 import re
-import statistics
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from statistics import geometric_mean
 
 import flowkb
 from benchmarks.measuring import medians
-from benchmarks.tables import Row, table
+from benchmarks.tables import AGAINST, HEADLINES, Row, against, table, verdict
 from benchmarks.tpch import TARGET, loaded, make_tables, sql_rows
 
 QUERIES = dict(
@@ -17,16 +17,22 @@ QUERIES = dict(
 
 
 def measure(scratch: Path) -> Iterator[tuple[str, str]]:
-    make_tables((folder := scratch / "translating") / "data", 1)
-    store, rows, ratios = flowkb.init_store(folder / ".kb"), list[Row](), []
+    folder = scratch / "translating"
+    make_tables(folder / "data", 1)
+    store = flowkb.init_store(folder / ".kb")
+    rows: list[Row] = []
+    times = []
     for title, sql in QUERIES.items():
         print(f"Measuring {title}", flush=True)
         (folder / "query.sql").write_text(sql, encoding="utf-8")
         flow = flowkb.read_flow(folder / "query.sql", store=store, tables=folder / "data")
         program = loaded(store, flow, folder, {})
         ours, theirs = medians([partial(program.run, counts=False), partial(sql_rows, folder, sql)])
-        ratios.append(ours / theirs)
-        verdict = f"{ratios[-1]:.2f}, {'met' if ratios[-1] <= TARGET else '**missed**'}"
-        rows.append((title, str(len(flow.nodes)), f"{theirs:.2f} s", f"{ours:.2f} s", verdict))
-    rows.append(("Geometric mean", "", "", "", f"{statistics.geometric_mean(ratios):.2f}"))
+        times.append((ours, theirs))
+        ratio = verdict(f"{ours / theirs:.2f}", ours / theirs <= TARGET)
+        rows.append((title, len(flow.nodes), f"{theirs:.2f} s", f"{ours:.2f} s", ratio))
     yield "translating", table(f"Query | Nodes | SQL | Flow | Ratio, against {TARGET}", rows)
+
+    ours, theirs = map(geometric_mean, zip(*times, strict=True))
+    headline = against("Running an imported SQL query, geometric mean", ours, "The query itself", theirs, TARGET)
+    yield HEADLINES, table(AGAINST, [headline])
