@@ -86,6 +86,22 @@ def test_every_link_leads_somewhere_and_every_page_and_public_name_is_listed():
     assert [name for name in flowkb.__all__ if f"`{name}" not in (ROOT / "docs" / "python.md").read_text("utf-8")] == []
 
 
+def anchors_of(page):
+    prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
+    headings = re.findall(r"(?m)^#+ (.*)", prose)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_to_a_section_names_a_heading():
+    broken = []
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)\)", page.read_text(encoding="utf-8")):
+            target = page.parent / path if path else page
+            if anchor not in anchors_of(target):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
+
+
 def test_every_path_in_the_architecture_exists():
     text = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
     paths = re.findall(r"`((?:\w+|\.pkg|\.ci)/[\w./]*)`", text)
