@@ -9,6 +9,7 @@ Rows travel as Arrow record batches, whose columns have the data types that the 
     splits.py        a large file cut up, for several processes to read
     formats/         one reader for each format of file
     text_values.py   text to typed values; shown_values.py has values as a message shows them
+    python_values.py Python's values as Arrow arrays, without importing pandas
     partitions.py    the columns that folders such as `year=2023` give
     stored_types.py  what each type of Parquet and of data frames is read as
     databases/       reading and writing tables in PostgreSQL, SQLite and DuckDB files

@@ -11,6 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from flowkb.connectors.python_values import array_of
 from flowkb.connectors.text_values import MisfitError, from_text
 from flowkb.relational.declarations import Columns
 
@@ -88,6 +89,7 @@ def _as_array(values: Any) -> Any:
         if isinstance(first, datetime):
             # Arrow would take the zone of the first for all.
             values = [value.astimezone(UTC) if getattr(value, "tzinfo", None) else value for value in values]
+        return array_of(values)
     return pa.array(values)
 
 
@@ -154,7 +156,7 @@ def _cast_to_decimal(array: Any, kind: Any) -> Any:
 
 def _cast_one_by_one(values: Sequence[Any], kind: Any) -> Any:
     if not values:
-        return pa.array([], kind)
+        return pa.nulls(0, kind)
     arrays = []
     for place, value in enumerate(values):
         try:

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-import pyarrow as pa
-
 from flowkb.connectors.arrow_types import arrow_type
+from flowkb.connectors.python_values import array_of
 from flowkb.connectors.text_values import MisfitError, from_text
 from flowkb.kb.catalogue.values import VARIABLE, is_plain_text
 from flowkb.kb.errors import InputError
@@ -105,7 +104,7 @@ class Environment:
         if data_type == "binary":
             return expanded.encode()
         try:
-            return from_text(pa.array([expanded]), arrow_type(data_type))[0].as_py()
+            return from_text(array_of([expanded]), arrow_type(data_type))[0].as_py()
         except MisfitError as error:
             # The message shows the setting as it was written, and so no value of a variable.
             error.value = text

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from flowkb.connectors.column_names import folded
+from flowkb.connectors.python_values import array_of
 from flowkb.connectors.text_values import MisfitError, Notation, from_text
 from flowkb.connectors.web_files import is_web
 from flowkb.kb.errors import RunError
@@ -46,6 +47,6 @@ def partition_value(path: str, field: Any, text: str | None) -> Any:
     if text == OLD_NULL and not pa.types.is_string(field.type):
         text = None
     try:
-        return from_text(pa.array([text], pa.string()), field.type, Notation(decimal_mark="."))[0]
+        return from_text(array_of([text], pa.string()), field.type, Notation(decimal_mark="."))[0]
     except MisfitError as error:
         raise RunError(f"{path}, column {field.name!r}, from the name of its folder: {error.cause}.") from None

@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from flowkb.connectors.python_values import array_of, scalar_of
 from flowkb.connectors.shown_values import brief
 
 #: What a message calls a value of each of Arrow's types.
@@ -174,12 +175,12 @@ def _parse_distinct(texts: Any, kind: Any, notation: Notation) -> Any:
     for text in distinct.dictionary.to_pylist():
         try:
             # The scalar shows whether the value is in the kind's range.
-            values.append(pa.scalar(_parse(text.strip(), kind, notation), kind).as_py())
+            values.append(scalar_of(_parse(text.strip(), kind, notation), kind).as_py())
         except _TwoWaysError:
             raise UndecidedError(texts.index(text).as_py(), text, kind) from None
         except (ArithmeticError, KeyError, ValueError):
             raise MisfitError(texts.index(text).as_py(), text, kind) from None
-    return pa.array(values, kind).take(distinct.indices)
+    return array_of(values, kind).take(distinct.indices)
 
 
 def _parse(text: str, kind: Any, notation: Notation) -> Any:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from flowkb.connectors.arrow_types import conform, is_bytes, is_text
 from flowkb.connectors.formats.cell_settings import COLUMN_SETTINGS, CellSettings, cell_settings, json_object
 from flowkb.connectors.formats.notations import TITLE, misfit_cause
+from flowkb.connectors.python_values import array_of, scalar_of
 from flowkb.connectors.stored_types import plain_values
 from flowkb.connectors.text_values import MisfitError, from_text
 from flowkb.kb.errors import RunError
@@ -48,13 +49,13 @@ def fitted(
 def _read_with(settings: CellSettings, values: Any, kind: Any) -> Any:
     """The values as this kind. The settings hold for the texts alone, so a stored 1.234 never has a thousands mark."""
     if not isinstance(values, pa.Array):
-        texts = pa.array([value if isinstance(value, str) else None for value in values], pa.string())
+        texts = array_of([value if isinstance(value, str) else None for value in values], pa.string())
         others = conform([None if isinstance(value, str) else value for value in values], kind)
         return pc.coalesce(_read_with(settings, texts, kind), others)
     if is_text(values.type):
         texts = values.cast(pa.string())
-        is_null = pc.is_in(texts, pa.array(settings.null_texts, pa.string()))
-        return from_text(pc.if_else(is_null, None, texts), kind, settings.notation)
+        is_null = pc.is_in(texts, array_of(settings.null_texts, pa.string()))
+        return from_text(pc.if_else(is_null, scalar_of(None), texts), kind, settings.notation)
     if pa.types.is_string(kind) and not is_bytes(values.type):
         return values.cast(kind)
     return conform(values, kind)

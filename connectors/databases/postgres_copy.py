@@ -14,6 +14,7 @@ import pyarrow.csv
 from flowkb.connectors.arrow_types import is_number
 from flowkb.connectors.databases import postgres_columns as types
 from flowkb.connectors.databases.database import BATCH_ROWS
+from flowkb.connectors.python_values import array_of
 from flowkb.connectors.text_values import MisfitError, Notation, from_text
 
 _BATCH_BYTES = 4 << 20
@@ -76,7 +77,7 @@ def _values(texts: Any, type_id: int, kind: Any) -> Any:
         return texts.cast(pa.float64())
     if type_id == types.BYTEA:
         digits = texts.to_pylist()
-        return pa.array([None if text is None else bytes.fromhex(text[2:]) for text in digits], pa.binary())
+        return array_of([None if text is None else bytes.fromhex(text[2:]) for text in digits], pa.binary())
     if type_id == types.NUMERIC and is_number(kind):
         with suppress(MisfitError):
             return from_text(texts, kind, Notation(decimal_mark="."))
@@ -90,5 +91,5 @@ def _writable(batch: Any) -> Any:
     for place, column in enumerate(batch.columns):
         if pa.types.is_binary(column.type):
             texts = [None if value is None else f"\\x{value.hex()}" for value in column.to_pylist()]
-            batch = batch.set_column(place, batch.schema.names[place], pa.array(texts, pa.string()))
+            batch = batch.set_column(place, batch.schema.names[place], array_of(texts, pa.string()))
     return batch

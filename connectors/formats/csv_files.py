@@ -23,6 +23,7 @@ from flowkb.connectors.formats.lines import LONGEST_ROW
 from flowkb.connectors.formats.notations import typed_batches, with_null_for
 from flowkb.connectors.formats.text_files import opened_as_utf8
 from flowkb.connectors.partitions import partitions_of
+from flowkb.connectors.python_values import scalar_of
 from flowkb.kb.errors import RunError
 
 #: A row must fit in a block. The larger ones are tried for a file that has a row which does not.
@@ -233,7 +234,7 @@ def _empty_rows(batch: Any) -> Any:
 
 
 def _is_blank(cells: Any) -> Any:
-    return pc.fill_null(pc.ascii_is_space(cells), True)
+    return pc.fill_null(pc.ascii_is_space(cells), scalar_of(True))
 
 
 def _has_line_break(batch: Any) -> bool:

@@ -15,6 +15,7 @@ from flowkb.connectors.column_names import absent_from, folded, places_of
 from flowkb.connectors.formats.lines import LONGEST_ROW, batched, lines_of, too_long
 from flowkb.connectors.formats.notations import typed_batches
 from flowkb.connectors.formats.text_files import opened_as_text
+from flowkb.connectors.python_values import array_of
 from flowkb.connectors.text_values import without_point
 from flowkb.kb.errors import RunError
 
@@ -134,11 +135,11 @@ def _first_value(row: dict[str, Any], keys: list[str]) -> Any:
 def _as_text(values: list[Any]) -> Any:
     texts = [value if value is None or isinstance(value, str) else _as_json(value) for value in values]
     try:
-        return pa.array(texts, pa.string())
+        return array_of(texts, pa.string())
     except UnicodeError:
         # JSON can spell half of a surrogate pair, which UTF-8 cannot.
         repaired = [text and text.encode(errors="replace").decode() for text in texts]
-        return pa.array(repaired, pa.string())
+        return array_of(repaired, pa.string())
 
 
 def _as_json(value: Any) -> str:

@@ -15,6 +15,7 @@ from flowkb.connectors.arrow_types import is_number
 from flowkb.connectors.formats.cell_settings import CellSettings, cell_settings
 from flowkb.connectors.formats.excerpts import EXCERPT
 from flowkb.connectors.formats.extra_rows import extra_rows
+from flowkb.connectors.python_values import array_of, scalar_of
 from flowkb.connectors.text_values import (
     MisfitError,
     Notation,
@@ -78,19 +79,19 @@ def _with_nulls(parts: Iterable[list[Any]], columns: list[CellSettings], left_ou
             for null_text in column.null_texts:
                 array = with_null_for(array, null_text)
             if left_out:
-                array = pc.if_else(_is_data(first, len(array), left_out), array, None)
+                array = pc.if_else(_is_data(first, len(array), left_out), array, scalar_of(None))
             cleaned.append(array)
         yield cleaned
         first += len(arrays[0]) if arrays else 0
 
 
 def with_null_for(texts: Any, null_text: str) -> Any:
-    return pc.if_else(pc.equal(texts, null_text), None, texts)
+    return pc.if_else(pc.equal(texts, scalar_of(null_text)), scalar_of(None), texts)
 
 
 def _is_data(first: int, count: int, left_out: list[int]) -> Any:
     """For so many rows from the place `first`, whether each is to be kept."""
-    return pc.invert(pc.is_in(pa.arange(first, first + count), pa.array(left_out, pa.int64())))
+    return pc.invert(pc.is_in(pa.arange(first, first + count), array_of(left_out, pa.int64())))
 
 
 def _typed(arrays: list[Any], schema: Any, notations: list[Notation]) -> Any:

@@ -11,6 +11,7 @@ from flowkb.connectors.formats.csv_layout import delimiter_of
 from flowkb.connectors.formats.lines import batched, lines_of
 from flowkb.connectors.formats.notations import typed_batches
 from flowkb.connectors.formats.text_files import opened_as_text
+from flowkb.connectors.python_values import array_of
 
 
 def read(path: str, schema: Any, settings: Mapping[str, str]) -> Iterator[Any]:
@@ -46,4 +47,4 @@ def _column(rows: list[list[str]], place: int) -> Any:
             cells.append(row[place])
         else:
             cells.append(None)
-    return pa.array(cells, pa.string())
+    return array_of(cells, pa.string())

@@ -21,6 +21,7 @@ from flowkb.connectors.formats.csv_layout import layout_in
 from flowkb.connectors.formats.footnotes import FOOTNOTE, first_footnote
 from flowkb.connectors.formats.notations import TITLE, typed_batches
 from flowkb.connectors.formats.workbook_files import Sheet, Workbook
+from flowkb.connectors.python_values import array_of
 from flowkb.connectors.text_values import without_point
 from flowkb.kb.errors import RunError
 
@@ -45,7 +46,7 @@ def read(path: str, schema: Any, settings: Mapping[str, str]) -> Iterator[Any]:
             has_other_mark = True
     arrays = []
     for cells, kind in zip(columns, schema.types, strict=True):
-        arrays.append(pa.array([_text(cell, kind, has_other_mark) for cell in cells], pa.string()))
+        arrays.append(array_of([_text(cell, kind, has_other_mark) for cell in cells], pa.string()))
 
     def texts() -> Iterator[list[Any]]:
         for first in range(0, table.row_count, _BATCH_ROWS):

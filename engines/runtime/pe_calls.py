@@ -21,7 +21,8 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 
 from flowkb.connectors.arrow_types import schema_of
-from flowkb.connectors.interrupts import stop_if_asked
+from flowkb.connectors.interrupts import STOPPING, stop_if_asked
+from flowkb.connectors.python_values import array_of
 from flowkb.connectors.shown_values import row_text
 from flowkb.connectors.text_values import MisfitError
 from flowkb.engines.runtime.code import PeCode, cause_of
@@ -29,7 +30,9 @@ from flowkb.engines.runtime.pe_batches import BatchAssembler
 from flowkb.engines.runtime.pe_results import (
     MOST_ROWS,
     ResultError,
+    ReturnedColumns,
     ReturnedRow,
+    columns_of_rows,
     finish_sink,
     outputs_getter,
     returned_columns,
@@ -84,7 +87,8 @@ class PeCaller:
             yield from function.call_as_source()
         elif self.step.form == "row":
             for batch in batches:
-                yield from function.call_on_each_row(batch)
+                for start in range(0, batch.num_rows, MOST_ROWS):
+                    yield from function.call_on_each_row(batch.slice(start, MOST_ROWS))
         elif is_end(self.step):
             function.call_as_sink(batches)
         elif self.step.form == "batch":
@@ -138,24 +142,32 @@ class _ImportedFunction:
 
     def call_on_each_row(self, batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
         # The loop is the hottest of a run, so what it needs is looked up before it.
-        keyword_columns = self._keyword_columns or {}
-        function, parameters = _taking_values(self._function, keyword_columns, self._options)
+        function, parameters = _taking_values(self._function, self._keyword_columns or {}, self._options)
         labels = self._assembler.labels
         outputs_of = outputs_getter(labels)
         is_sink = is_end(self._step)
         gives_bytes = "binary" in self._step.columns.values()
+        keeps_dicts = not is_sink and not gives_bytes
+        is_stopping = STOPPING.is_set
 
         results: list[ReturnedRow] = []
         # For each of the results, the position of the input row that it is for.
         positions: list[int] = []
         size = 0
-        rows_of_values = _values_by_row(batch, [keyword_columns[parameter] for parameter in parameters])
-        if self._taking_floats:
-            rows_of_values = _with_floats(rows_of_values, list(map(parameters.index, self._taking_floats)))
-        for position, values in enumerate(rows_of_values):
-            stop_if_asked()
+        for position, values in enumerate(self._values_by_row(batch, parameters)):
+            if is_stopping():
+                raise KeyboardInterrupt
             try:
                 returned = function(*values)
+                # Most functions return one plain dict. One that lacks an output is left to `returned_rows`.
+                if keeps_dicts and type(returned) is dict:
+                    try:
+                        results.append(outputs_of(returned))
+                    except KeyError:
+                        pass
+                    else:
+                        positions.append(position)
+                        continue
                 if is_sink:
                     finish_sink(returned)
                     continue
@@ -165,11 +177,10 @@ class _ImportedFunction:
                 continue
             if len(rows) > 1 and self._step.one_row_at_most:
                 raise self._assembler.several_rows_error(batch, position)
-            for row in rows:
-                results.append(row)
-                positions.append(position)
+            results += rows
+            positions += repeat(position, len(rows))
             if gives_bytes:
-                size += _bytes_in(rows)
+                size += _bytes_in(columns_of_rows(rows, labels))
             if len(results) >= MOST_ROWS or size > _MOST_BYTES:
                 yield self._batch_of_rows(batch, positions, results)
                 results = []
@@ -245,6 +256,18 @@ class _ImportedFunction:
         except _FAILURES as error:
             raise self._failure(error) from error
 
+    def _values_by_row(self, batch: pa.RecordBatch, parameters: list[str]) -> Iterable[tuple[Any, ...]]:
+        """For each row, the value of each of these parameters."""
+        if not self._keyword_columns:
+            return repeat((), batch.num_rows)
+        columns = []
+        for parameter in parameters:
+            values = batch.column(self._keyword_columns[parameter]).to_pylist()
+            if parameter in self._taking_floats:
+                values = [None if value is None else float(value) for value in values]
+            columns.append(values)
+        return zip(*columns, strict=True)
+
     def _call_with_columns(self, rows: pa.RecordBatch | pa.Table) -> Any:
         columns = {label: rows.column(name) for label, name in self._step.arguments.items()}
         if self._keyword_columns is not None:
@@ -254,11 +277,9 @@ class _ImportedFunction:
     def _batch_of_rows(self, batch: pa.RecordBatch, positions: list[int], results: list[ReturnedRow]) -> pa.RecordBatch:
         """A row function's results as a batch. An input row is rejected if any of its results has a wrong type."""
         while True:
-            columns = {}
-            for number, label in enumerate(self._assembler.labels):
-                columns[label] = [row[number] for row in results]
+            columns = columns_of_rows(results, self._assembler.labels)
             try:
-                return self._assembler.side_by_side(batch.take(pa.array(positions, pa.int64())), columns)
+                return self._assembler.side_by_side(batch.take(array_of(positions, pa.int64())), columns)
             except MisfitError as error:
                 rejected = positions[error.place]
                 self._reject_row(error, batch, rejected)
@@ -294,15 +315,6 @@ def _float_parameters(function: Callable[..., Any]) -> set[str]:
     return floats
 
 
-def _with_floats(rows: Iterable[tuple[Any, ...]], places: list[int]) -> Iterator[tuple[Any, ...]]:
-    for row in rows:
-        values = list(row)
-        for place in places:
-            if values[place] is not None:
-                values[place] = float(values[place])
-        yield tuple(values)
-
-
 def _cause(error: BaseException) -> str:
     """What the function did wrong. A stop, or an error of flowkb's own, is not its doing, and is raised again."""
     stop_if_asked()
@@ -334,17 +346,10 @@ def _taking_values(
     return with_keywords, list(keyword_columns)
 
 
-def _values_by_row(batch: pa.RecordBatch, names: Iterable[str]) -> Iterable[tuple[Any, ...]]:
-    columns = [batch.column(name).to_pylist() for name in names]
-    if not columns:
-        return repeat((), batch.num_rows)
-    return zip(*columns, strict=True)
-
-
-def _bytes_in(rows: Iterable[ReturnedRow]) -> int:
+def _bytes_in(columns: ReturnedColumns) -> int:
     size = 0
-    for row in rows:
-        for value in row:
+    for column in columns.values():
+        for value in column:
             if isinstance(value, bytes):
                 size += len(value)
     return size

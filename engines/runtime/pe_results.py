@@ -16,8 +16,8 @@ MOST_ROWS = 32_768
 
 #: For each of a function's outputs, by its label: a list or an array of values.
 ReturnedColumns: TypeAlias = dict[str, Any]
-#: The value of each output that a step uses, in the order of its labels.
-ReturnedRow: TypeAlias = tuple[Any, ...]
+#: A tuple of the outputs that a step uses, in the order of its labels; or if it uses only one, that value itself.
+ReturnedRow: TypeAlias = Any
 
 
 class ResultError(Exception):
@@ -26,24 +26,25 @@ class ResultError(Exception):
 
 def outputs_getter(labels: Sequence[str]) -> Callable[[Mapping[str, Any]], ReturnedRow]:
     """The quickest function that makes a row of a dict. It raises KeyError if that lacks one of the labels."""
-    if len(labels) > 1:
-        return itemgetter(*labels)
     if not labels:
         return lambda _outputs: ()
-    (label,) = labels
-    return lambda outputs: (outputs[label],)
+    return itemgetter(*labels)
+
+
+def columns_of_rows(rows: Sequence[ReturnedRow], labels: Sequence[str]) -> ReturnedColumns:
+    """The rows that the `outputs_getter` of these labels made, as a list for each label."""
+    if len(labels) == 1:
+        return {labels[0]: list(rows)}
+    columns = {}
+    for place, label in enumerate(labels):
+        columns[label] = [row[place] for row in rows]
+    return columns
 
 
 def returned_rows(
     returned: Any, labels: Sequence[str], outputs_of: Callable[[Mapping[str, Any]], ReturnedRow]
 ) -> Sequence[ReturnedRow]:
     """What a row function returned, as rows. `outputs_of` is the `outputs_getter` of the labels."""
-    # This is called for each row, and most functions return one plain dict.
-    if type(returned) is dict:
-        try:
-            return (outputs_of(returned),)
-        except KeyError:
-            pass
     if returned is None:
         return []
     if _is_one_value(returned):

@@ -110,7 +110,12 @@ def _is_number(arrow_type: pa.DataType) -> bool:
 
 def row_cells(batch: pa.RecordBatch) -> list[tuple[str, ...]]:
     """The text of each value, row by row."""
-    columns = [map(_cell, column.to_pylist()) for column in batch.columns]
+    columns = []
+    for column in batch.columns:
+        if pa.types.is_timestamp(column.type):
+            # Every timestamp is in UTC. To give one its zone, Arrow would import pandas.
+            column = column.view(pa.timestamp(column.type.unit))
+        columns.append(map(_cell, column.to_pylist()))
     return list(zip(*columns, strict=True))
 
 
@@ -123,5 +128,4 @@ def _cell(value: object) -> str:
         return f"<{len(value):,} bytes>"
     if isinstance(value, bool):
         return str(value).lower()
-    # Every timestamp is in UTC.
-    return str(value).removesuffix("+00:00")
+    return str(value)
