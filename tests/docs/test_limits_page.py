@@ -1,4 +1,4 @@
-"""Each value in the table of limits is the one in the code."""
+"""Each value in the tables of limits is the one in the code."""
 
 import inspect
 import re
@@ -9,7 +9,7 @@ import flowkb
 from flowkb.web.limits import Limits
 
 PAGE = Path(__file__).parents[2] / "docs" / "limits.md"
-# In the order of the table.
+# In the order of the page.
 CONSTANTS = """
     kb.files:LARGEST_FILE relational.limits:LARGEST_SCRIPT,LARGEST_PDI_FILE
     kb.sources.cwl.reader:LARGEST_CWL_FILE kb.sources.cwl.parser:MOST_CWL_VALUES kb.sources.triples:LONGEST_STATEMENT
@@ -32,6 +32,7 @@ CONSTANTS = """
     connectors.downloads:_MOST_REDIRECTS,_LONGEST_WAIT
     connectors.formats.workbook_files:_LARGEST,_MOST_CELLS connectors.workbook_writer:_MOST_ROWS,_LONGEST_TEXT
     kb.dictionary.model:LONGEST_POSTGRES_NAME
+    connectors.drafts.file_series:_COMPARED_FILES connectors.drafts.profiles:_MOST_FETCHED_ROWS api.diffs:MOST_FEEDS
     server:seconds,worker_bytes,workers,requests,request_bytes,result_bytes,preview_rows,result_rows
 """
 
@@ -43,7 +44,7 @@ def value(place, name):
 
 
 def test_the_table_has_the_codes_values():
-    cells = [line.split("|")[3] for line in PAGE.read_text().splitlines() if line.startswith("| ")]
+    cells = [line.split("|")[2] for line in PAGE.read_text().splitlines() if line.startswith("| ")]
     stated = [
         int(n.replace(",", "")) * 10 ** (6 * bool(mb)) for n, mb in re.findall(r"([\d,]+)( MB)?", " ".join(cells))
     ]
