@@ -54,7 +54,7 @@ OF_ONE_ROW = {
     "ENDS_WITH(s, '-')": False, "CONTAINS(s, '%')": False, "REPLACE(s, '-', '')": "aba", "SPLIT_PART(s, '-', 2)": "b", "SPLIT_PART(s, '-', 9)": "",
     "REGEXP_EXTRACT(s, '(.)-(.)', 2)": "b", "REGEXP_EXTRACT(s, 'z')": "", "HASH(u)": int(md5("Straße 東京😀".encode()).hexdigest()[:15], 16),
     r"'it''s $x :y $1 \n'": r"it's $x :y $1 \n",
-    "CAPITALIZE('a bC  é')": "A BC  É", "CAPITALIZE(n)": None, "LPAD(s, i, '*')": "**a-b-a", "RPAD(s, 3, '*')": "a-b", "TO_INTEGER(e)": 12, "TO_INTEGER(CONCAT(h))": -2, "TO_INTEGER(s)": None,
+    "CAPITALIZE('a bC  é')": "A BC  É", "CAPITALIZE(n)": None, "LPAD(s, i, '*')": "**a-b-a", "RPAD(s, 3, '*')": "a-b", "TO_INTEGER(e)": 12, "TO_INTEGER('92233720368547758' || '07')": 2**63 - 1, "TO_INTEGER('92233720368547758' || '08')": None, "TO_INTEGER(CONCAT(h))": -2, "TO_INTEGER(s)": None,
     "TO_DOUBLE(CONCAT(x, 'e1'))": 27.0, "TO_DOUBLE(u)": None, "TRUNC(h)": -2.0, "ROUND_EVEN(h, 0)": -2.0, "ROUND_EVEN(h - 1, 0)": -4.0, "ROUND_EVEN(h / 20, 2)": -0.12, "ROUND_EVEN(x, 0)": 3.0,
     # Time
     "QUARTER(at)": 1, "DAY_OF_YEAR(at)": 91, "ISODOW(at)": 7, "ISODOW(day)": 3, "WEEK(day)": 5, "WEEK(ADD_DAYS(day, 334))": 1, "CURRENT_DATE > day": True, "CURRENT_TIMESTAMP > at": True,
