@@ -24,7 +24,8 @@ Reading a script starts at `importer.read`:
 
 Writing one starts at `exporter.write`, which lowers the flow and writes a statement for each relation that is left:
 
-- `printer.py` writes expressions, and `names.py` gives names that Pig allows.
+- `printer.py` writes expressions, after `corrections.py` has rewritten those that Pig would work out differently.
+  `names.py` gives names that Pig allows.
 - `files.py` chooses loaders and storers, and `cells.py` parses the cells that those cannot.
 
 Both directions find loaders and storers in the dictionary through `forms.py`.

@@ -7,7 +7,7 @@ for example, becomes:
     totals = FOREACH totals_groups GENERATE group AS rider, SUM(trips.seconds) AS total;
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from flowkb.kb.errors import InputError, listing
 from flowkb.kb.expressions.model import Call, Name, Term, names_in
@@ -17,6 +17,7 @@ from flowkb.relational.algebra import Algebra, carried
 from flowkb.relational.expressions.data_types import NUMBERS, TIMES, family_of
 from flowkb.relational.expressions.terms import all_of, call, cast
 from flowkb.relational.expressions.typed import UNKNOWN, Column, column
+from flowkb.relational.namespace import Namespace
 from flowkb.relational.operators.groups import Distinct, Group, Window
 from flowkb.relational.operators.joins import Join
 from flowkb.relational.operators.projections import Filter, Project
@@ -32,16 +33,15 @@ from flowkb.translators.layouts import Layout
 from flowkb.translators.lowering.lowerer import Lowerer
 from flowkb.translators.lowering.plain_form import plain_flow
 from flowkb.translators.originals import original
-from flowkb.translators.pig import cells, files
+from flowkb.translators.pig import cells, corrections, files
 from flowkb.translators.pig.names import PigNames
-from flowkb.translators.pig.printer import PigPrinter
+from flowkb.translators.pig.printer import LARGEST_INT, PigPrinter
 from flowkb.translators.pig.syntax import ENGINE, quoted
 from flowkb.translators.pig.type_rules import DOUBLE_AS_TEXT
 
 _LANGUAGE = "PigLatin"
 #: A list of so many characters has each item on a line of its own.
 _LONG_LIST = 80
-_LARGEST_INT = 2**31 - 1
 
 
 def write(flow: Flow, context: Context) -> str:
@@ -118,12 +118,12 @@ class _PigScriptWriter:
             case Filter():
                 return f"FILTER {inputs[0]} BY {self._value(all_of(relation.conditions), relation.columns).text}"
             case Distinct():
-                return f"DISTINCT {inputs[0]}"
+                return f"DISTINCT {self._keyed(relation.inputs[0], relation.columns, relation)}"
             case Limit():
-                suffix = "L" if relation.limit > _LARGEST_INT else ""
+                suffix = "L" if relation.limit > LARGEST_INT else ""
                 return f"LIMIT {inputs[0]} {relation.limit}{suffix}"
             case Sort():
-                return self._order(relation, inputs[0])
+                return self._order(relation)
             case SetOperation():
                 return "UNION " + ", ".join(self._unprefixed(rows, relation) for rows in relation.inputs)
             case Window():
@@ -131,9 +131,9 @@ class _PigScriptWriter:
             case Tokenize():
                 return self._tokenize(relation, inputs[0])
             case Join():
-                return self._join(relation, *inputs)
+                return self._join(relation)
             case Group():
-                return self._group(relation, inputs[0])
+                return self._group(relation)
         raise InputError(f"that language has no {relation.operation}.")
 
     def _step(self, relation: Relation, purpose: str, operator: str) -> str:
@@ -173,6 +173,16 @@ class _PigScriptWriter:
             return self._aliases[rows]
         return self._step(user, "rows", self._generate(rows, carried(rows.columns)))
 
+    def _keyed(
+        self, rows: Relation, keys: Iterable[str], user: Relation, added: Mapping[str, Term] | None = None
+    ) -> str:
+        """An alias for the rows and any `added` columns, in which Pig takes equal keys for equal."""
+        values = {key: corrections.comparable(key, rows.columns[key]) for key in keys}
+        values = {**carried(rows.columns), **values, **(added or {})}
+        if values == carried(rows.columns):
+            return self._aliases[rows]
+        return self._step(user, "keys", self._generate(rows, values))
+
     def _key(self, names: Sequence[str]) -> str:
         """One field, or several in brackets."""
         fields = ", ".join(map(self._fields.of, names))
@@ -209,7 +219,10 @@ class _PigScriptWriter:
         load = f"LOAD {self._path(scan)}\n    USING {loader}\n    AS ({schema})"
         if list(values.items()) == list(carried(loaded_types).items()):
             return load
-        return _foreach(self._step(scan, "file", load), self._items(values, loaded_types))
+        self._printer.rounds_text = False
+        items = self._items(values, loaded_types)
+        self._printer.rounds_text = True
+        return _foreach(self._step(scan, "file", load), items)
 
     def _sink(self, sink: Sink) -> None:
         if sink.operation == "TableOutput":
@@ -240,7 +253,9 @@ class _PigScriptWriter:
             alias = self._unprefixed(rows, sink)
         self._lines.append(f"STORE {alias} INTO {self._path(sink)}\n    USING {storer};")
 
-    def _order(self, sort: Sort, rows: str) -> str:
+    def _order(self, sort: Sort) -> str:
+        # Which rows tie matters only where a further key follows.
+        rows = self._keyed(sort.inputs[0], [key.column for key in sort.keys[:-1]], sort)
         keys = []
         for key in sort.keys:
             field = self._fields.of(key.column)
@@ -267,9 +282,9 @@ class _PigScriptWriter:
             items.append(f"{pieces} AS {field}:chararray" if name == tokenize.piece else f"{field} AS {field}")
         return _foreach(not_null, items)
 
-    def _join(self, join: Join, left: str, right: str) -> str:
+    def _join(self, join: Join) -> str:
         if not join.conditions:
-            return f"CROSS {left}, {right}"
+            return "CROSS " + ", ".join(self._aliases[rows] for rows in join.inputs)
         left_key = []
         right_key = []
         for condition in join.conditions:
@@ -278,12 +293,19 @@ class _PigScriptWriter:
                     right_key.append(name)
                 else:
                     left_key.append(name)
+        left = self._keyed(join.inputs[0], left_key, join)
+        right = self._keyed(join.inputs[1], right_key, join)
         outer = "" if join.kind == "inner" else f" {join.kind.upper()} OUTER"
         return f"JOIN {left} BY {self._key(left_key)}{outer}, {right} BY {self._key(right_key)}"
 
-    def _group(self, group: Group, rows: str) -> str:
+    def _group(self, group: Group) -> str:
         """A GROUP, and a FOREACH that aggregates its bags."""
         keys = group.keys
+        aggregates, added = _for_pig(group)
+        rows = self._keyed(group.inputs[0], keys, group, added)
+        columns = dict(group.inputs[0].columns)
+        for name, term in added.items():
+            columns[name] = self._value(term, columns).data_type
         items = []
         if keys:
             groups = self._step(group, "groups", f"GROUP {rows} BY {self._key(keys)}")
@@ -293,13 +315,13 @@ class _PigScriptWriter:
             groups = self._step(group, "groups", f"COGROUP {rows} ALL, {self._one_row(group)} ALL")
         self._printer.bag = rows
         nested = []
-        for name, aggregate in group.values.items():
+        for name, aggregate in aggregates.items():
             bag = rows
             if isinstance(aggregate, Call) and aggregate.function == "COUNT_DISTINCT":
                 bag = self._alias_names.new("different")
                 aggregate = call("COUNT", *aggregate.arguments)
                 nested.append(f"    {bag} = DISTINCT {rows}.{self._key(names_in(aggregate))};\n")
-            value = self._value(aggregate, group.inputs[0].columns, field_prefix=f"{bag}.")
+            value = self._value(aggregate, columns, field_prefix=f"{bag}.")
             items.append(self._named(value.text, name))
         if nested:
             return f"FOREACH {groups} {{\n{''.join(nested)}    GENERATE{_listed(items)};\n}}"
@@ -318,6 +340,26 @@ class _PigScriptWriter:
         loader = files.line_loader(self._context.dictionary)
         lines = self._step(group, "lines", f"LOAD {self._path(source)} USING {loader} AS (line:chararray)")
         return self._step(group, "always", f"LIMIT {lines} 1")
+
+
+def _for_pig(group: Group) -> tuple[dict[str, Term], dict[str, Term]]:
+    """The group's aggregates as Pig must take them, and the columns that have to be added to its input for that."""
+    columns = group.inputs[0].columns
+    taken = Namespace([*columns, *group.columns])
+    aggregates = dict(group.values)
+    added = {}
+    for name, aggregate in group.values.items():
+        if not isinstance(aggregate, Call) or len(aggregate.arguments) != 1:
+            continue
+        (argument,) = names_in(aggregate)
+        value = corrections.aggregated_value(aggregate, columns[argument])
+        if value != Name(argument):
+            stand_in = taken.new(f"{argument}_value")
+            added[stand_in] = value
+            aggregates[name] = call(aggregate.function, Name(stand_in))
+            if group.columns[name] == "boolean":
+                aggregates[name] = cast(aggregates[name], "boolean")
+    return aggregates, added
 
 
 def _field_names(relations: Sequence[Relation]) -> PigNames:

@@ -145,6 +145,9 @@ class PigExpressionReader:
                 raise fault(node, "only a function can be called.")
         dotted_name = ".".join(map(str, function.scan_values(lambda _token: True)))
         name = calls.function_called(self._frame.scope, dotted_name)
+        if name == "ToDate" and (time := _time_in_milliseconds(arguments)):
+            # That moves a time into the script's zone, and a flow's times are all in one.
+            return typed_as(self._frame, self.scalar(time), "timestamp")
         return calls.called(self._frame, name, self.fields(*arguments.children))
 
     def _cast(self, _node: ParseNode, data_type: ParseNode, operand: ParseNode) -> PigField:
@@ -254,3 +257,13 @@ class PigExpressionReader:
         "choice": _choice,
         "case": _case,
     }
+
+
+def _time_in_milliseconds(arguments: ParseNode) -> ParseNode | None:
+    """The `time` of arguments that are just `(ToMilliSeconds(time))`."""
+    if len(arguments.children) != 1 or arguments.children[0].data != "call":
+        return None
+    function, inner = arguments.children[0].children
+    if function.children == ["ToMilliSeconds"] and len(inner.children) == 1:
+        return inner.children[0]
+    return None

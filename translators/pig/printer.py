@@ -7,20 +7,22 @@ for a null test, where xLM's IF takes that for false. And a bigdecimal has no fi
 import re
 from collections.abc import Callable
 from datetime import datetime
+from decimal import Decimal
 
 from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.dictionary.model import AGGREGATE, Entry
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Call, Constant, Term
-from flowkb.relational.expressions.data_types import TIMES, family_of, scale_of
+from flowkb.relational.expressions.data_types import MOST_DIGITS, TIMES, family_of, scale_of
 from flowkb.relational.expressions.terms import call, formula, text
-from flowkb.relational.expressions.typed import UNKNOWN, Cast, Column, Literal, Typed, cast_of
+from flowkb.relational.expressions.typed import UNKNOWN, Application, Cast, Column, Literal, Typed, cast_of
 from flowkb.relational.expressions.typer import Resolver, Typer
 from flowkb.relational.sql.dialects import Dialect
 from flowkb.relational.sql.expression_printer import ExpressionPrinter
-from flowkb.relational.sql.fragments import Filled, Fragment
+from flowkb.relational.sql.fragments import Filled, Fragment, fill
 from flowkb.translators.java_patterns import replacement_to_java, to_java
-from flowkb.translators.patterns import like_pattern, pattern_for, replacement_for
+from flowkb.translators.patterns import ANY_CHARACTER, like_pattern, pattern_for, replacement_for
+from flowkb.translators.pig.corrections import corrected
 from flowkb.translators.pig.syntax import ENGINE, quoted
 
 _LOGIC = ("AND", "OR", "NOT")
@@ -34,8 +36,12 @@ _NEEDING_VALUES = {
 _STARTS = {"year": (4, "-01-01"), "month": (7, "-01"), "day": (10, "")}
 #: Java writes a smaller decimal with an exponent.
 _MOST_PLAIN_PLACES = 6
-#: A text, to be passed over, or a sum of constants that a template casts to an int.
-_CONSTANT_INT = re.compile(r"'(?:[^'\\]|\\.)*'|\(int\)(?:(\d{1,9}L)|\((\d{1,8}L(?: [+-] \d{1,8}L)*)\))")
+#: A text, to be passed over, or a constant that a template casts to an int.
+_CONSTANT_INT = re.compile(r"'(?:[^'\\]|\\.)*'|\(int\)(\d{1,9})L")
+#: The bigdecimal $1 rounded to a multiple of $3, of which $2 is the inverse. ROUND_TO keeps only a double's digits.
+_ROUNDED = "(bigdecimal)(biginteger)(($1 * $2) + ($1 < 0BD ? -0.5BD : 0.5BD)) * $3"
+#: No text in Java is longer, and no regular expression may count further.
+LARGEST_INT = 2**31 - 1
 
 
 class PigTyper(Typer):
@@ -57,6 +63,8 @@ class PigPrinter(ExpressionPrinter):
         self.has_times = False
         #: Whether a double has been made text, since this was last cleared.
         self.prints_double = False
+        #: Whether a text that is cast to a decimal may have more places than that. A file's cell may not.
+        self.rounds_text = True
         #: For the text of each condition, that of one which is false where it is null.
         self._never_null: dict[str, str] = {}
 
@@ -103,7 +111,7 @@ class PigPrinter(ExpressionPrinter):
         if data_type in TIMES:
             if datetime.fromisoformat(written).microsecond % 1000:
                 raise InputError(f"Pig's times have only milliseconds, so they cannot hold {written!r}.")
-            return Fragment(f"ToDate({quoted(written.replace(' ', 'T'))})", data_type, written)
+            return Fragment(f"ToDate({quoted(value.plain_text.replace(' ', 'T'))})", data_type, written)
         numeral = _numeral(written, value.family)
         if numeral is None:
             return super()._literal(value)
@@ -112,14 +120,34 @@ class PigPrinter(ExpressionPrinter):
     def _conversion(self, value: Cast) -> Fragment:
         """A bigdecimal has any number of places, so a cast to fewer is a rounding."""
         operand, data_type = value.operand, value.data_type
-        if value.family == "decimal" and operand.family in ("decimal", "double"):
-            if operand.family == "double" or scale_of(operand.data_type) > scale_of(data_type):
-                operand = self.typer.call("ROUND", operand, self.typer.literal(str(scale_of(data_type)), "integer"))
-            if operand.family == "decimal":
-                return self.print(operand)._replace(data_type=data_type)
+        if value.family == "decimal":
+            return self._as_places(self.print(operand), data_type)
         if data_type == "string" and operand.family == "decimal" and not isinstance(value, _PlainCast):
             return self.print(self._with_its_places(operand))
         return self.cast(self.print(operand), data_type)
+
+    def _as_places(self, value: Fragment, data_type: str) -> Fragment:
+        """The value as a bigdecimal with no more places than the data type has."""
+        places = scale_of(data_type)
+        if value.family == "double":
+            # Like a flow's cast, this rounds the digits that the double is printed with.
+            return self.cast(value._replace(text=f"ROUND_TO({value.text}, {places}, 4)", is_compound=False), data_type)
+        if value.family == "decimal":
+            is_finer = scale_of(value.data_type) > places
+            return self._rounded(value, places, data_type) if is_finer else value._replace(data_type=data_type)
+        number = self.cast(value, data_type)
+        return self._rounded(number, places, data_type) if value.family == "string" and self.rounds_text else number
+
+    def _rounded(self, number: Fragment, places: int, data_type: str) -> Fragment:
+        """A bigdecimal or a long, rounded with all its digits."""
+        if number.family == "integer" and places >= 0:
+            return number
+        inverse = self.constant(format(Decimal(10) ** places, "f"), "decimal")
+        unit = self.constant(format(Decimal(10) ** -places, "f"), "decimal")
+        written = fill(_ROUNDED, [self._as_decimal(number), inverse, unit]).text
+        if data_type == "integer":
+            written = f"(long)({written})"
+        return Fragment(written, data_type, is_compound=True)
 
     def _with_its_places(self, number: Typed) -> Typed:
         """A decimal as text. A bigdecimal may have fewer zeros at its end than its type has, or more."""
@@ -130,6 +158,14 @@ class PigPrinter(ExpressionPrinter):
         as_text = _PlainCast(**vars(cast_of(padded, "string")))
         surplus, kept = (f"([.][0-9]{{{places}}})0+$", r"\1") if places else ("[.]0+$", "")
         return typer.call("REGEXP_REPLACE", as_text, typer.literal(surplus, "string"), typer.literal(kept, "string"))
+
+    def _application(self, value: Application) -> Fragment:
+        if value.function.name == "ROUND" and value.family in ("integer", "decimal"):
+            number, *places = value.arguments
+            written = places[0].constant if places else "0"
+            if written is not None and abs(int(written)) <= MOST_DIGITS:
+                return self._rounded(self.print(number), int(written), value.data_type)
+        return super()._application(corrected(value, self.typer))
 
     def _widened(self, operand: Fragment, data_type: str) -> Fragment:
         return operand
@@ -145,8 +181,10 @@ class PigPrinter(ExpressionPrinter):
 
     def _call_text(self, function: Entry, arguments: list[Fragment]) -> Filled:
         arguments = self._pig_arguments(function, arguments)
+        if function.name == "SUBSTRING" and all(argument.constant for argument in arguments[1:]):
+            return _substring(*arguments)
         filled = super()._call_text(function, arguments)
-        written = _CONSTANT_INT.sub(_folded, filled.text)
+        written = _CONSTANT_INT.sub(lambda found: found[1] or found[0], filled.text)
         self._note_condition(function.name, written, arguments)
         return filled._replace(text=written)
 
@@ -160,6 +198,8 @@ class PigPrinter(ExpressionPrinter):
             arguments[0] = given[0]._replace(text=self._false_for_null(given[0]), is_compound=False)
         if any(argument.family == "decimal" for argument in arguments) and function.name not in ("ROUND", "CAST"):
             arguments = [self._as_decimal(argument) for argument in arguments]
+        if function.name == "MATCHES" and _may_be_misread(arguments[1].constant):
+            arguments[1] = self.constant(f"(?:{arguments[1].constant})", "string")
         if function.name in ("MATCHES", "REGEXP_REPLACE", "REGEXP_EXTRACT"):
             arguments[1] = self.pattern(arguments[1])
         if function.name == "REGEXP_REPLACE":
@@ -214,6 +254,9 @@ def _failing_cases(function: str, arguments: list[Fragment]) -> list[str]:
         # Only a cast to or from a time calls a function.
         has_time = any(argument.family in TIMES for argument in arguments)
         at_risk = arguments[:1] if has_time else []
+    elif function == "SUBSTRING":
+        # The places become a pattern, which must not be null.
+        at_risk = arguments[1:]
     else:
         at_risk = arguments if function in _NEEDING_VALUES else []
     return [f"{argument.bracketed} IS NULL" for argument in at_risk if argument.constant is None]
@@ -230,9 +273,23 @@ def _numeral(written: str, family: str) -> str | None:
     return written.lower() if family == "boolean" else None
 
 
-def _folded(found: re.Match[str]) -> str:
-    numbers = re.findall(r"-?\d+", (found[1] or found[2] or "").replace(" ", ""))
-    return str(sum(map(int, numbers))) if numbers else found[0]
+def _substring(whole: Fragment, start: Fragment, length: Fragment | None = None) -> Filled:
+    """SUBSTRING between constant places: the dictionary's template, with its pattern as one constant."""
+    skipped = min(int(start.constant or 1) - 1, LARGEST_INT)
+    taken = int(length.constant or 0) if length else LARGEST_INT
+    before = f".{{0,{skipped}}}" if skipped else ""
+    piece = f".{{0,{taken}}}" if taken < LARGEST_INT else ".*"
+    return Filled(f"REGEX_EXTRACT({whole.text}, '(?s){before}({piece})', 1)", is_compound=False)
+
+
+def _may_be_misread(pattern: str | None) -> bool:
+    """Whether MATCHES may give a constant pattern to a library other than Java's, in which it means something else.
+
+    There a double quote starts plain text, and `\\t` is a letter. A pattern with `(?` or `\\s` goes to Java.
+    """
+    if not pattern or pattern.startswith("(?") or ANY_CHARACTER in pattern:
+        return False
+    return any(character in pattern for character in '"\\.|(')
 
 
 def _constant_text(term: Term) -> str | None:

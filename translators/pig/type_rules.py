@@ -47,6 +47,8 @@ def converted(frame: RowFrame, value: Scalar, data_type: str) -> Scalar:
         return Scalar(value.term)
     if value.term == NULL:
         return Scalar(literal(None, data_type))
+    if data_type == DECIMAL and (whole := _truncated_decimal(frame, value.term)):
+        return Scalar(cast(whole, "decimal(38,0)"))
     if data_type == DECIMAL and own_type == "integer":
         return Scalar(cast(value.term, "decimal(38,0)"))
     if data_type == DECIMAL and family_of(own_type) == "decimal":
@@ -57,6 +59,14 @@ def converted(frame: RowFrame, value: Scalar, data_type: str) -> Scalar:
     function = f"({_pig_name(dictionary, data_type)})"
     special = read_call(dictionary, ENGINE, function, [value.term], [family_of(own_type)])
     return Scalar(special or cast(value.term, data_type))
+
+
+def _truncated_decimal(frame: RowFrame, term: Term) -> Term | None:
+    """The whole decimal that the term casts to an integer, if it does. A biginteger may not fit a flow's integer."""
+    match term:
+        case Call("CAST", (Call("TRUNC") as whole, _)) if frame.family_of(whole) == "decimal":
+            return whole if frame.family_of(term) == "integer" else None
+    return None
 
 
 def typed_as(frame: RowFrame, value: Scalar, data_type: str) -> Scalar:
