@@ -11,13 +11,17 @@ a row for each line.
 The traversals here are written by hand, since a plain `kb plan` does not import networkx.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from functools import cache
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from flowkb.planner.assembly.stages import Bindings, PlanStage, TupleField
 from flowkb.planner.clock import tick
 from flowkb.reasoner.subsumption import Subsumption
+
+#: Pairs of fields that are equal in every row.
+_Equalities: TypeAlias = list[tuple[TupleField, TupleField]]
 
 
 class PickedRows(NamedTuple):
@@ -39,9 +43,11 @@ class Grain:
 
     def __init__(self, last: PlanStage, subsumption: Subsumption) -> None:
         tick()
-        self._subsumption = subsumption
+        self._can_be_equal = cache(subsumption.can_be_equal)
         self.stages = last.since_cleared()
         self.origins = [stage for stage in self.stages if stage.has_own_rows]
+        #: The stages that only add fields to the rows that they receive.
+        self._functions = [stage for stage in self.stages if stage.adds and not stage.has_own_rows]
         self._by_id = {stage.id: stage for stage in self.stages}
 
     def stage_of(self, field: TupleField) -> PlanStage:
@@ -56,31 +62,39 @@ class Grain:
 
     def undetermined_by(self, start: PlanStage, bound: Bindings) -> list[PlanStage]:
         """The origins that may have several rows for one row of `start`."""
-        return self._follow({start}, set(), bound).undetermined
+        return self._follow({start}, set(), self._equalities(bound), bound).undetermined
 
     def picked_by(self, fields: Iterable[TupleField], bound: Bindings) -> PickedRows:
         """The rows that one value for each of the fields picks."""
-        return self._follow(set(), set(fields), bound)
+        return self._follow(set(), set(fields), self._equalities(bound), bound)
 
     def many_with_many(self, bound: Bindings) -> tuple[PlanStage, PlanStage] | None:
         """If the keys show that no origin determines all the others: the two that come nearest to it."""
         if len(self.origins) < 2 or any(origin.multiplies for origin in self.origins):
             return None
+        equalities = self._equalities(bound)
         undetermined = {}
+        # An origin that an earlier one determines can come no nearer than that one, and need not be followed.
+        passed_over: set[PlanStage] = set()
         for origin in self.origins:
-            undetermined[origin] = self.undetermined_by(origin, bound)
+            if origin in passed_over:
+                continue
+            undetermined[origin] = self._follow({origin}, set(), equalities, bound).undetermined
             if not undetermined[origin]:
                 return None
+            passed_over |= set(self.origins).difference(undetermined[origin])
 
         def shortfall(origin: PlanStage) -> int:
             return len(undetermined[origin])
 
         best = min(undetermined, key=shortfall)
-        return best, min(undetermined[best], key=shortfall)
+        rivals = [origin for origin in undetermined[best] if origin in undetermined]
+        return best, min(rivals, key=shortfall)
 
-    def _follow(self, known_rows: set[PlanStage], known_fields: set[TupleField], bound: Bindings) -> PickedRows:
+    def _follow(
+        self, known_rows: set[PlanStage], known_fields: set[TupleField], equalities: _Equalities, bound: Bindings
+    ) -> PickedRows:
         """Add to what is known until nothing more follows."""
-        equalities = list(self._equalities(bound))
         picked = PickedRows(None, False, [])
         while True:
             self._add_consequences(known_rows, known_fields, equalities, bound)
@@ -94,22 +108,19 @@ class Grain:
             known_rows.add(origin)
 
     def _add_consequences(
-        self,
-        known_rows: set[PlanStage],
-        known_fields: set[TupleField],
-        equalities: list[tuple[TupleField, TupleField]],
-        bound: Bindings,
+        self, known_rows: set[PlanStage], known_fields: set[TupleField], equalities: _Equalities, bound: Bindings
     ) -> None:
         """Add all that follows with no key: a row's fields, a function's results, and the other side of a join."""
         while True:
             known_before = len(known_rows) + len(known_fields)
-            for stage in self.stages:
-                if stage in known_rows:
-                    known_fields.update(stage.adds)
+            for origin in list(known_rows):
+                known_fields.update(origin.adds)
+                if origin.upstream:
                     # A row that a step has multiplied still comes from just one row of its input.
-                    known_rows.update(earlier for earlier in self._stages_behind(stage, bound) if earlier.has_own_rows)
-                elif not stage.has_own_rows and _has_known_inputs(stage, known_fields, bound):
-                    known_fields.update(stage.adds)
+                    known_rows.update(earlier for earlier in self._stages_behind(origin, bound) if earlier.has_own_rows)
+            for function in self._functions:
+                if _has_known_inputs(function, known_fields, bound):
+                    known_fields.update(function.adds)
             for one, other in equalities:
                 if one in known_fields or other in known_fields:
                     known_fields.update((one, other))
@@ -131,14 +142,16 @@ class Grain:
                     found.add(earlier)
         return found
 
-    def _equalities(self, bound: Bindings) -> Iterator[tuple[TupleField, TupleField]]:
-        """The pairs of fields that are equal in every row: the keys of the joins."""
+    def _equalities(self, bound: Bindings) -> _Equalities:
+        """The keys of the joins."""
+        equalities = []
         for stage in self.stages:
             for pair in stage.joined_on(bound):
                 tick()
                 for left, right in product(stage.may_take(pair.left, bound), stage.may_take(pair.right, bound)):
-                    if self._subsumption.can_be_equal(left.type, right.type):
-                        yield left, right
+                    if self._can_be_equal(left.type, right.type):
+                        equalities.append((left, right))
+        return equalities
 
     def _first_doubtful(
         self, unknown: list[PlanStage], known_fields: set[TupleField], bound: Bindings
@@ -148,6 +161,8 @@ class Grain:
         A key says nothing of a value that a function made from it, and an origin with no key says nothing at all.
         """
         candidates = [origin for origin in unknown if not origin.multiplies]
+        if not self._functions:
+            candidates = [origin for origin in candidates if not origin.keys]
         if not candidates:
             return None
         for stage in self.stages:
