@@ -26,9 +26,12 @@ from flowkb.planner.search.tuples import Tuples
 
 #: With fewer steps than this, the solver is given them all at once.
 _FEW_STEPS = 250
-#: After this many offers that cannot be arranged, it is given each branch, unless there are more starts than this.
-_MANY_SHORTFALLS = 2
+#: With no more starts than this, offers that cannot be arranged lead to a program that has each branch.
 _FEW_STARTS = 12
+#: That takes this many such offers.
+_MANY_SHORTFALLS = 4
+#: It takes ten times as many before the first plan, or with no more steps than this.
+_VERY_FEW_STEPS = 40
 
 
 class FoundRoute(NamedTuple):
@@ -213,11 +216,20 @@ class _Search:
                 yield arranged
                 continue
             shortfalls += 1
-            if shortfalls == _MANY_SHORTFALLS and 1 < relaxation.start_count <= _FEW_STARTS:
+            if self._is_time_for_branches(relaxation, shortfalls, len(steps)):
                 relaxation = Relaxation(self._task, actions, limit, by_branches=True)
                 already_forbidden = 0
             for landmark in self._arranger.landmarks(stock, arranged, steps):
                 relaxation.require_one_of(landmark)
+
+    def _is_time_for_branches(self, relaxation: Relaxation, shortfalls: int, step_count: int) -> bool:
+        """Whether so many offers have failed that the larger program is worth it."""
+        if relaxation.by_branches or not 1 < relaxation.start_count <= _FEW_STARTS:
+            return False
+        if not self.given or step_count <= _VERY_FEW_STEPS:
+            # It gains little here. And it breaks ties in another way, where users may have picked a plan by its rank.
+            return shortfalls >= 10 * _MANY_SHORTFALLS
+        return shortfalls >= _MANY_SHORTFALLS
 
     def _cost(self, stock: Mapping[int, int]) -> int:
         return sum(self._task.costs[step] * count for step, count in stock.items())

@@ -16,13 +16,14 @@ Stable models are well founded, so no step can be justified by its own outputs.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
 import clingo
 
 from flowkb.planner.clock import tick
 from flowkb.planner.search.branch_constraints import encode_branches
+from flowkb.planner.search.chains import contract_chains
 from flowkb.planner.search.join_constraints import AppliedAction, encode_joins
 from flowkb.planner.search.task import Task
 
@@ -37,28 +38,37 @@ class Relaxation:
         """No multiset that costs more than `limit` is offered. `by_branches` is nearer the truth, but far larger."""
         self._task = task
         self._actions = [task.actions[number] for number in actions]
+        self._limit = limit
+        self.by_branches = by_branches
         self.start_count = len({action.step for action in self._actions if not action.needs})
+        #: For each step of a chain, all its steps. They share their atoms.
+        self._chains: dict[int, list[int]] = {}
+        if by_branches:
+            self._actions, self._chains = contract_chains(task, self._actions)
         # Equivalence preprocessing has given wrong answers in incremental solving (clasp issues 33 and 98).
-        options = ["--opt-strategy=usc", "--models=0", "--eq=0"]
-        if limit < math.inf:
-            options.append(f"--opt-mode=opt,{limit:.0f}")
-        self._control = clingo.Control(options, message_limit=0)
+        self._control = clingo.Control(["--opt-strategy=usc", "--models=0", "--eq=0"], message_limit=0)
         #: By step and count, the atom that says that the step is taken at least so many times.
         self._taken: dict[tuple[int, int], int] = {}
         with self._control.backend() as backend:
-            self._encode(backend, by_branches)
+            self._encode(backend)
 
     def cheapest(self) -> dict[int, int] | None:
-        """How often each step is taken in a cheapest multiset, or None if the constraints leave none."""
+        """How often each step is taken in a cheapest multiset, or None once none is left within the limit."""
         best: dict[int, int] | None = None
 
         def keep(model: clingo.Model) -> None:
             # Each model is cheaper than the last. A step's higher counts come later, and replace its lower ones.
             nonlocal best
-            best = {step: count for (step, count), atom in self._taken.items() if model.is_true(atom)}
+            if sum(model.cost) <= self._limit:
+                best = {step: count for (step, count), atom in self._taken.items() if model.is_true(atom)}
+
+        def stop_past_the_limit(lower_bound: Sequence[int]) -> None:
+            # clingo is not told the limit, which would steer it: the order of ties must not depend on what is wanted.
+            if sum(lower_bound) > self._limit:
+                self._control.interrupt()
 
         # Solving in the background lets a time limit or Ctrl-C stop it.
-        with self._control.solve(on_model=keep, async_=True) as solving:
+        with self._control.solve(on_model=keep, on_unsat=stop_past_the_limit, async_=True) as solving:
             while not solving.wait(_POLL_SECONDS):
                 tick()
         return best
@@ -81,11 +91,13 @@ class Relaxation:
                 body.append(self._taken_atom(backend, step, count - 1))
             atom = backend.add_atom()
             backend.add_rule([atom], body, choice=True)
-            backend.add_minimize(0, [(atom, self._task.costs[step])])
-            self._taken[step, count] = atom
+            chain = self._chains.get(step, [step])
+            backend.add_minimize(0, [(atom, sum(self._task.costs[link] for link in chain))])
+            for link in chain:
+                self._taken[link, count] = atom
         return self._taken[step, count]
 
-    def _encode(self, backend: clingo.Backend, by_branches: bool) -> None:
+    def _encode(self, backend: clingo.Backend) -> None:
         task = self._task
         holds: dict[int, int] = defaultdict(backend.add_atom)
         applied = []
@@ -104,7 +116,7 @@ class Relaxation:
             backend.add_rule([ended], [holds[fact] for fact in ending.needs])
         backend.add_rule([], [-ended])
 
-        if by_branches:
+        if self.by_branches:
             encode_branches(backend, task, self._actions, partial(self._taken_atom, backend))
         elif self.start_count > 1:
             encode_joins(backend, task, applied, partial(self._taken_atom, backend))

@@ -16,7 +16,7 @@ first steps that it gives are just those of the cheapest plans.
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import count
 from typing import NamedTuple
 
@@ -30,23 +30,28 @@ _WORK_PER_STEP = 200
 _SHORT = 100
 
 
-class _OpenFact(NamedTuple):
-    """A fact that a derivation has yet to provide."""
-
-    fact: int
-    #: The facts that are being made from it. It cannot be made from one of those in turn.
-    serves: frozenset[int] = frozenset()
-
-
 class _Derivation(NamedTuple):
-    """A derivation, which is complete once no fact is open. The last that was opened is provided first."""
+    """A derivation, which is complete once no fact is open."""
 
-    open_facts: tuple[_OpenFact, ...]
+    #: The facts that it has yet to provide.
+    open_facts: tuple[int, ...]
     steps: frozenset[int] = frozenset()
     cost: int = 0
     terminals: Terminals = ()
-    #: The facts for which a step or the core has been chosen.
-    provided: frozenset[int] = frozenset()
+    #: For each fact that it provides, those that the fact is made from. A terminal has none.
+    made_from: Mapping[int, tuple[int, ...]] = {}
+
+    def made_with(self, fact: int) -> set[int]:
+        """The fact, and all that are being made from it. It cannot be made from one of those in turn."""
+        found = {fact}
+        pending = [fact]
+        while pending:
+            earlier = pending.pop()
+            for later, needs in self.made_from.items():
+                if earlier in needs and later not in found:
+                    found.add(later)
+                    pending.append(later)
+        return found
 
 
 class _Level(NamedTuple):
@@ -133,7 +138,7 @@ class _Derivations:
         self._heap: list[tuple[float, int, _Derivation]] = []
         self._arrivals = count()
         for ending in task.endings:
-            self._push(0, _Derivation(tuple(map(_OpenFact, ending.needs))))
+            self._push(0, _Derivation(ending.needs))
         #: How many derivations have been looked at.
         self.work = 0
 
@@ -163,20 +168,18 @@ class _Derivations:
             heapq.heappush(self._heap, (bound, next(self._arrivals), derivation))
 
     def _ways_to_provide(self, derivation: _Derivation) -> Iterator[_Derivation]:
-        """The derivation with its last open fact provided, in each way."""
-        open_facts, steps, cost, terminals, provided = derivation
-        fact, serves = open_facts[-1]
-        rest = open_facts[:-1]
-        if fact in provided:
-            yield _Derivation(rest, steps, cost, terminals, provided)
-            return
-        provided = provided | {fact}
+        """The derivation with one more open fact provided, in each way."""
+        open_facts, steps, cost, terminals, made_from = derivation
+        # The fact with the fewest ways goes first. It brings in a terminal soonest, and most of a bound is their tree.
+        fact = min(reversed(open_facts), key=lambda fact: len(self._givers.get(fact, ())))
+        rest = tuple(other for other in open_facts if other != fact)
         if fact in self._trees.givers:
-            yield _Derivation(rest, steps, cost, self._trees.with_terminal(terminals, fact), provided)
+            yield _Derivation(rest, steps, cost, self._trees.with_terminal(terminals, fact), {**made_from, fact: ()})
 
-        serves = serves | {fact}
+        later_facts = derivation.made_with(fact)
         for action in self._givers.get(fact, ()):
-            if serves.isdisjoint(action.needs):
-                opened = [_OpenFact(need, serves) for need in action.needs]
-                added_cost = 0 if action.step in steps else self._costs[action.step]
-                yield _Derivation((*rest, *opened), steps | {action.step}, cost + added_cost, terminals, provided)
+            if later_facts.isdisjoint(action.needs):
+                still_open = (*rest, *(need for need in action.needs if need not in made_from))
+                new_cost = cost if action.step in steps else cost + self._costs[action.step]
+                new_made_from = {**made_from, fact: action.needs}
+                yield _Derivation(still_open, steps | {action.step}, new_cost, terminals, new_made_from)

@@ -30,9 +30,24 @@ def random_tables(seed):
         gives = chance.sample(keys if chance.random() < rare else columns, chance.choice([1, 1, 2]))
         port = (0, step % 2) if chance.random() < rare else None
         actions.append(Action(step, tuple(needs), tuple(gives), clears=chance.random() < rare, port=port))
+    if seed % 3 == 0:
+        actions = with_chains(actions, chance)
     costs = [chance.choice([1, 1, 2]) + (not action.needs) for action in actions]
     ending = Action(-1, tuple(chance.sample(columns, chance.randint(2, 4))), ())
     return Task(tuple(actions), tuple(costs), (ending,), ((1, 1), (2, 2), (3, 3), (4, 4), (4, 5)))
+
+
+def with_chains(actions, chance):
+    """The actions, with the outputs of some steps put at the end of a chain of new ones."""
+    actions = list(actions)
+    for number, action in list(enumerate(actions)):
+        while action.needs and chance.random() < 0.4:
+            between = 100 + len(actions)
+            actions[number] = action._replace(gives=(between,))
+            number = len(actions)
+            action = Action(number, (between,), action.gives)
+            actions.append(action)
+    return actions
 
 
 def cheap_plans(task, ties_only=False):
@@ -51,12 +66,12 @@ def test_tree_bounds_and_written_out_branches_change_no_list(seed, monkeypatch):
     expected = sorted(cheap_plans(task))
 
     monkeypatch.setattr(enumeration, "_FEW_STARTS", 12)
-    monkeypatch.setattr(enumeration, "_MANY_SHORTFALLS", 1)
+    monkeypatch.setattr(enumeration, "_MANY_SHORTFALLS", 0)
     monkeypatch.setattr(enumeration, "_FEW_STEPS", 8 if seed % 5 else 250)
     found = cheap_plans(task)
     assert sorted(found) == expected
     assert [cost for cost, _ in found] == [cost for cost, _ in expected]
-    assert sorted(cheap_plans(task, ties_only=True)) == [plan for plan in expected if plan[0] == expected[0][0]]
+    assert cheap_plans(task, ties_only=True) == [plan for plan in found if plan[0] == found[0][0]]
 
 
 def test_among_many_tables_the_first_shortlist_is_the_cheapest_plan():
