@@ -14,7 +14,7 @@ from operator import index
 from typing import TYPE_CHECKING, Any
 
 from flowkb.api.arguments import File, NameList, as_list, as_texts
-from flowkb.api.errors import ChoiceError, MeaningError
+from flowkb.api.errors import ChoiceError
 from flowkb.api.goals.constraint_reader import read_constraints
 from flowkb.api.goals.context import PlanContext
 from flowkb.api.goals.plain_answers import plain_answer
@@ -203,12 +203,15 @@ def assemble(
 
     The arguments add to those that it was planned with. An open choice raises ChoiceError, unless
     `auto_bind` takes the nearest field; the flow then records that it did. A question with several meanings raises
-    MeaningError, unless it was planned with `pick`. The flow records the question and these choices, for `replan`.
+    MeaningError, unless it was planned with `pick`, or only one of its meanings has the fields in `bind`. The flow
+    records the question and these choices, for `replan`.
     """
     if not isinstance(plan, Plan):
         raise TypeError(f"assemble takes one of an answer's plans, such as answer.plans[0], not {type(plan).__name__}.")
     if plan._rivals:
-        raise MeaningError(plan._rivals)
+        from flowkb.api.goals.question_answers import meaning_with
+
+        plan = meaning_with(bind or {}, plan._rivals)
     context = plan._context
     context = context._replace(
         bind=context.bind | dict(bind or {}),

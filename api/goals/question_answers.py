@@ -1,6 +1,7 @@
 """The answer for a question, and the flow of one of its plans."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -90,6 +91,20 @@ def assemble_question(plan: QuestionPlan, context: PlanContext, auto_bind: bool,
         raise ChoiceError(sink_inputs.choices)
     knowledge, request = context.knowledge, context.request
     return question_flow(knowledge, request, plan, bound.options, sink_inputs.subjects, context.root, created)
+
+
+def meaning_with(bind: Mapping[str, str], rivals: tuple[Plan, ...]) -> Plan:
+    """The one meaning of a question that has the fields in `bind`. If they do not settle it, MeaningError is raised."""
+    agreeing = []
+    for rival in rivals:
+        if bind and isinstance(rival._found, QuestionPlan):
+            bound = BoundQuestion(rival._found, rival._context)
+            if all(bound.agrees_with(key, value) for key, value in bind.items()):
+                agreeing.append(rival)
+    # A list that was cut short may lack another that agrees.
+    if len(agreeing) != 1 or len(rivals) == MOST_TO_CHOOSE_FROM:
+        raise MeaningError(rivals)
+    return agreeing[0]
 
 
 def _agreeing(plans: list[BoundQuestion], context: PlanContext) -> list[BoundQuestion]:

@@ -148,6 +148,7 @@ class Outline:
             TupleField(step=name, label=label, type=output, place=len(self.stages))
             for label, output in producer.outputs.items()
         )
+        stage.role = _role_of(outline, step)
         outline.stages[step] = stage
         return stage
 

@@ -120,11 +120,14 @@ def _split_key(key: str, usage: str) -> tuple[str, str]:
 def _stages_called(name: str, stages: list[PlanStage], names: Names) -> list[PlanStage]:
     """The uses of one step, which is named by its id, by any name of its PE, or as `sink`.
 
-    `geoip` names `geoip@source` and `geoip@2` too, which then come after it.
+    `geoip` names `geoip@source` and `geoip@2` too, which then come after it. `geoip@source` names the step for
+    that role even if it is the PE's only use.
     """
     found = []
     for stage in stages:
-        if name.casefold() in (stage.id.casefold(), _without_role(stage.id).casefold()):
+        plain_id = _without_role(stage.id)
+        ids = [stage.id, plain_id, f"{plain_id}@{stage.role}"] if stage.role else [stage.id, plain_id]
+        if name.casefold() in map(str.casefold, ids):
             found.append(stage)
     if not found:
         pes = names.candidates(name, "pe")

@@ -62,6 +62,8 @@ class PlanStage:
     #: For a join with several pairs of sockets, the first field of the key that they spell. The further pairs count
     #: only if the first pair is bound to it.
     composite_key: TupleField | None = None
+    #: In a question, the role that the step serves. Its id shows this only if the plan uses its PE again.
+    role: str = ""
 
     @property
     def pe(self) -> PE | None:
