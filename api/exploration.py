@@ -7,10 +7,10 @@ from operator import index
 from typing import TYPE_CHECKING
 
 from flowkb.api.arguments import NameList
+from flowkb.api.goals.arguments import GREATEST_LIMIT
 from flowkb.api.goals.context import PlanContext
 from flowkb.api.goals.question_syntax import is_a_question, names_a_total
 from flowkb.api.goals.requests import read_list, read_request, read_timeout
-from flowkb.api.plan_search import GREATEST_LIMIT
 from flowkb.api.store import Store, current_snapshot
 from flowkb.kb.catalogue.types import type_text
 from flowkb.kb.errors import InputError

@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, TextIO, TypeAlias
 
 from flowkb.api.arguments import File, NameList, as_texts
+from flowkb.api.assembly import assemble
 from flowkb.api.errors import MeaningError, NoPlanError
-from flowkb.api.plan_search import assemble, plans_to_choose_from
 from flowkb.api.plans import Plan
+from flowkb.api.rival_plans import plans_to_choose_from
 from flowkb.api.store import Store
 
 if TYPE_CHECKING:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from flowkb.api.arguments import File, NameList, as_list, as_texts
+from flowkb.api.assembly import assemble
 from flowkb.api.changes.candidates import RecordedQuestion, answer_to, with_choices
 from flowkb.api.changes.recorded_questions import recorded_question
 from flowkb.api.changes.successors import Successor, picked_successor, successor
@@ -11,7 +12,6 @@ from flowkb.api.errors import MeaningError, NoPlanError
 from flowkb.api.flows.reader import as_flow
 from flowkb.api.goals.meanings import meaning_of_plan
 from flowkb.api.goals.requests import read_timeout
-from flowkb.api.plan_search import assemble
 from flowkb.api.plans import Plan
 from flowkb.api.store import PlanningCatalogue, Store, catalogue_to_plan_in
 from flowkb.kb.errors import InputError, listing

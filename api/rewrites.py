@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 
 from flowkb.api.arguments import File, NameList, as_list
 from flowkb.api.flows.reader import read_flow
+from flowkb.api.flows.validity import require_valid
 from flowkb.api.store import Store, current_snapshot
-from flowkb.api.validation import require_valid
 from flowkb.kb.catalogue.values import with_values
 from flowkb.kb.errors import InputError
 from flowkb.kb.xlm import conventions

@@ -25,9 +25,9 @@ from flowkb.api.flows.parameters import (
     still_to_set,
 )
 from flowkb.api.flows.reader import as_flow
+from flowkb.api.flows.validity import require_valid
 from flowkb.api.outputs import check_sinks, flow_guard
 from flowkb.api.store import Store, current_snapshot
-from flowkb.api.validation import require_valid
 from flowkb.engines.compiler.flow_compiler import CompileTarget, compile_flow
 from flowkb.engines.compiler.program_text import program_text
 from flowkb.engines.compiler.pushdown import TableProbe

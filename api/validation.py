@@ -11,7 +11,7 @@ from flowkb.api.arguments import File, Files, paths
 from flowkb.api.flows.reader import read_flow
 from flowkb.api.store import Store, current_snapshot, store_folder
 from flowkb.kb.errors import InputError
-from flowkb.kb.findings import Finding, Report, ValidationError
+from flowkb.kb.findings import Finding, Report
 from flowkb.kb.sources.document import Document, read_document
 from flowkb.kb.sources.source import SourceFile
 from flowkb.kb.store.location import source_name
@@ -21,7 +21,7 @@ from flowkb.kb.xlm.to_rdf import flow_iri, flow_to_rdf
 from flowkb.reasoner.shacl.flow_checks import check_flows
 from flowkb.translators.languages import format_of
 
-__all__ = ["Finding", "Report", "require_valid", "validate"]
+__all__ = ["Finding", "Report", "validate"]
 
 
 def validate(
@@ -67,13 +67,6 @@ def validate(
     return Report(tuple(findings), strict)
 
 
-def require_valid(store: Store, flow: Flow, message: str) -> None:
-    """Raise a ValidationError with this message and the findings, unless the flow is valid."""
-    report = validate(store, flow)
-    if not report.conforms:
-        raise ValidationError(message, report)
-
-
 def documents_for_policies(
     snapshot: Snapshot, replacements: Sequence[Document] = (), has_extra_shapes: bool = False
 ) -> list[Document]:
@@ -101,7 +94,7 @@ def _check_against_store(
 def _check_in_trial_build(
     store: Store, snapshot: Snapshot, documents: list[Document], flows: list[Document], extra_shapes: list[Document]
 ) -> list[Finding]:
-    # Every run validates its flow, and should not wait for the reasoner to be imported.
+    # A run that validates its flow should not wait for the reasoner to be imported.
     from flowkb.api.builds.full_build import build
 
     root = store_folder(store).parent

@@ -21,6 +21,8 @@ _JOINS = {"inner": "Join", "left": "LeftOuterJoin"}
 
 def with_settings(flow: Flow, given: Mapping[str, str], catalogue: Catalogue) -> Flow:
     """Each key is `node.setting`, for the node or all its copies. A path in a value starts from the working folder."""
+    if not given:
+        return flow
     nodes = list(flow.nodes)
     dictionary = dictionary_of(catalogue.dictionary)
     roles = Roles(catalogue, dictionary)

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from flowkb.api.assembly import assemble
     from flowkb.api.descriptions import Description, show
     from flowkb.api.dictionary import Meaning, NativeName, engine_template, export_dictionary, look_up
     from flowkb.api.diffs import Diff, Feed, FlowEffect, TermChange, diff
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
     from flowkb.api.flows.writer import to_xlm, translate, write_flow, xml_schema
     from flowkb.api.frame_stores import from_frames
     from flowkb.api.outputs import write_text
-    from flowkb.api.plan_search import assemble, plan
+    from flowkb.api.plan_search import plan
     from flowkb.api.plans import Answer, Choice, Field, Plan, Reason, Step
     from flowkb.api.programs import NodeCount, Program, Run
     from flowkb.api.proofs import Explanation, Proof, why
@@ -66,6 +67,7 @@ if TYPE_CHECKING:
 
 # Each module is imported when one of its names is first used, so a command pays only for what it calls.
 _MODULES = {
+    "assembly": "assemble",
     "entries": "Entry list_entries search",
     "descriptions": "Description show",
     "dictionary": "Meaning NativeName engine_template export_dictionary look_up",
@@ -80,7 +82,7 @@ _MODULES = {
     "flows.writer": "to_xlm translate write_flow xml_schema",
     "frame_stores": "from_frames",
     "outputs": "write_text",
-    "plan_search": "assemble plan",
+    "plan_search": "plan",
     "plans": "Answer Choice Field Plan Reason Step",
     "programs": "NodeCount Program Run",
     "proofs": "Explanation Proof why",

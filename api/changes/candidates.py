@@ -5,10 +5,13 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, NamedTuple
 
+from flowkb.api.goals.arguments import GoalArguments
 from flowkb.api.goals.context import PlanContext
+from flowkb.api.goals.goal_reader import Goal, listed_answer, read_goal
 from flowkb.api.goals.meanings import PlanMeaning, meaning_of_plan
-from flowkb.api.plan_search import answer_by_keys, plan
+from flowkb.api.goals.selection import Selection, read_selection
 from flowkb.api.plans import Answer, Plan
+from flowkb.api.rival_plans import answer_by_keys, picked_by_keys
 from flowkb.api.store import PlanningCatalogue, supposing
 from flowkb.kb.catalogue.names import Names
 from flowkb.kb.errors import InputError
@@ -48,12 +51,32 @@ class Candidate(NamedTuple):
     meaning: PlanMeaning
 
 
-def answer_to(question: RecordedQuestion, known: PlanningCatalogue, **arguments: Any) -> Answer:
+def answer_to(
+    question: RecordedQuestion,
+    known: PlanningCatalogue,
+    *,
+    top: int = 5,
+    pick: int | str | None = None,
+    timeout: float | None = 60,
+    **arguments: Any,
+) -> Answer:
     """The answer with these further arguments of `plan`. Each name stands for what it stood for, if that is there."""
     store = supposing(known._replace(names=Names(known.catalogue, frozenset(question.planned_as.names))))
-    if question.planned_as.by_keys:
-        return answer_by_keys(store, **question.arguments, **arguments)
-    return plan(store, **question.arguments, **arguments)
+    selection = read_selection(top, pick)
+    goal = read_goal(store, GoalArguments(**question.arguments, **arguments), timeout)
+    if question.planned_as.by_keys and not goal.is_question:
+        return answer_by_keys(goal, selection)
+    if selection.is_pick:
+        return picked_by_keys(goal, selection) or listed_answer(goal, selection)
+    return _with_own_plan(listed_answer(goal, selection), goal, question.planned_as.plan)
+
+
+def _with_own_plan(answer: Answer, goal: Goal, plan_id: str) -> Answer:
+    """The list, with the flow's own plan at its end if that was found by keys, and stands further down."""
+    if answer.exhausted or not answer.plans or any(listed.id == plan_id for listed in answer.plans):
+        return answer
+    own = picked_by_keys(goal, Selection(1, id=plan_id))
+    return replace(answer, plans=(*answer.plans, *own.plans)) if own else answer
 
 
 def bare_answer_to(question: RecordedQuestion, known: PlanningCatalogue, **arguments: Any) -> Answer:

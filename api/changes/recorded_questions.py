@@ -7,7 +7,7 @@ from typing import Union, get_args, get_origin
 from flowkb.api.changes.candidates import RecordedQuestion, is_among
 from flowkb.api.changes.earlier_flows import question_of_earlier_flow
 from flowkb.api.changes.node_options import node_options
-from flowkb.api.plan_search import plan
+from flowkb.api.goals.arguments import GoalArguments
 from flowkb.api.store import PlanningCatalogue
 from flowkb.kb.errors import InputError, did_you_mean, listing, near_spellings
 from flowkb.kb.passwords import MASK, masked
@@ -51,9 +51,9 @@ def _question_in(flow: Flow, record: QuestionRecord, on_nodes: dict[str, str]) -
     """The recorded question, and the options whose values the flow does not have."""
     arguments = dict(record.arguments)
     for name, value in {"goal": None, **arguments}.items():
-        if name not in plan.__annotations__ or name in ("store", "return", "top", "pick", "timeout", "ape_config"):
+        if name not in GoalArguments._fields or name == "ape_config":
             raise InputError(f"Its question has {name!r}, which this release of flowkb does not know.")
-        if value is None or not _fits(value, plan.__annotations__[name]):
+        if value is None or not _fits(value, GoalArguments.__annotations__[name]):
             raise unreadable(flow, conventions.ASKED, name)
 
     options = dict(on_nodes)

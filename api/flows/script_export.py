@@ -5,9 +5,9 @@ from pathlib import Path
 
 from flowkb.api.flows.parameters import ParameterValues, check_parameters_used, node_options, parameter_options
 from flowkb.api.flows.script_errors import errors_located_in
+from flowkb.api.flows.validity import require_valid
 from flowkb.api.outputs import check_sinks
 from flowkb.api.store import Store, current_snapshot
-from flowkb.api.validation import require_valid
 from flowkb.kb.errors import InputError
 from flowkb.kb.xlm.model import Flow
 from flowkb.kb.xlm.passwords import hide_passwords, refuse_given_passwords
@@ -33,9 +33,7 @@ def export_script(
     catalogue = snapshot.catalogue
     if not language.writer:
         raise InputError(f"flowkb reads {language.title}, but does not write it. Write a .ktr, which Hop imports.")
-    settings = node_options(options)
-    if settings:
-        flow = with_settings(flow, settings, catalogue)
+    flow = with_settings(flow, node_options(options), catalogue)
     require_valid(store, flow, "The flow is not valid, so it cannot be translated.")
     check_sinks(store, flow)
 

@@ -1,14 +1,15 @@
 """The answer for a goal that is just a list of types."""
 
-import math
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from importlib import import_module
 
 from flowkb.api.goals.context import PlanContext
 from flowkb.api.goals.plan_views import PlanList
 from flowkb.api.goals.selection import Selection
 from flowkb.api.plans import Answer, Plan
+from flowkb.kb.errors import InputError
 from flowkb.planner.clock import OutOfTimeError, time_limit
 from flowkb.planner.found_plan import FoundPlan
 from flowkb.planner.reason import Reason
@@ -52,6 +53,23 @@ def plain_answer(
     return Answer(plans, tuple(reasons), exhausted, timed_out, time.perf_counter() - started)
 
 
+def plan_with_same_steps(plan: Plan, context: PlanContext, started: float, seconds: float) -> Plan | None:
+    """The plan as the goal's list has it, or None if the list lacks it. The search sees only the plan's PEs."""
+    from flowkb.planner.plain_plans import find_plans, with_only
+
+    knowledge = context.knowledge
+    narrowed = knowledge._replace(catalogue=with_only(knowledge.catalogue, {step.pe for step in plan.steps}))
+    plan_list = PlanList(None)
+    with suppress(OutOfTimeError, InputError), time_limit(seconds - (time.perf_counter() - started)):
+        for found in find_plans(narrowed, context.request):
+            if found.id == plan.id:
+                plan_list.add(plan.rank, found, context)
+                return plan_list.plans()[0]
+            if found.cost > plan.cost:
+                break
+    return None
+
+
 def _seconds_to_load_the_search() -> float:
     """Import the search. A question should not wait for that, and `search_seconds` does not count it."""
     started = time.perf_counter()
@@ -60,19 +78,13 @@ def _seconds_to_load_the_search() -> float:
 
 
 def _plans(context: PlanContext, ties_only: bool) -> Iterator[FoundPlan]:
+    if context.request.constraints:
+        from flowkb.planner.constrained.search import find_constrained_plans
+
+        return find_constrained_plans(context.knowledge, context.request, ties_only)
     from flowkb.planner.plain_plans import find_plans
 
-    if not context.request.constraints:
-        yield from find_plans(context.knowledge, context.request, ties_only)
-        return
-    from flowkb.planner.constrained.search import find_constrained_plans
-
-    least_cost = math.inf
-    for found in find_constrained_plans(context.knowledge, context.request):
-        if ties_only and found.cost > least_cost:
-            return
-        least_cost = min(least_cost, found.cost)
-        yield found
+    return find_plans(context.knowledge, context.request, ties_only)
 
 
 def _reasons(context: PlanContext) -> Iterator[Reason]:

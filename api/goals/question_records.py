@@ -1,7 +1,7 @@
 """Recording in a flow the question that it was planned for, so that `replan` can ask it again.
 
-Every argument of `plan` is recorded, but for those in `_NOT_ASKED`. So a new one needs no code here, as long as it is a
-text, a number, a flag, or a list or a mapping of texts.
+Each of the `GoalArguments` is recorded, but for those in `_NOT_ASKED`. So a new one needs no code here, as long as it
+is a text, a number, a flag, or a list or a mapping of texts.
 """
 
 from collections.abc import Iterable, Mapping
@@ -9,6 +9,7 @@ from dataclasses import replace
 from operator import index
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
+from flowkb.api.goals.arguments import GoalArguments
 from flowkb.api.goals.constraint_reader import recorded_constraints
 from flowkb.api.goals.context import PlanContext
 from flowkb.api.plans import Plan
@@ -21,18 +22,18 @@ from flowkb.planner.request import Request
 if TYPE_CHECKING:
     from flowkb.kb.xlm.model import Flow
 
-#: The first five do not change what is asked. Assembling can add to the next three, so they are recorded then.
-#: What APE's configuration asks is recorded as the other arguments.
-_NOT_ASKED = ("top", "ties_only", "on_plan", "pick", "timeout", "bind", "options", "auto_bind", "ape_config")
+#: Assembling can add to the first three, so they are recorded then. What APE's configuration asks is recorded as the
+#: other arguments.
+_NOT_ASKED = ("bind", "options", "auto_bind", "ape_config")
 
 
-def asked_arguments(given: Mapping[str, Any], defaults: Mapping[str, Any], request: Request) -> dict[str, Any]:
-    """The goal and the keyword arguments of a call of `plan`, as JSON has them, less those at their `defaults`.
+def asked_arguments(given: GoalArguments, request: Request) -> dict[str, Any]:
+    """The arguments as JSON has them, less those at their defaults.
 
     What the request has resolved is given by IRI, so that no namesake which is registered later takes its place.
     """
     resolved = {
-        "goal": [subject_text(goal.alternatives) for goal in request.goal] or given["goal"],
+        "goal": [subject_text(goal.alternatives) for goal in request.goal] or given.goal,
         "have": [subject_text(field.alternatives) for field in request.have],
         "source": request.source,
         "sink": request.sink,
@@ -42,10 +43,10 @@ def asked_arguments(given: Mapping[str, Any], defaults: Mapping[str, Any], reque
         "constraints": recorded_constraints(request.constraints),
     }
     arguments = {"goal": resolved["goal"]}
-    for name, default in defaults.items():
+    for name, default in GoalArguments._field_defaults.items():
         if name in _NOT_ASKED:
             continue
-        value = _as_json(resolved.get(name, given[name]))
+        value = _as_json(resolved.get(name, getattr(given, name)))
         if isinstance(default, bool):
             value = bool(value)
         if value != default and value not in (None, "", [], {}):

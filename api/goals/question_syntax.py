@@ -27,6 +27,8 @@ def is_a_question(goal: list[str], knowledge: Knowledge) -> bool:
 
 def names_a_total(knowledge: Knowledge, request: Request) -> bool:
     """Whether a goal type is what a clearing PE's expression gives. As a question, that can be grouped by others."""
+    if request.constraints:
+        return False
     for iri in knowledge.catalogue.outputs.clearing:
         for port in knowledge.catalogue.pes[iri].ports:
             totals = [output.alternatives for output in port.parameters if output.expression]

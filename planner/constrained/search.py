@@ -5,6 +5,7 @@ plain search, no plan has all the steps of an earlier one.
 """
 
 import heapq
+import math
 from collections import Counter
 from collections.abc import Iterator
 
@@ -16,11 +17,19 @@ from flowkb.planner.knowledge import Knowledge
 from flowkb.planner.request import Request
 
 
-def find_constrained_plans(knowledge: Knowledge, request: Request) -> Iterator[FoundPlan]:
-    """Finished and checked plans, cheapest first. It raises OutOfTimeError when time is up."""
+def find_constrained_plans(knowledge: Knowledge, request: Request, ties_only: bool = False) -> Iterator[FoundPlan]:
+    """Finished and checked plans, cheapest first. It raises OutOfTimeError when time is up.
+
+    With `ties_only`, it gives just the first and those that cost the same.
+    """
     task = sequence_task(knowledge, request)
+    least_cost = math.inf
     for sequence in _Search(Facts(knowledge.catalogue, task), request).sequences():
-        yield checked_plan(knowledge, task, sequence)
+        plan = checked_plan(knowledge, task, sequence)
+        if ties_only and plan.cost > least_cost:
+            return
+        least_cost = min(least_cost, plan.cost)
+        yield plan
 
 
 def has_constrained_plan(knowledge: Knowledge, request: Request) -> bool:

@@ -14,6 +14,7 @@ from it, it is a *fan-out*, which may give many. A way may also call PEs, to mak
 | `key_graph` | The joins that their keys allow |
 | `scope` | The rows that can be reached from one, with ever more fan-outs |
 | `way_search` | The best ways to a type, through its roles |
+| `keyed_goals` | Whether a plain goal needs a join by keys |
 | `versions` | Look-ups that also match a partition, or the version that is valid at a time |
 | `determination` | Which steps give one row at most for a row of another |
 """

@@ -31,6 +31,7 @@ class Tables:
         self._places = {iri: place for place, iri in enumerate((HAVE, *knowledge.catalogue.source_pes))}
         #: The index knows nothing of these, so they are candidates for anything.
         self._unindexed = {HAVE, *self._index.unindexed, *(table.iri for table in cleared)}
+        self._behind: dict[Parameter, list[Producer]] = {}
         self._usable: dict[str, bool] = {}
         self._starts: dict[tuple[str, bool], list[str]] = {}
         self._related: dict[Type, set[str]] = {}
@@ -60,6 +61,17 @@ class Tables:
     def giving(self, wanted: Parameter) -> list[Producer]:
         """The tables that store a field which meets the parameter."""
         return [table for table in self.among(self.may_give(wanted)) if self._gives(table, wanted)]
+
+    def behind(self, wanted: Parameter) -> list[Producer]:
+        """The tables that store the type, or something that it can be made from."""
+        if wanted not in self._behind:
+            needs = [wanted]
+            for function in self._deriver.functions_for([wanted]):
+                needs += function.use.pe.inputs
+            givers = {table for need in needs for table in self.giving(need)}
+            in_order = self.among(table.iri for table in givers)
+            self._behind[wanted] = [table for table in in_order if table in givers]
+        return self._behind[wanted]
 
     def may_match(self, field: Type) -> set[str]:
         """The candidates for storing a field that can equal this one."""

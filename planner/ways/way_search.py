@@ -39,7 +39,6 @@ class WaySearch:
         self._request = request
         self._deriver = deriver
         self._scopes: dict[tuple[WayStep | WayValue, frozenset[str]], Scope] = {}
-        self._givers: dict[Parameter, list[Producer]] = {}
         self._found: dict[tuple[Producer, Subject, int], list[Way]] = {}
 
     def tables_named_by(self, subject: Subject) -> list[Producer]:
@@ -47,7 +46,7 @@ class WaySearch:
         first = subject.roles[0] if subject.roles else None
         if first and first.source:
             return self.tables.named(first.source)
-        return self._tables_giving(Parameter("", (first.type if first else subject.type,)))
+        return self.tables.behind(Parameter("", (first.type if first else subject.type,)))
 
     def may_reach(self, subjects: Sequence[Subject], most_fan_outs: int) -> set[str]:
         """The IRIs of the tables that may have a way to each of the subjects. No other has."""
@@ -63,17 +62,6 @@ class WaySearch:
         if key not in self._found:
             self._found[key] = self._through_roles(self.maker.start(table), subject, most_fan_outs)
         return self._found[key]
-
-    def _tables_giving(self, wanted: Parameter) -> list[Producer]:
-        """The tables that store the type, or something that it can be made from."""
-        if wanted not in self._givers:
-            needs = [wanted]
-            for function in self._deriver.functions_for([wanted]):
-                needs += function.use.pe.inputs
-            givers = {table for need in needs for table in self.tables.giving(need)}
-            in_order = self.tables.among(table.iri for table in givers)
-            self._givers[wanted] = [table for table in in_order if table in givers]
-        return self._givers[wanted]
 
     def _through_roles(self, start: WayStep, subject: Subject, most_fan_outs: int) -> list[Way]:
         origins: dict[WayStep | WayValue, frozenset[WayStep]] = {start: frozenset()}
@@ -112,7 +100,7 @@ class WaySearch:
     ) -> list[WayValue]:
         """The best values from the origin that meet the parameter, and that can start the role if one is given."""
         functions = self._deriver.functions_for([wanted])
-        scope = self._scope(origin, self._tables_giving(wanted))
+        scope = self._scope(origin, self.tables.behind(wanted))
         best: list[WayValue] = []
         for limit in range(most_fan_outs + 1):
             if limit and len(scope.rows(limit)) == len(scope.rows(limit - 1)):

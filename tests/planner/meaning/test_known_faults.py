@@ -3,7 +3,7 @@
 import pytest
 
 import flowkb
-from flowkb.api.plan_search import plans_to_choose_from
+from flowkb.api.rival_plans import plans_to_choose_from
 from tests.planner.meaning.schemas import Table, write_catalogue
 from tests.support.engines import in_order
 

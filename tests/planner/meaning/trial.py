@@ -3,7 +3,7 @@
 import random
 
 import flowkb
-from flowkb.api.plan_search import plans_to_choose_from
+from flowkb.api.rival_plans import plans_to_choose_from
 from tests.planner.meaning.definition import TooManyReadingsError, meanings
 from tests.planner.meaning.questions import QuestionMaker
 from tests.planner.meaning.schemas import random_schema, schema_text, write_catalogue
@@ -82,6 +82,8 @@ class Trial:
         except flowkb.MeaningError:
             (picked,) = flowkb.plan(self.store, **question.arguments(), pick=plan.id).plans
             flow = flowkb.assemble(picked)
+        # A run trusts a flow that has just been assembled.
+        assert flowkb.validate(self.store, flow).conforms
         return plain(run(flow), ordered=bool(question.order))
 
     def _check_roles(self, question, plan, rows):
