@@ -35,7 +35,7 @@ class Feed:
     def __init__(self, batches: Iterable[Any], schema: Any) -> None:
         self.failure: BaseException | None = None
         self._batches = batches
-        self._schema = _without_zones(schema)
+        self._schema = without_zones(schema)
 
     def __arrow_c_schema__(self) -> Any:
         return self._schema.__arrow_c_schema__()
@@ -56,7 +56,8 @@ class Feed:
             raise
 
 
-def _without_zones(schema: Any) -> Any:
+def without_zones(schema: Any) -> Any:
+    """The schema as DuckDB is given it, in which a timestamp has no zone."""
     fields = []
     for field in schema:
         kind = pa.timestamp("us") if pa.types.is_timestamp(field.type) else field.type

@@ -81,7 +81,7 @@ def version_of(path: str) -> object:
         return None
     if "://" not in path:
         with suppress(OSError):
-            status = Path(path).stat()
+            status = os.stat(path)  # noqa: PTH116 (a Path would treble the time, for each of thousands of files)
             return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
         return None
     system, inside = file_system(path)

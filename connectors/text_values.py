@@ -16,6 +16,7 @@ from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -127,6 +128,12 @@ class _TwoWaysError(Exception):
 
 def from_text(texts: Any, kind: Any, notation: Notation = _UNKNOWN_NOTATION) -> Any:
     """An Arrow array of text as one of this kind. Arrow parses it if it can, since that is far faster."""
+    values = cast_by_arrow(texts, kind, notation)
+    return _parse_distinct(texts, kind, notation) if values is None else values
+
+
+def cast_by_arrow(texts: Any, kind: Any, notation: Notation) -> Any:
+    """The texts as an array of this kind, or None if one of them needs more than Arrow's own cast."""
     if pa.types.is_string(kind):
         return texts
     if _arrow_reads_alike(texts, kind, notation):
@@ -136,7 +143,7 @@ def from_text(texts: Any, kind: Any, notation: Notation = _UNKNOWN_NOTATION) -> 
             # Texts with no zone, which mean UTC.
             with suppress(pa.ArrowException):
                 return texts.cast(pa.timestamp("us")).cast(kind)
-    return _parse_distinct(texts, kind, notation)
+    return None
 
 
 def _arrow_reads_alike(texts: Any, kind: Any, notation: Notation) -> bool:
@@ -149,7 +156,7 @@ def _arrow_reads_alike(texts: Any, kind: Any, notation: Notation) -> bool:
     if pa.types.is_temporal(kind):
         return not notation.date_format and not _any_starts_with(texts, "0000")
     if pa.types.is_integer(kind):
-        return not _any_starts_with(texts, "0x") and not _any_starts_with(texts, "0X")
+        return not _may_be_hexadecimal(texts)
     if pa.types.is_decimal(kind) and _any_has_too_many_digits(texts):
         return False
     if notation.doubts_points and not notation.decimal_mark:
@@ -162,6 +169,14 @@ def _any_has_too_many_digits(texts: Any) -> bool:
     if (pc.max(pc.binary_length(texts)).as_py() or 0) <= 38:
         return False
     return bool(pc.match_substring_regex(texts, r"[1-9](\.?\d){38}").true_count)
+
+
+def _may_be_hexadecimal(texts: Any) -> bool:
+    """Whether a text starts with 0x. One look at all their bytes nearly always shows that none has such a letter."""
+    content = texts.buffers()[-1]
+    if content is None or np.frombuffer(content, np.uint8).max(initial=0) < ord("X"):
+        return False
+    return _any_starts_with(texts, "0x") or _any_starts_with(texts, "0X")
 
 
 def _any_starts_with(texts: Any, start: str) -> bool:

@@ -55,7 +55,7 @@ class LocalTree:
             return [TreeEntry(posixpath.join(folder, child.name), child.is_dir()) for child in found]
 
     def size(self, file: str) -> int:
-        return Path(file).stat().st_size
+        return os.stat(file).st_size  # noqa: PTH116 (a Path would treble the time, for each of thousands of files)
 
     def real_path(self, folder: str) -> str:
         return os.path.realpath(folder)

@@ -95,7 +95,7 @@ class _CsvCells:
         while True:
             try:
                 for batch in _without_first_rows(self._batches(places, block_sizes[0]), rows_done):
-                    is_empty = _empty_rows(batch)
+                    is_empty = empty_rows(batch)
                     if is_empty is None:
                         yield batch
                     elif len(places) == self._width:
@@ -222,7 +222,7 @@ def _without_first_rows(batches: Iterator[Any], count: int) -> Iterator[Any]:
         count = max(count - batch.num_rows, 0)
 
 
-def _empty_rows(batch: Any) -> Any:
+def empty_rows(batch: Any) -> Any:
     """Which rows have nothing but spaces in them, or None if none has. The first column nearly always decides."""
     is_empty = None
     for column in batch.columns:

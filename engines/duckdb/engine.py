@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
+from itertools import chain
 
 import pyarrow as pa
 
@@ -32,6 +33,8 @@ _BINARY_BATCH_ROWS = 256
 #: The most that is held of one step, and about the most that a batch has of a scanned file.
 _MOST_HELD_ROWS = 250_000
 _MOST_HELD_BYTES = 32_000_000
+#: DuckDB opens so many files in less time than it takes to import what would copy them.
+_FEW_FILES = 100
 #: What a table, a download or a function is taken to have, in bytes, so that it streams past a smaller file.
 _UNKNOWN_SIZE = 1 << 30
 #: Pulling rows through many more steps than this would overflow the stack.
@@ -160,13 +163,19 @@ class _Pipeline:
             files = self._files[step.name]
             # A file may have come into the folder since the run noted their versions.
             self._part.whole.versions.hold_files(file for file in files if file.path.startswith("/"))
-            scan = native_scan(self._part.readers[step.name], files)
+            copy_folder = self._part.scratch.new_path() if self._reads_much() else None
+            scan = native_scan(self._part.readers[step.name], files, copy_folder)
             if scan:
                 self._fused.add_scan(step.name, scan)
             return
         has_fused_inputs = all(map(self._is_fused, step.inputs))
         if isinstance(step, QueryStep | JoinStep) and has_fused_inputs and self._fused.can_add(step):
             self._fused.add_step(step)
+
+    def _reads_much(self) -> bool:
+        """Whether the part's files are large or many, so that a copy of some may save more time than it takes."""
+        files = list(chain.from_iterable(self._files.values()))
+        return len(files) > _FEW_FILES or sum(file.size for file in files) > _MOST_HELD_BYTES
 
     def _is_worth_scanning(self, name: str) -> bool:
         """A scan starts by reading all of a text file, which a preview of its first rows should not wait for."""

@@ -51,7 +51,11 @@ class ScratchFolder:
         self._numbers = count()
 
     def spool(self, batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Spool:
-        return write_spool(batches, schema, self.path / f"{next(self._numbers)}.arrow")
+        return write_spool(batches, schema, self.new_path(".arrow"))
+
+    def new_path(self, extension: str = "") -> Path:
+        """A path in the folder that nothing has yet."""
+        return self.path / f"{next(self._numbers)}{extension}"
 
     def remove(self) -> None:
         self._folder.remove()

@@ -1,5 +1,6 @@
 """On DuckDB, plain files are scanned and SQL steps are one query. Its rows, counts and faults are the steps' own."""
 
+import errno
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import pytest
 import flowkb
 from flowkb.engines.duckdb import engine, fused_counts
 from flowkb.engines.duckdb.query_runner import QueryRunner
-from tests.support.both_readers import is_scanned
+from tests.support.both_readers import is_copied, is_scanned
 from tests.support.engines import in_order
 
 SALES = {"shop": "integer", "amount": "integer"}
@@ -155,8 +156,8 @@ def test_a_file_that_changes_after_it_was_found_plain_fails_the_run(monkeypatch)
     program = sales_program(TOTALS)
     native_scan = engine.native_scan
 
-    def changed_after(source, files):
-        scan = native_scan(source, files)
+    def changed_after(*arguments):
+        scan = native_scan(*arguments)
         Path("sales.csv").write_text("shop,amount\n1,1.5\n")
         return scan
 
@@ -188,6 +189,53 @@ def test_many_files_are_scanned_only_if_all_are_alike(write):
 def test_every_line_of_a_long_file_is_looked_at(last_line, is_plain, write):
     write("in.csv", "a,b\n" + f"1,{'é' * 999}\n" * 3000 + last_line)
     assert is_scanned("in.csv", {"a": "integer"}) == is_plain
+
+
+@pytest.mark.parametrize(
+    ("last_lines", "is_plain"),
+    [
+        ('7,"a,""b"""\n\n , \n,c', False),
+        ('7,"a,""b"""\n\n, \n,c', True),
+        ("0x7,end\n", False),
+        ("7,a,b\n", False),
+        ('7,"a\n8,b"\n', False),
+        ('7",a\n"8,b\n', False),
+    ],
+)
+def test_every_line_of_a_long_file_is_looked_at_as_it_is_copied(last_lines, is_plain, write):
+    write("in.csv", "a,b\n" + f"1,{'é' * 999}\n" * 3000 + last_lines)
+    assert is_copied("in.csv", {"a": "integer"}) == is_plain
+
+
+def test_copies_give_the_rows_and_counts_of_the_files(queries, monkeypatch):
+    program = sales_program(TOTALS)
+    scanned = program.run()
+    queries.clear()
+    monkeypatch.setattr(engine, "_FEW_FILES", 1)
+    copied = program.run()
+    assert not any(".csv" in sql for sql in queries)
+    assert (in_order(copied), copied.nodes) == (in_order(scanned), scanned.nodes)
+
+
+def test_a_filter_on_a_copy_keeps_nan_as_on_the_file(write, monkeypatch):
+    write("in.csv", "n\n1\nnan\n")
+    program = flowkb.Program("flow.py")
+    program.read("in", settings={"file_path": "in.csv"}, columns={"n": "double"})
+    program.query("high", inputs=["in"], sql='SELECT "n" FROM "in" WHERE "n" > 5', columns={"n": "double"})
+    program.show(input="high")
+    assert len(program.run().table) == 1
+    monkeypatch.setattr(engine, "_FEW_FILES", 0)
+    assert len(program.run().table) == 1
+
+
+def test_the_files_themselves_are_scanned_if_the_disk_fills(queries, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(engine, "_FEW_FILES", 1)
+    monkeypatch.setattr("flowkb.engines.duckdb.scans.csv_copy._write", fail)
+    assert in_order(sales_program(TOTALS).run()) == in_order([("r0", 1200), ("r1", 1500), (None, 300)])
+    assert any("sales.csv" in sql for sql in queries)
 
 
 def test_parquet_is_scanned_where_its_types_convert_with_no_loss():

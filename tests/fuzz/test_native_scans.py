@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from flowkb.relational.declarations import FILE_COLUMNS
-from tests.support.both_readers import is_scanned
+from tests.support.both_readers import is_copied, is_scanned
 
 RUNS = int(os.environ.get("FLOWKB_FUZZ_RUNS", "150"))
 SEED = os.environ.get("FLOWKB_FUZZ_SEED", "0")
@@ -109,3 +109,30 @@ def test_a_mangled_file_is_scanned_only_if_the_reader_agrees(name, case, monkeyp
             error.add_note(f"{bytes(content)!r} as {wanted} with {settings}")
             raise
     assert RUNS / 5 < scanned < RUNS * 0.8
+
+
+def test_mangled_files_are_copied_together_only_if_the_reader_agrees(monkeypatch):
+    Path("in").mkdir()
+    copied = 0
+    for number in range(RUNS):
+        chance = random.Random(f"copies {SEED} {number}")
+        # A block is then one file, or several.
+        monkeypatch.setattr("flowkb.engines.duckdb.scans.line_blocks._BLOCK_BYTES", chance.choice([1, 60, 9999]))
+        columns = some_columns(chance)
+        text, settings = csv_case(chance, columns, odd_share=chance.choice([0, 0.15]))
+        first, *others = text.encode().splitlines(keepends=True) or [b""]
+        contents = []
+        for place in range(3):
+            content = bytearray(b"".join(chance.sample(others, chance.randint(0, len(others)))))
+            if chance.random() < 0.2:
+                start = chance.randint(0, len(content))
+                content[start:start] = chance.choice(DAMAGE)
+            contents.append(first + content)
+            Path(f"in/{place}.csv").write_bytes(contents[-1] or b"\n")
+        wanted = chance.sample(list(columns.items()), chance.randint(1, len(columns)))
+        try:
+            copied += is_copied("in", dict(wanted), **settings)
+        except Exception as error:
+            error.add_note(f"{contents} as {wanted} with {settings}")
+            raise
+    assert RUNS / 10 < copied < RUNS * 0.8

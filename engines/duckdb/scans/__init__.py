@@ -9,7 +9,9 @@ are shown beforehand to be *plain*. Any other source goes to the reader, which a
 | `selection` | The way in. Checks the paths and the settings, and picks the format |
 | `scan` | What the formats give |
 | `csv_scan`, `json_scan`, `parquet_scan` | What a plain file of each format is, and the query that reads it |
+| `csv_copy` | Copies the columns that are read of CSV to Parquet, where that is quicker than to check and scan it |
 | `parquet_checksums` | Finds a damaged page, which DuckDB would not notice |
 | `plain_values` | How a plain value of each data type is written, and the SQL that converts it |
 | `plain_lines` | Matches every line of some files against a regular expression |
+| `line_blocks` | Reads text files in blocks of whole lines, for several threads |
 """

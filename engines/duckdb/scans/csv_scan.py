@@ -18,7 +18,8 @@ from flowkb.connectors.files import File
 from flowkb.connectors.formats.cell_settings import CellSettings, cell_settings
 from flowkb.connectors.formats.csv_layout import CsvLayout, layout_of
 from flowkb.connectors.sources import Source
-from flowkb.engines.duckdb.scans.plain_lines import PIECE_BYTES, any_of, count_plain_lines, literal
+from flowkb.engines.duckdb.scans.line_blocks import PIECE_BYTES
+from flowkb.engines.duckdb.scans.plain_lines import any_of, count_plain_lines, literal
 from flowkb.engines.duckdb.scans.plain_values import plain_value
 from flowkb.engines.duckdb.scans.scan import NativeScan, NotPlainError, text_list, text_struct
 from flowkb.kb.xlm.conventions import quote_value, quoted
@@ -44,7 +45,7 @@ class _Cell(NamedTuple):
 def csv_scan(source: Source, files: Sequence[File]) -> NativeScan:
     """It raises NotPlainError unless all the files are plain, and have the same header."""
     schema = schema_of(source.columns)
-    layout = _shared_layout(source, files)
+    layout = shared_layout(source, files)
     places = places_of(schema.names, layout.header, "")
     if len(set(places)) < len(places):
         raise NotPlainError
@@ -55,7 +56,7 @@ def csv_scan(source: Source, files: Sequence[File]) -> NativeScan:
         cells[place] = _read_cell(f"cell{place}", column.type, settings, layout.delimiter)
         items.append(f"CAST({cells[place].sql} AS {sql_type(source.columns[column.name])}) AS {quoted(column.name)}")
 
-    heading, line_end = _heading(files[0].path, layout)
+    heading, line_end = heading_of(files[0].path, layout)
     rows = count_plain_lines(files, _row_pattern(cells, layout.delimiter), line_end, heading)
     options = {
         "columns": text_struct({f"cell{place}": cell.scanned_type for place, cell in enumerate(cells)}),
@@ -70,7 +71,7 @@ def csv_scan(source: Source, files: Sequence[File]) -> NativeScan:
     return NativeScan(f"SELECT {', '.join(items)} FROM read_csv({paths}, {stated}, {fixed})", rows, files)
 
 
-def _shared_layout(source: Source, files: Sequence[File]) -> CsvLayout:
+def shared_layout(source: Source, files: Sequence[File]) -> CsvLayout:
     """The layout that the reader finds for each of the files, given that they all start with the same line."""
     first, *others = files
     names = list(source.columns)
@@ -87,7 +88,7 @@ def _shared_layout(source: Source, files: Sequence[File]) -> CsvLayout:
     return layout
 
 
-def _heading(path: str, layout: CsvLayout) -> tuple[bytes, bytes]:
+def heading_of(path: str, layout: CsvLayout) -> tuple[bytes, bytes]:
     """The bytes before the file's first row, and those that end its lines."""
     with Path(path).open("rb") as file:
         line = file.readline(PIECE_BYTES)

@@ -19,6 +19,7 @@ class NativeScan:
     sql: str
     #: How many rows the files have, however many of them a query goes on to read.
     rows: int
+    #: The files that the SELECT reads: the source's own, or copies of their columns.
     files: Sequence[File]
     #: For Parquet, the files' own field for each column.
     stored_columns: Mapping[str, pa.Field] = field(default_factory=dict)

@@ -1,6 +1,8 @@
 """Whether DuckDB scans a source, and by what query."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -30,12 +32,16 @@ _KNOWN_SETTINGS = {
     "date_format",
     "column_settings",
 }
+_DOUBTS = (NotPlainError, FlowkbError, OSError, UnicodeError, pa.ArrowException)
 #: DuckDB would take a path with one of these for a pattern.
 _GLOB_CHARACTERS = frozenset("*?[\\")
 
 
-def native_scan(source: sources.Source, files: Sequence[File]) -> NativeScan | None:
-    """The scan of the source's files, or None if they are left to flowkb's reader. It reads all of a text file."""
+def native_scan(source: sources.Source, files: Sequence[File], copy_folder: Path | None = None) -> NativeScan | None:
+    """The scan of the source's files, or None if they are left to flowkb's reader. It reads all of a text file.
+
+    With a `copy_folder`, which must not exist yet, it may be the scan of a copy there.
+    """
     if not source.settings.keys() <= _KNOWN_SETTINGS or not all(_is_plain_path(file.path) for file in files):
         return None
     try:
@@ -44,8 +50,14 @@ def native_scan(source: sources.Source, files: Sequence[File]) -> NativeScan | N
         formats = {sources.format_of(file.path, source.settings) for file in files}
         if len(formats) != 1 or not formats <= _SCANS.keys():
             return None
-        return _SCANS[formats.pop()](source, files)
-    except (NotPlainError, FlowkbError, OSError, UnicodeError, pa.ArrowException):
+        (format,) = formats
+        if format == "csv" and copy_folder and _is_plain_path(str(copy_folder)):
+            from flowkb.engines.duckdb.scans.csv_copy import copied_csv_scan
+
+            with suppress(*_DOUBTS):
+                return copied_csv_scan(source, files, copy_folder)
+        return _SCANS[format](source, files)
+    except _DOUBTS:
         # If this is a fault, the reader meets it too, and says where it is.
         return None
 
