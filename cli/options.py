@@ -31,7 +31,10 @@ Settings = Annotated[
 ]
 
 Tables = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="For SQL: Parquet or CSV files, named for their tables.")
+    Path | None,
+    typer.Option(
+        metavar="DIR", help="For SQL: Parquet or CSV files, named for their tables. Without it, the registered tables."
+    ),
 ]
 Dialect = Annotated[str | None, typer.Option(metavar="NAME", help="The dialect of the SQL. By default duckdb.")]
 

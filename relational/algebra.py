@@ -27,6 +27,7 @@ from flowkb.relational.expressions.typer import Typer, check_condition
 from flowkb.relational.limits import MOST_COLUMNS, Budget, check_count, check_path
 from flowkb.relational.namespace import Namespace
 from flowkb.relational.operators.foreign import Foreign
+from flowkb.relational.operators.frames import Frame
 from flowkb.relational.operators.groups import Distinct, Group, Window
 from flowkb.relational.operators.joins import Join, SemiJoin
 from flowkb.relational.operators.projections import DisabledEdge, Filter, Project
@@ -182,12 +183,22 @@ class Algebra:
         return self._make(Group, columns, rows, group_by=tuple(map(Name, different_keys)), values=dict(aggregates))
 
     def window(
-        self, rows: Relation, values: Mapping[str, Term], keys: Sequence[str] = (), order: Sequence[Key] = ()
+        self,
+        rows: Relation,
+        values: Mapping[str, Term],
+        keys: Sequence[str] = (),
+        order: Sequence[Key] = (),
+        frame: Frame | None = None,
     ) -> Relation:
         """The rows with a new column for each value, which is one function of the row's group."""
         columns = {**rows.columns, **self._types(values, rows)}
         group_by = tuple(map(Name, keys))
-        return self._make(Window, columns, rows, values=dict(values), group_by=group_by, sort_keys=_sort_keys(order))
+        sort_keys = _sort_keys(order)
+        window = self._make(
+            Window, columns, rows, values=dict(values), group_by=group_by, sort_keys=sort_keys, frame=frame
+        )
+        window.check_frame(self.typer)
+        return window
 
     def distinct(self, rows: Relation) -> Relation:
         return self._make(Distinct, rows.columns, rows)

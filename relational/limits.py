@@ -13,6 +13,8 @@ LARGEST_PDI_FILE = 5_000_000
 MOST_STEPS = 2_000
 #: Of one node.
 MOST_COLUMNS = 2_000
+#: Of one GROUP BY. A CUBE of eight keys has as many.
+MOST_GROUPING_SETS = 256
 #: Roughly, the characters in all the names, expressions and values of variables that one translation makes.
 LARGEST_TRANSLATION = 5_000_000
 #: In characters.

@@ -1,16 +1,15 @@
 """What a translator is given, beside the text or the flow."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from flowkb.kb.catalogue.model import Catalogue
+from flowkb.kb.catalogue.types import Type
 from flowkb.kb.dictionary.lookup import Dictionary, dictionary_of
 from flowkb.kb.passwords import without_passwords
 from flowkb.relational.limits import Budget
-
-#: Translations in one process mostly share a catalogue, so its dictionary is indexed once.
 
 
 @dataclass
@@ -32,6 +31,8 @@ class Context:
     beside: dict[str, str] = field(default_factory=dict)
     #: The folder that the catalogue's sources are named from.
     root: Path = Path()
+    #: It gives the data type of one of the catalogue's types, if that has one. Only the reasoner can say.
+    data_type_of: Callable[[Type], str | None] = lambda _type: None
     budget: Budget = field(default_factory=Budget)
 
     @cached_property

@@ -28,8 +28,8 @@ def read_flow(
     """The flow in a file of XML, JSON or RDF, or by its extension in SQL, Pig, PDI or Hop. It is not validated.
 
     With a store, a name that is no file's may be that of a stored flow. For SQL, `tables` is a folder of files that are
-    named for their tables. `options` has the values of a script's parameters. The flow's `notes` say what was not
-    carried over, and which nodes are specific to their engine.
+    named for their tables, and without it a script reads the store's. `options` has the values of a script's
+    parameters. The flow's `notes` say what was not carried over, and which nodes are specific to their engine.
     """
     path = Path(file)
     language = format_of(path.name)

@@ -13,6 +13,7 @@ from flowkb.kb.sources.text import decode
 from flowkb.kb.xlm import conventions
 from flowkb.kb.xlm.model import Flow
 from flowkb.kb.xlm.params import read_params
+from flowkb.reasoner.subsumption import Subsumption
 from flowkb.translators.context import Context
 from flowkb.translators.languages import LANGUAGES
 from flowkb.translators.originals import foreign_nodes
@@ -28,7 +29,18 @@ def import_script(
         raise InputError(cause, str(path))
     folder = path.absolute().parent.resolve()
     parameters = ParameterValues(options)
-    context = Context(current_snapshot(store).catalogue, str(path), folder, parameters, dialect, tables)
+    snapshot = current_snapshot(store)
+    data_type_of = Subsumption(snapshot.catalogue).data_type
+    context = Context(
+        snapshot.catalogue,
+        str(path),
+        folder,
+        parameters,
+        dialect,
+        tables,
+        root=snapshot.root,
+        data_type_of=data_type_of,
+    )
     with errors_located_in(str(path)):
         text = decode(read_file(path, language.largest), str(path))
         flow = language.read(text, context)

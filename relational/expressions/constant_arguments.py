@@ -1,4 +1,4 @@
-"""The arguments that must be constants: a quantile's fraction, and a time zone.
+"""The arguments that must be constants: a quantile's fraction, the number in NTILE or NTH_VALUE, and a time zone.
 
 Each engine has its own limits and its own errors for these, so they are checked here, before any engine sees them.
 """
@@ -21,6 +21,14 @@ def fraction_text(function: Entry, value: Typed) -> str:
     if fraction is None or not 0 <= fraction <= 1:
         raise InputError(f"{function.name} takes a constant from 0 to 1, such as 0.9, and is given {value.in_message}.")
     return format(round(abs(fraction), _MOST_PLACES).normalize(), "f")
+
+
+def ordinal_text(function: Entry, value: Typed) -> str:
+    """The digits of a whole constant from 1 that fits 32 bits. Any other value raises InputError."""
+    number = _number(value)
+    if number is None or not 1 <= number < 2**31 or number != int(number):
+        raise InputError(f"{function.name} takes a whole constant from 1, such as 4, and is given {value.in_message}.")
+    return str(int(number))
 
 
 def _number(value: Typed) -> Decimal | None:

@@ -14,7 +14,7 @@ from flowkb.kb.dictionary.model import AGGREGATE, ANALYTIC, Entry
 from flowkb.kb.errors import InputError, did_you_mean, near_spellings
 from flowkb.kb.expressions import meanings
 from flowkb.kb.expressions.model import Constant, Name, Parameter, Term, TypeName, walk
-from flowkb.relational.expressions.constant_arguments import fraction_text, zone_name
+from flowkb.relational.expressions.constant_arguments import fraction_text, ordinal_text, zone_name
 from flowkb.relational.expressions.data_types import (
     MOST_DIGITS,
     NUMBERS,
@@ -166,7 +166,7 @@ class Typer:
     def _argument(self, function: Entry, value: Typed, kind: str, common: str) -> Typed:
         if kind in UNIFIED:
             return value if _keeps_its_type(function, value, kind, common) else self.converted(value, common)
-        if kind in ("fraction", "zone"):
+        if kind in ("fraction", "zone", "ordinal"):
             return self._constant_argument(function, value, kind)
         _check_argument(function, value, kind)
         argument = self.converted(value, _TYPE_OF_KIND.get(kind, kind))
@@ -181,6 +181,8 @@ class Typer:
             return value
         if kind == "zone":
             return self.literal(zone_name(function, value), "string")
+        if kind == "ordinal":
+            return self.literal(ordinal_text(function, value), "integer")
         # As a decimal it is exact, so that 0.07 of 100 values are 7.
         return self.literal(fraction_text(function, value), "decimal")
 

@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from flowkb.kb.errors import InputError
-from flowkb.kb.expressions.model import Call, Name, Term, names_in
+from flowkb.kb.expressions.model import Call, Name, Term, names_in, walk
 from flowkb.kb.xlm import param_writer
 from flowkb.kb.xlm.model import Param
 from flowkb.relational.expressions.typed import Typed
+from flowkb.relational.expressions.typer import Typer
 from flowkb.relational.node_reader import NodeReader
-from flowkb.relational.operators.operator import Operator
+from flowkb.relational.operators.frames import Frame, frame_clause, goes_by_frame, measured_type, parse_frame
+from flowkb.relational.operators.operator import Operator, setting_param
 from flowkb.relational.operators.sorts import SortKey, order_item, read_sort_keys, sort_key_params
 from flowkb.relational.relation import Relation
 from flowkb.relational.sql.query_writer import Query, QueryWriter, clause
@@ -95,36 +97,67 @@ class Group(Grouping):
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Window(Grouping):
-    """Each row, with values that come from its whole group, or with `sort_keys`, from its group up to that row."""
+    """Each row, with values that come from its whole group, or with `sort_keys`, from its group up to that row.
+
+    With a `frame`, they come from just the rows in that.
+    """
 
     OPERATIONS = ("Window",)
     PARTICIPLE = "windowed"
 
     operation: str = "Window"
     sort_keys: tuple[SortKey, ...] = ()
+    frame: Frame | None = None
 
     @classmethod
     def from_xlm(cls, node: NodeReader) -> Relation:
         group_by, sort_keys = tuple(node.terms("group_by")), read_sort_keys(node)
         # This raises if the node has none.
         node.params("aggregation")
-        return node.make(Window, node.outputs(), group_by=group_by, sort_keys=sort_keys)
+        frames = [parse_frame(text) for text in node.settings("frame")]
+        if len(frames) > 1:
+            raise InputError("it has several frames. Give each a Window of its own.")
+        frame = frames[0] if frames else None
+        window = node.make(Window, node.outputs(), group_by=group_by, sort_keys=sort_keys, frame=frame)
+        window.check_frame(node.typer)
+        return window
+
+    def check_frame(self, typer: Typer) -> None:
+        """Raise InputError unless its frame, if it has one, fits its sort keys and its functions."""
+        if self.frame is None:
+            return
+        self._sort_values(typer)
+        for value in self.values.values():
+            for part in walk(value):
+                if isinstance(part, Call) and not goes_by_frame(part.function, typer.dictionary):
+                    raise InputError(f"{part.function} takes no frame. Give it a Window of its own.")
 
     def params(self) -> Iterator[Param]:
         yield from self._group_by_params()
         yield from sort_key_params(self.sort_keys)
+        if self.frame:
+            yield setting_param("frame", self.frame)
         yield from self.assignments("aggregation")
 
     def to_sql(self, sql: QueryWriter) -> list[Query]:
         partition_by = clause("PARTITION BY", ", ".join(self._keys_in_sql(sql)))
         items = []
-        for key in self.sort_keys:
-            value = sql.value(key.term)
+        for key, typed in zip(self.sort_keys, self._sort_values(sql.typer), strict=True):
+            value = sql.printer.print(typed)
             if value.constant is None:
                 items.append(order_item(value, key.descending, key.nulls_first, sql.dialect))
         order_by = clause("ORDER BY", ", ".join(items)) or sql.dialect.any_order
-        sql.printer.over = f" OVER ({' '.join(filter(None, (partition_by, order_by)))})"
+        frame = frame_clause(self.frame, sql) if self.frame else ""
+        sql.printer.over = f" OVER ({' '.join(filter(None, (partition_by, order_by, frame)))})"
         return [sql.select(sql.outputs(), f"FROM {sql.tables[0]}", is_holistic=True)]
+
+    def _sort_values(self, typer: Typer) -> list[Typed]:
+        """Its sort keys. One that a frame measures by has the type that the frame's offsets need."""
+        values = [self.typed(key.term, typer) for key in self.sort_keys]
+        if self.frame is None or not self.frame.measures_key:
+            return values
+        data_type = measured_type(self.frame, [value.data_type for value in values if value.constant is None])
+        return [value if value.constant is not None else typer.converted(value, data_type) for value in values]
 
     def other_terms(self) -> Iterable[Term]:
         return [*self.group_by, *(key.term for key in self.sort_keys)]
@@ -132,7 +165,7 @@ class Window(Grouping):
     def narrowed(self, wanted: Collection[str]) -> Self:
         """A Window none of whose values is wanted needs no groups and no order."""
         narrow = super().narrowed(wanted)
-        return narrow if narrow.values else replace(narrow, group_by=(), sort_keys=())
+        return narrow if narrow.values else replace(narrow, group_by=(), sort_keys=(), frame=None)
 
     @property
     def only_carries(self) -> bool:

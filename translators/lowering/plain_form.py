@@ -186,7 +186,7 @@ class _PlainRelation:
         rows, keys = self._held(self._inputs[0], [term for term in window.group_by if self._varies(term)])
         rows, order = self._with_keys(rows, window.sort_keys)
         functions, outputs = self._split_outputs(rows, {})
-        return self._project(self._algebra.window(rows, functions, keys, order), outputs)
+        return self._project(self._algebra.window(rows, functions, keys, order, window.frame), outputs)
 
     def _split_outputs(self, rows: Relation, key_of: Mapping[Term, str]) -> tuple[dict[str, Term], dict[str, Term]]:
         """The functions of a group that the outputs use, each under a name; and the outputs in terms of those names."""

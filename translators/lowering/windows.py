@@ -6,6 +6,7 @@ with it in that order.
 
 from collections.abc import Sequence
 
+from flowkb.kb.dictionary.model import ANALYTIC
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Call, Name, Term
 from flowkb.kb.expressions.printer import to_text
@@ -16,12 +17,14 @@ from flowkb.relational.relation import Key, Relation
 from flowkb.translators.lowering.builder import LoweredBuilder
 from flowkb.translators.lowering.groups import join_using, with_aggregates
 
-#: The functions that go by a row's place. Any other is an aggregate.
+#: The functions of a row's place that can be lowered.
 _BY_PLACE = ("ROW_NUMBER", "RANK", "DENSE_RANK", "LAG", "LEAD")
 
 
 def window(builder: LoweredBuilder, rows: Relation, relation: Window) -> Relation:
     """The rows with each of the Window's values. They may have more columns than it."""
+    if relation.frame:
+        raise InputError(f"it has the frame {relation.frame}, and this language has no frames.")
     keys = relation.keys
     order = [key.as_key() for key in relation.sort_keys]
     by_place: dict[str, Call] = {}
@@ -29,6 +32,8 @@ def window(builder: LoweredBuilder, rows: Relation, relation: Window) -> Relatio
     for name, term in relation.values.items():
         if isinstance(term, Call) and term.function in _BY_PLACE:
             by_place[name] = term
+        elif isinstance(term, Call) and builder.algebra.dictionary.entry(term.function, ANALYTIC):
+            raise InputError(f"it has {to_text(term)}, which this language does not.")
         elif order:
             raise InputError(f"it has a running {to_text(term)}, which this language does not.")
         else:

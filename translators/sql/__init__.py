@@ -26,7 +26,8 @@ The modules that read, from the top down. No group imports from a group above it
     Expressions   expressions         which module reads which kind of node
                   subqueries          EXISTS, IN, ANY and scalar subqueries, as joins
                   windows             a function with OVER
-    Clauses       aggregation         GROUP BY and aggregates
+    Clauses       aggregation         aggregates, and a Group for each grouping set
+                  group_clause        the keys of GROUP BY, with ROLLUP, CUBE and GROUPING SETS
                   select_list         the items after SELECT, with each star expanded
                   from_clause         tables, joins and plain conditions
                   table_functions     VALUES, series and UNNEST
@@ -37,6 +38,7 @@ The modules that read, from the top down. No group imports from a group above it
     State         scope_reader        what all of the above read expressions and nested queries with
                   templates           the SQL that an export wrote for a function, recognised again
                   tables              the tables that a script can read (with table_files and file_options)
+                  registered_tables   the catalogue's sources, as tables
                   scope               the rows and names of one SELECT
     Text          syntax              parsing
                   dialects            what a dialect means by common syntax (with letter_case)

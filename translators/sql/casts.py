@@ -4,6 +4,7 @@ from typing import Any
 
 from sqlglot import exp
 
+from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Call, Term, TypeName
 from flowkb.relational.expressions.terms import call, cast, formula, text
 from flowkb.translators.functions import read_call
@@ -30,7 +31,7 @@ def value(reader: ScopeReader, node: exp.Cast) -> Term:
     if isinstance(node, exp.TryCast) and (source == "string" or syntax.is_direct):
         if tried := as_mapped(syntax.read_as, "TRY_CAST"):
             return tried
-        may_fail = source == "string" or target == "decimal"
+        may_fail = (source == "string" or target == "decimal") and not _is_value_of(reader, operand, data_type)
         if may_fail and data_type != reader.type_of(operand):
             raise refusal(node, f"TRY_CAST to {data_type}")
     if source == "string" and target == "boolean":
@@ -51,6 +52,14 @@ def only_whole(reader: ScopeReader, node: Any) -> Term:
     if reader.family(operand) != "string":
         return operand
     return formula("IF(MATCHES($1, ' *[+-]?[0-9]+ *'), $1, NULL)", operand)
+
+
+def _is_value_of(reader: ScopeReader, operand: Term, data_type: str) -> bool:
+    """Whether the operand is a constant that is plainly a value of the type, so that a cast of it cannot fail."""
+    try:
+        return reader.algebra.typed(cast(operand, data_type), *reader.scope.typed_by).constant is not None
+    except InputError:
+        return False
 
 
 def _without_fraction(number: Term) -> Term:

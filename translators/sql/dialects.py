@@ -43,7 +43,7 @@ def spell_out(tree: Any, dialect: str, is_direct: bool) -> None:
     """Write into the tree what only this dialect means by it. `is_direct` says that sqlglot will not transpile it."""
     rewrites: list[_Rewrite] = [_truncating_cast]
     if not is_direct:
-        rewrites += [_transact_meaning, _oracle_meaning, _spark_meaning, _transpiled_meaning]
+        rewrites += [_transact_meaning, _oracle_meaning, _spark_meaning, _hive_grouping, _transpiled_meaning]
     for node in reversed(list(tree.walk())):
         for rewrite in rewrites:
             replacement = rewrite(node, dialect)
@@ -107,11 +107,27 @@ def _oracle_meaning(node: Any, dialect: str) -> Any:
 
 
 def _spark_meaning(node: Any, dialect: str) -> Any:
-    """In Spark, TRY_CAST makes an integer only of a text with no fraction."""
+    """In Spark, TRY_CAST makes an integer only of a text with no fraction, and a CAST to a time can fail."""
+    if dialect not in _SPARK or not isinstance(node, exp.TryCast):
+        return None
     # sqlglot reads Spark's CAST as a TRY_CAST too, but only one that was written so is `safe`.
-    is_try_cast = dialect in _SPARK and isinstance(node, exp.TryCast) and node.args.get("safe")
-    if is_try_cast and node.to.is_type(*exp.DataType.INTEGER_TYPES):
+    if not node.args.get("safe"):
+        is_time = node.to.is_type(*exp.DataType.TEMPORAL_TYPES)
+        return exp.Cast(this=node.this, to=node.to) if is_time else None
+    if node.to.is_type(*exp.DataType.INTEGER_TYPES):
         node.set("this", _call(ONLY_WHOLE, node.this))
+    return None
+
+
+def _hive_grouping(node: Any, dialect: str) -> Any:
+    """With no comma, `GROUP BY a, b GROUPING SETS (...)` has just those sets. Its list only gives the keys an order."""
+    if dialect not in (*_SPARK, "hive"):
+        return None
+    if isinstance(node, exp.Group) and node.args.get("grouping_sets") and node.expressions:
+        for function in node.parent_select.find_all(exp.GroupingId):
+            if function.parent_select is node.parent_select and not function.expressions:
+                function.set("expressions", [key.copy() for key in node.expressions])
+        return exp.Group(expressions=node.args["grouping_sets"])
     return None
 
 

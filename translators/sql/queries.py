@@ -18,6 +18,7 @@ from flowkb.relational.relation import Origin
 from flowkb.translators.sql import aggregation, query_endings, set_operations, subqueries, table_functions
 from flowkb.translators.sql.expressions import SqlExpressionReader
 from flowkb.translators.sql.from_clause import join_tables
+from flowkb.translators.sql.group_clause import GroupKeys
 from flowkb.translators.sql.places import fault, place_of, placed, refusal, refuse_extras
 from flowkb.translators.sql.scope import (
     Around,
@@ -145,16 +146,18 @@ def _select(reader: ScopeReader, select: exp.Select) -> QueryRows:
     having = select.args.get("having")
     aggregates = _aggregates_of(reader, select, items)
     keys = aggregation.group_keys(reader, select, items)
-    is_total = not keys and bool(aggregates or having)
-    if keys or is_total:
-        aggregation.group(reader, keys, aggregates, is_total)
+    if keys is None and (aggregates or having):
+        keys = GroupKeys.plain([])
+    if keys:
+        aggregation.group(reader, keys, aggregates, items)
     for condition in conjuncts(having):
         subqueries.apply_condition(reader, condition)
 
     with placed(select):
         values = [NamedTerm(item.name, item.term(reader)) for item in items]
     _qualify(reader, select)
-    return query_endings.finish(reader, select, values, is_single=is_total or not select.args.get("from_"))
+    is_single = list(keys.sets) == [()] if keys else not select.args.get("from_")
+    return query_endings.finish(reader, select, values, is_single)
 
 
 def _aggregates_of(reader: ScopeReader, select: exp.Select, items: Sequence[SelectItem]) -> list[Any]:
@@ -163,6 +166,8 @@ def _aggregates_of(reader: ScopeReader, select: exp.Select, items: Sequence[Sele
     for clause in ("having", "qualify", "order"):
         if select.args.get(clause):
             trees.append(select.args[clause])
+    for definition in select.args.get("windows") or ():
+        trees += definition.iter_expressions()
     aggregates: list[Any] = []
     for tree in trees:
         aggregates += aggregation.aggregates_in(reader, tree)

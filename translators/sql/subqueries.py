@@ -21,6 +21,7 @@ from flowkb.relational.relation import Relation
 from flowkb.translators.sql import aggregation
 from flowkb.translators.sql.correlation import key_conditions, read_dependent
 from flowkb.translators.sql.from_clause import join_tables
+from flowkb.translators.sql.group_clause import UNNAMED_KEY, GroupKeys
 from flowkb.translators.sql.places import fault, placed, refusal
 from flowkb.translators.sql.scope import Around, CorrelatedError, Correlation, NamedTerm, QueryRows, QueryScope
 from flowkb.translators.sql.scope_reader import ScopeReader
@@ -181,8 +182,8 @@ def _grouped_scalar(reader: ScopeReader, query: Any) -> Term | None:
             wanted = algebra.keep(filtered, [outer_key.name])
             inner.scope.rows = algebra.join("SemiJoin", inner.scope.rows, wanted, call("=", inner_key, outer_key))
 
-    group_keys = [NamedTerm(aggregation.UNNAMED_KEY, inner_key) for inner_key in keys]
-    aggregation.group(inner, group_keys, list(aggregation.aggregates_in(inner, item.value)), is_total=False)
+    group_keys = GroupKeys.plain([NamedTerm(UNNAMED_KEY, inner_key) for inner_key in keys])
+    aggregation.group(inner, group_keys, list(aggregation.aggregates_in(inner, item.value)), simple.items)
     column = inner.column(inner.read(item.value), "value")
     groups, names = algebra.apart(inner.scope.rows, outer.rows)
     conditions = []

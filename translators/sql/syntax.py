@@ -83,6 +83,7 @@ def statements(text: str, syntax: SqlSyntax) -> list[Any]:
     with _as_input_errors(text):
         trees = _parsed(text, syntax.dialect, keeps_functions=syntax.is_direct)
         refuse_namesakes(trees, syntax.dialect)
+        _trim_aliases(trees)
         for tree in trees:
             _refuse_unread_clauses(tree)
             _refuse_long_numbers(tree)
@@ -104,6 +105,24 @@ def is_aggregate_to_sqlglot(name: str, dialect: str) -> bool:
     builder = Dialect.get_or_raise(dialect).parser_class.FUNCTIONS.get(name.upper())
     # Most builders are a class method of the node that they build.
     return issubclass(getattr(builder, "__self__", object), exp.AggFunc)
+
+
+def _trim_aliases(trees: list[Any]) -> None:
+    """Take the spaces off the ends of each alias such as "30 days ", and off its uses. A flow's names have none.
+
+    An alias that would then be taken for another name of the script is left, and so is refused later.
+    """
+    spellings: dict[str, set[str]] = {}
+    names = []
+    for tree in trees:
+        names += tree.find_all(exp.Identifier)
+    for name in names:
+        spellings.setdefault(name.name.strip().casefold(), set()).add(name.name.casefold())
+    aliases = {name.name.casefold() for name in names if name.arg_key == "alias"}
+    for name in names:
+        trimmed = name.name.strip()
+        if trimmed != name.name and name.name.casefold() in aliases and len(spellings[trimmed.casefold()]) == 1:
+            name.set("this", trimmed)
 
 
 def _refuse_unread_clauses(tree: Any) -> None:

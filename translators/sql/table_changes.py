@@ -136,6 +136,7 @@ class TableChanges:
                 yield self._sink(table)
 
     def _sink(self, table: SqlTable) -> Relation:
+        self._tables.refuse_registered(table)
         if not table.columns:
             message = f"the columns of {table.name} are not known. Declare it with CREATE TABLE."
             raise InputError(message, None, table.line)

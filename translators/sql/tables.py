@@ -1,4 +1,4 @@
-"""The tables that a script can read: files in a folder, those that it declares, and those that it has filled.
+"""The tables that a script can read: files in a folder or registered sources, and those that it declares or fills.
 
 A flow has no steps in time: a run reads all its sources, and then writes. So the rows that a script puts in a table are
 kept here as relations, and a later query of that table reads those.
@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,8 @@ from flowkb.relational.relation import Origin, Relation
 from flowkb.translators.context import Context
 from flowkb.translators.sql.dialects import DEFAULT_SCHEMAS
 from flowkb.translators.sql.file_options import FileReading, file_reading
-from flowkb.translators.sql.places import fault, place_of, refusal, shown
+from flowkb.translators.sql.places import fault, place_of, placed, refusal, shown
+from flowkb.translators.sql.registered_tables import RegisteredTables
 from flowkb.translators.sql.scope import QueryRows
 from flowkb.translators.sql.table_files import files_in, reading_columns
 
@@ -90,6 +92,13 @@ class Tables:
         self._written_files: list[Path] = []
         #: The table that each file has been read for.
         self._read_for: dict[Path, str] = {}
+        #: The Scan of each registered source that a query has read, by its IRI; and the folded names used for them.
+        self._registered_scans: dict[str, Scan] = {}
+        self._registered_names: set[str] = set()
+
+    @cached_property
+    def _registered(self) -> RegisteredTables:
+        return RegisteredTables(self._context)
 
     def data_type(self, node: exp.DataType) -> str:
         """The flow's data type for one of SQL's."""
@@ -146,14 +155,20 @@ class Tables:
         self._refuse_written(file, node)
         self._written_files.append(file.resolve())
 
+    def refuse_registered(self, table: SqlTable) -> None:
+        """Refuse to write a table whose name has stood for a registered source. The rows would go somewhere else."""
+        if _without_default_schema(table.name) in self._registered_names:
+            cause = f"{table.name} is a registered table, which a script only reads."
+            raise InputError(f"{cause} Give the table that it writes another name.", None, table.line)
+
     def _rows_of(self, node: exp.Table) -> Relation:
         if isinstance(node.this, exp.Func):
             return self._named_file(file_reading(node, self.data_type), node)
         table = self.find(node)
         if table is None:
-            if extension(node.name) not in EXTENSIONS:
-                raise self._unknown_table(node)
-            return self._named_file(FileReading(node.name), node)
+            if extension(node.name) in EXTENSIONS:
+                return self._named_file(FileReading(node.name), node)
+            return self._registered_rows(node)
         if table.view:
             return table.view()
         if table.is_new:
@@ -181,6 +196,22 @@ class Tables:
             settings = {conventions.TABLE: table.name, conventions.CONNECTION: self.connection}
             table.source = self._scan("TableInput", table.name, table.columns, settings, node)
         return table.source
+
+    def _registered_rows(self, node: exp.Table) -> Relation:
+        """The rows of the source that the name stands for. With a folder of tables, a script sees no source."""
+        name = name_of(node)
+        with placed(node):
+            source = None if self._context.tables else self._registered.find(name)
+            if source is None:
+                raise self._unknown_table(node)
+            operation, columns, settings = self._registered.stored_table(source)
+        if conventions.FILE_PATH in settings:
+            self._refuse_written(self._context.folder / settings[conventions.FILE_PATH], node)
+            settings[conventions.TABLE_NAME] = name
+        self._registered_names.add(_without_default_schema(name))
+        if source.iri not in self._registered_scans:
+            self._registered_scans[source.iri] = self._scan(operation, name, columns, settings, node)
+        return self._registered_scans[source.iri]
 
     def _file_settings(self, file: Path, table: SqlTable) -> dict[str, str]:
         path = os.path.relpath(file, self._context.folder)
@@ -245,11 +276,14 @@ class Tables:
 
     def _unknown_table(self, node: exp.Table) -> InputError:
         known = [table.name for table in self.declared.values()]
-        hint = did_you_mean(near_spellings(node.name, [*known, *self.files]))
+        registered = [] if self._context.tables else self._registered.names()
+        hint = did_you_mean(near_spellings(node.name, [*known, *self.files, *registered]))
         if not hint and self._context.tables:
             hint = f" It is not in {self._context.tables}, which has {listing(self.files) or 'no table'}."
         elif not hint:
-            hint = " Give --tables a folder with a file of that name, or declare it with CREATE TABLE."
+            hint = " Register it, give --tables a folder with a file of that name, or declare it with CREATE TABLE."
+            if registered:
+                hint += f" The store has {listing(registered)}."
         return fault(node, f"the columns of the table {name_of(node)} are not known.{hint}")
 
 

@@ -1,7 +1,7 @@
 """A function with OVER, as a Window that adds a column to the scope's rows.
 
-A Window has no frame of its own. With an order, an aggregate takes the rows up to the current one and those that tie
-with it. With none, it takes the whole group.
+A frame that is the default, or that has the whole group, is left out. GROUPS, which not every engine has, becomes a
+RANGE over the rows' dense ranks.
 """
 
 from typing import Any
@@ -9,14 +9,16 @@ from typing import Any
 from sqlglot import exp
 
 from flowkb.kb.dictionary.model import ANALYTIC
-from flowkb.kb.expressions.model import Call, Name, Term
+from flowkb.kb.expressions.model import Call, Constant, Name, Term
 from flowkb.kb.unique_names import free_name
-from flowkb.relational.expressions.terms import call
+from flowkb.relational.expressions.terms import NULL, call
+from flowkb.relational.operators.frames import RANGE, ROWS, UNBOUNDED, Bound, Frame, goes_by_frame, parse_frame
 from flowkb.relational.relation import Key
 from flowkb.translators.sql import calls
 from flowkb.translators.sql.aggregation import function_of_group
-from flowkb.translators.sql.places import fault, refusal, refuse_extras
+from flowkb.translators.sql.places import fault, refusal, refuse_extras, shown
 from flowkb.translators.sql.scope_reader import ScopeReader
+from flowkb.translators.sql.trees import without_brackets
 
 
 def value(reader: ScopeReader, node: exp.Window) -> Term:
@@ -29,16 +31,19 @@ def value(reader: ScopeReader, node: exp.Window) -> Term:
         keys.append(reader.column(reader.read(key), "partition_key"))
     order = reader.sort_keys(clauses["order"].expressions) if "order" in clauses else []
     function = scope.settled(_function(reader, node))
-    # The place of a row does not depend on a frame.
-    is_analytic = isinstance(function, Call) and algebra.dictionary.entry(function.function, ANALYTIC)
-    if "spec" in clauses and not is_analytic:
-        order = _order_for_frame(reader, node, clauses["spec"], keys, order)
+    frame = None
+    is_framed = not isinstance(function, Call) or goes_by_frame(function.function, algebra.dictionary)
+    if "spec" in clauses and is_framed:
+        order, frame = _framed(reader, node, clauses["spec"], keys, order)
+        is_analytic = isinstance(function, Call) and algebra.dictionary.entry(function.function, ANALYTIC)
+        if frame and frame.is_whole_group and not is_analytic:
+            order, frame = [], None
 
     wish = function.function.lower() if isinstance(function, Call) else "over"
     name = free_name(wish, scope.taken())
     default = _default_of(node.this)
     if default is None or not isinstance(function, Call):
-        scope.rows = algebra.window(scope.rows, {name: function}, keys, order)
+        scope.rows = algebra.window(scope.rows, {name: function}, keys, order, frame)
         return Name(name)
     # The default is for a row that is not there, and not for a null in one that is.
     found_row = algebra.hidden("found")
@@ -84,27 +89,44 @@ def _clauses(node: exp.Window) -> dict[str, Any]:
     raise fault(node, f"there is no window {node.alias!r}.")
 
 
-def _order_for_frame(reader: ScopeReader, node: exp.Window, frame: Any, keys: list[str], order: list[Key]) -> list[Key]:
-    """The order under which a Window has this frame."""
-    exclusion = frame.text("exclude").upper()
+def _framed(
+    reader: ScopeReader, node: exp.Window, spec: exp.WindowSpec, keys: list[str], order: list[Key]
+) -> tuple[list[Key], Frame | None]:
+    """The order and the frame of a Window that takes the rows which the SQL's frame has."""
+    exclusion = spec.text("exclude").upper()
     if exclusion not in ("", "NO OTHERS"):
         raise refusal(node, f"EXCLUDE {exclusion}")
-    refuse_extras(frame, "kind", "start", "start_side", "end", "end_side", "exclude")
-    kind = frame.text("kind").upper()
-    start = _bound(frame, "start")
-    end = _bound(frame, "end")
-    if start != "UNBOUNDED PRECEDING" or end not in ("", "CURRENT ROW", "UNBOUNDED FOLLOWING"):
-        bounds = f"BETWEEN {start} AND {end}" if end else start
-        raise refusal(node, f"The frame {kind} {bounds}")
-    if end == "UNBOUNDED FOLLOWING":
-        return []
-    if kind == "ROWS":
-        # No two rows tie in their numbers.
-        return [Key(reader.number_rows(keys, order))]
-    return order
+    refuse_extras(spec, "kind", "start", "start_side", "end", "end_side", "exclude")
+    kind = spec.text("kind").upper()
+    bounds = f"BETWEEN {_bound(reader, spec, 'start')} AND {_bound(reader, spec, 'end')}"
+    frame = parse_frame(f"{RANGE if kind == RANGE else ROWS} {bounds}")
+    if kind == "GROUPS":
+        frame = frame._replace(kind=RANGE)
+        if frame.offsets:
+            rank = reader.algebra.hidden("rank")
+            reader.scope.rows = reader.algebra.window(reader.scope.rows, {rank: call("DENSE_RANK")}, keys, order)
+            return [Key(rank)], frame
+    if frame == Frame(RANGE, Bound(-UNBOUNDED), Bound()):
+        return order, None
+    return order, frame
 
 
-def _bound(frame: Any, which: str) -> str:
-    """The frame's "start" or "end", in SQL's words."""
-    side = frame.text(f"{which}_side")
-    return f"{frame.text(which)} {side}".strip().upper()
+def _bound(reader: ScopeReader, spec: exp.WindowSpec, which: str) -> str:
+    """The frame's "start" or "end", as xLM writes it."""
+    distance = without_brackets(spec.args.get(which)) or "CURRENT ROW"
+    side = spec.text(f"{which}_side")
+    if isinstance(distance, str):
+        return f"{distance} {side}"
+    if isinstance(distance, exp.Cast) and distance.to.is_type("interval"):
+        distance = distance.this
+    if distance.is_string and not distance.name.isdecimal():
+        # PostgreSQL takes a text for an interval here.
+        distance = exp.Interval(this=distance.copy())
+    if isinstance(distance, exp.Literal):
+        return f"{distance.name} {side}"
+    if isinstance(distance, exp.Interval):
+        # xLM adds an interval in months, days or seconds, which are a frame's units too.
+        match reader.shifted(NULL, distance, 1):
+            case Call(function, (moment, Constant(amount))) if moment == NULL:
+                return f"INTERVAL '{amount}' {function.removeprefix('ADD_')} {side}"
+    raise fault(distance, f"a frame takes a plain number or an INTERVAL of one unit, and not {shown(distance)}.")
