@@ -13,7 +13,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "limits.md"
 CONSTANTS = """
     kb.files:LARGEST_FILE relational.limits:LARGEST_SCRIPT,LARGEST_PDI_FILE
     kb.sources.cwl.reader:LARGEST_CWL_FILE kb.sources.cwl.parser:MOST_CWL_VALUES kb.sources.triples:LONGEST_STATEMENT
-    kb.xlm.markup:MOST_ELEMENTS relational.limits:MOST_STEPS,MOST_COLUMNS kb.expressions.model:LONGEST_EXPRESSION
+    kb.xlm.markup:MOST_ELEMENTS relational.limits:MOST_STEPS,MOST_COLUMNS,MOST_GROUPING_SETS kb.expressions.model:LONGEST_EXPRESSION
     kb.sparql.user_query:LONGEST_QUERY kb.sparql.results:LARGEST_RESULT
     kb.sources.brackets:DEEPEST_BRACKETS kb.xlm.markup:DEEPEST_ELEMENT kb.sources.rdfxml:DEEPEST_RDF_XML,MOST_XML_ATTRIBUTES
     kb.sources.json_text:DEEPEST_JSON kb.expressions.parser:DEEPEST_EXPRESSION reasoner.shacl.user_shapes:DEEPEST_SHAPES

@@ -121,14 +121,15 @@ def _spark_meaning(node: Any, dialect: str) -> Any:
 
 def _hive_grouping(node: Any, dialect: str) -> Any:
     """With no comma, `GROUP BY a, b GROUPING SETS (...)` has just those sets. Its list only gives the keys an order."""
-    if dialect not in (*_SPARK, "hive"):
+    if dialect not in (*_SPARK, "hive") or not isinstance(node, exp.Group):
         return None
-    if isinstance(node, exp.Group) and node.args.get("grouping_sets") and node.expressions:
-        for function in node.parent_select.find_all(exp.GroupingId):
-            if function.parent_select is node.parent_select and not function.expressions:
-                function.set("expressions", [key.copy() for key in node.expressions])
-        return exp.Group(expressions=node.args["grouping_sets"])
-    return None
+    select = node.parent_select
+    if select is None or not node.args.get("grouping_sets") or not node.expressions:
+        return None
+    for function in select.find_all(exp.GroupingId):
+        if function.parent_select is select and not function.expressions:
+            function.set("expressions", [key.copy() for key in node.expressions])
+    return exp.Group(expressions=node.args["grouping_sets"])
 
 
 def _transpiled_meaning(node: Any, dialect: str) -> Any:
