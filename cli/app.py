@@ -65,23 +65,7 @@ FLOW_COMMANDS: dict[str, Callable[..., None]] = {
     "schema": flow.schema,
 }
 
-app = typer.Typer(
-    name="kb",
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-for name, command in COMMANDS.items():
-    app.command(name)(command)
 
-flow_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
-for name, command in FLOW_COMMANDS.items():
-    flow_app.command(name)(command)
-app.add_typer(flow_app, name="flow", help="Convert, draw, describe, replan or rewrite a flow.")
-
-
-@flow_app.callback()
 def flow_group(context: typer.Context, store: StoreFolder = None) -> None:
     context.default_map = {name: {"store": store} for name in FLOW_COMMANDS}
 
@@ -92,7 +76,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def kb(
     context: typer.Context,
     store: StoreFolder = None,
@@ -109,3 +92,29 @@ def kb(
     The exit status is 0 when done, 1 when the answer is no, and 2 when the input or the call is wrong.
     """
     context.default_map = {name: {"store": store} for name in (*COMMANDS, "flow")}
+
+
+def build_app(first_argument: str = "") -> typer.Typer:
+    """The program with all its commands, or with only the one that its first argument names.
+
+    Typer works out the options of every command that it has, which would add a tenth to the start of each.
+    """
+    app = typer.Typer(
+        name="kb",
+        callback=kb,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    if first_argument in COMMANDS:
+        app.command(first_argument)(COMMANDS[first_argument])
+        return app
+    for name, command in COMMANDS.items():
+        app.command(name)(command)
+
+    flow_app = typer.Typer(callback=flow_group, no_args_is_help=True, rich_markup_mode=None)
+    for name, command in FLOW_COMMANDS.items():
+        flow_app.command(name)(command)
+    app.add_typer(flow_app, name="flow", help="Convert, draw, describe, replan or rewrite a flow.")
+    return app

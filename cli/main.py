@@ -45,9 +45,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 def _run_command(arguments: list[str]) -> None:
     # Importing takes long enough to be interrupted.
-    from flowkb.cli.app import app
+    from flowkb.cli.app import build_app
 
     _set_output_encodings()
+    app = build_app(arguments[0] if arguments else "")
     app(arguments, prog_name="kb")
 
 

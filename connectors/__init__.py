@@ -1,6 +1,7 @@
 """Reading, writing and drafting files and tables.
 
-Rows travel as Arrow record batches, whose columns have the data types that the flow declares.
+Rows travel as Arrow record batches, whose columns have the data types that the flow declares. `pyarrow.compute` is
+slow to import, so a module that every run loads imports it only in the functions that use it.
 
     sources.py       where reading starts: a source's settings and columns in, batches out
     files.py         the files behind a path or a URL; web_files.py has the copy of one at an HTTP URL

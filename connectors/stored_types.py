@@ -12,7 +12,6 @@ from functools import reduce
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from flowkb.connectors.arrow_types import arrow_type, is_bytes
 
@@ -53,6 +52,8 @@ def common_data_type(data_types: Iterable[str]) -> str:
 
 def plain_values(array: Any, wanted: Any) -> Any:
     """The array in a type that `conform` knows, for a column that is declared to have the kind `wanted`."""
+    import pyarrow.compute as pc
+
     kind = array.type
     if kind == wanted:
         return array
@@ -74,6 +75,8 @@ def plain_values(array: Any, wanted: Any) -> Any:
 
 
 def _plain_scalars(array: Any, wanted: Any) -> Any:
+    import pyarrow.compute as pc
+
     kind = array.type
     is_text_wanted = pa.types.is_string(wanted)
     if pa.types.is_time(kind) or pa.types.is_interval(kind) or (pa.types.is_duration(kind) and is_text_wanted):

@@ -18,7 +18,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from flowkb.connectors.python_values import array_of, scalar_of
 from flowkb.connectors.shown_values import brief
@@ -151,6 +150,8 @@ def _arrow_reads_alike(texts: Any, kind: Any, notation: Notation) -> bool:
 
     Arrow also takes hexadecimal integers and the year 0, and takes every point for a decimal mark.
     """
+    import pyarrow.compute as pc
+
     if notation.decimal_mark == "," or pa.types.is_binary(kind):
         return False
     if pa.types.is_temporal(kind):
@@ -166,6 +167,8 @@ def _arrow_reads_alike(texts: Any, kind: Any, notation: Notation) -> bool:
 
 def _any_has_too_many_digits(texts: Any) -> bool:
     """Whether a text has more digits than a decimal does. Arrow would keep only the lowest 128 bits of it."""
+    import pyarrow.compute as pc
+
     if (pc.max(pc.binary_length(texts)).as_py() or 0) <= 38:
         return False
     return bool(pc.match_substring_regex(texts, r"[1-9](\.?\d){38}").true_count)
@@ -180,6 +183,8 @@ def _may_be_hexadecimal(texts: Any) -> bool:
 
 
 def _any_starts_with(texts: Any, start: str) -> bool:
+    import pyarrow.compute as pc
+
     return bool(pc.starts_with(texts, start).true_count)
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from flowkb.connectors.arrow_types import conform, is_bytes, is_text
 from flowkb.connectors.formats.cell_settings import COLUMN_SETTINGS, CellSettings, cell_settings, json_object
@@ -48,6 +47,8 @@ def fitted(
 
 def _read_with(settings: CellSettings, values: Any, kind: Any) -> Any:
     """The values as this kind. The settings hold for the texts alone, so a stored 1.234 never has a thousands mark."""
+    import pyarrow.compute as pc
+
     if not isinstance(values, pa.Array):
         texts = array_of([value if isinstance(value, str) else None for value in values], pa.string())
         others = conform([None if isinstance(value, str) else value for value in values], kind)

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from flowkb.connectors.arrow_types import is_number
 from flowkb.connectors.formats.cell_settings import CellSettings, cell_settings
@@ -72,6 +71,8 @@ def typed_batches(
 
 def _with_nulls(parts: Iterable[list[Any]], columns: list[CellSettings], left_out: list[int]) -> Iterator[list[Any]]:
     """The texts, with null for each that stands for it. Rows to leave out are all null, and keep their places."""
+    import pyarrow.compute as pc
+
     first = 0
     for arrays in parts:
         cleaned = []
@@ -86,11 +87,15 @@ def _with_nulls(parts: Iterable[list[Any]], columns: list[CellSettings], left_ou
 
 
 def with_null_for(texts: Any, null_text: str) -> Any:
+    import pyarrow.compute as pc
+
     return pc.if_else(pc.equal(texts, scalar_of(null_text)), scalar_of(None), texts)
 
 
 def _is_data(first: int, count: int, left_out: list[int]) -> Any:
     """For so many rows from the place `first`, whether each is to be kept."""
+    import pyarrow.compute as pc
+
     return pc.invert(pc.is_in(pa.arange(first, first + count), array_of(left_out, pa.int64())))
 
 

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet
 
 from flowkb.kb.errors import RunError
@@ -39,6 +38,8 @@ class ParquetTimes:
 
     def corrected(self, name: str, column: Any, earlier_rows: int) -> Any:
         """Some rows of a column, rebased if they need it. It raises RunError for a time that cannot be given."""
+        import pyarrow.compute as pc
+
         is_date = pa.types.is_date32(column.type)
         if not is_date and not pa.types.is_timestamp(column.type):
             return column

@@ -35,6 +35,8 @@ _MOST_HELD_ROWS = 250_000
 _MOST_HELD_BYTES = 32_000_000
 #: DuckDB opens so many files in less time than it takes to import what would copy them.
 _FEW_FILES = 100
+#: So many keys are grouped in about the time of any other look at them.
+_FEW_KEYS = 50_000
 #: What a table, a download or a function is taken to have, in bytes, so that it streams past a smaller file.
 _UNKNOWN_SIZE = 1 << 30
 #: Pulling rows through many more steps than this would overflow the stack.
@@ -47,7 +49,10 @@ class DuckdbEngine(ExecutionEngine):
 
     def run(self, part: PartRun) -> None:
         with ExitStack() as connections, ExitStack() as streams:
-            pipeline = _Pipeline(part, QueryRunner(part.scratch.path, connections), streams)
+            runner = QueryRunner(part.scratch.path, connections)
+            if any(isinstance(step, QueryStep | JoinStep) for step in part.graph.steps.values()):
+                runner.connect_meanwhile()
+            pipeline = _Pipeline(part, runner, streams)
             for end in part.graph.ends:
                 batches = pipeline.repeated_keys(end) if isinstance(end, CheckStep) else pipeline.rows(end.inputs[0])
                 # A preview stops early, and a connection cannot close under a query that is still open.
@@ -105,7 +110,7 @@ class _Pipeline:
             if not strictly_ascends(self.rows(name), column):
                 yield from self._fed_query(check, sql, {name: self.rows(name)})
             return
-        if self._fused.is_repeatable(name):
+        if self._fused.is_repeatable(name) and self._fused.source_rows(name) > _FEW_KEYS:
             with closing(self._fused_query(check, name, f"SELECT {quoted(column)} FROM {quoted(name)}")) as batches:
                 if strictly_ascends(batches, column):
                     return

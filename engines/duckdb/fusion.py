@@ -87,6 +87,15 @@ class FusedQueries:
             members += self._members[name]
         return list(dict.fromkeys(members))
 
+    def source_rows(self, name: str) -> int:
+        """How many rows the step's query reads, from files and from memory."""
+        rows = 0
+        for member in self._members[name]:
+            source = self.held.get(member) or self.scans.get(member)
+            if source:
+                rows += source.rows
+        return rows
+
     def query_over(self, inputs: Sequence[str], sql: str) -> DuckdbQuery:
         """The SQL, after a WITH that has all the steps which lead to its inputs. An input is listed for each use."""
         members = self.members_of(inputs)

@@ -124,7 +124,9 @@ def _has_each(column: _TracedColumn, wanted: range) -> bool:
     for path in column.paths:
         with pyarrow.parquet.ParquetFile(path) as file:
             stored = file.read([column.stored_name]).column(column.stored_name)
-        for chunk in stored.drop_null().chunks:
+        if stored.null_count:
+            stored = stored.drop_null()
+        for chunk in stored.chunks:
             # pyarrow's own to_numpy imports pandas where that is installed, which takes a third of a second.
             values = np.from_dlpack(chunk).astype(np.int64)
             in_range = values[(values >= wanted[0]) & (values <= wanted[-1])]

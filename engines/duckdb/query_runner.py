@@ -3,7 +3,7 @@
 import json
 import threading
 from collections.abc import Callable, Generator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -57,6 +57,18 @@ class QueryRunner:
         self._connections: dict[bool, duckdb.DuckDBPyConnection] = {}
         #: A feed is read on a thread of DuckDB's, and may start a query there.
         self._connecting = threading.Lock()
+
+    def connect_meanwhile(self) -> None:
+        """Have another thread start DuckDB, which takes a twentieth of a short run, while this one looks at sources."""
+
+        def try_to_connect() -> None:
+            # The first query tries again, and reports the failure.
+            with suppress(duckdb.Error):
+                self._connection(is_fed=False)
+
+        thread = threading.Thread(target=try_to_connect)
+        thread.start()
+        self._closing_stack.callback(thread.join)
 
     def run(
         self,

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from flowkb.engines.runtime.steps import CheckStep
 
@@ -22,6 +21,8 @@ def strictly_ascends(batches: Iterable[pa.RecordBatch], column: str) -> bool:
 
     Most tables are kept in the order of their key, and this is far quicker than grouping.
     """
+    import pyarrow.compute as pc
+
     last_value: list[pa.Array] = []
     for batch in batches:
         values = pa.chunked_array([*last_value, batch.column(column)])

@@ -1,6 +1,8 @@
 """The rows that go to no sink: for a terminal, a pipe, or the caller."""
 
+import math
 import shutil
+from collections.abc import Iterator
 from typing import TextIO
 
 import pyarrow as pa
@@ -14,6 +16,8 @@ from flowkb.kb.text_tables import ColumnLayout
 _WIDEST_COLUMN = 60
 #: A table's columns are as wide as about so many of its first rows need.
 _MEASURED_ROWS = 10_000
+#: Python sorts so many rows in less time than it takes to import Arrow's functions.
+_FEW_ROWS = 500
 
 
 class ShownRows:
@@ -71,8 +75,27 @@ class ShownRows:
 
 def sorted_rows(rows: Spool) -> Spool:
     table = pa.Table.from_batches(rows.batches(), rows.schema)
-    table = table.sort_by([(name, "ascending") for name in rows.schema.names])
+    if table.num_rows > _FEW_ROWS:
+        table = table.sort_by([(name, "ascending") for name in rows.schema.names])
+    elif table.num_rows:
+        keys = list(zip(*(_sort_keys(column.combine_chunks()) for column in table.columns), strict=True))
+        order = sorted(range(len(keys)), key=keys.__getitem__)
+        table = pa.concat_tables([table.slice(place, 1) for place in order]).combine_chunks()
     return write_spool(table.to_batches(), rows.schema, rows.path.with_suffix(".sorted"))
+
+
+def _sort_keys(column: pa.Array) -> Iterator[tuple[int, object]]:
+    """A key for each value, in the order of Arrow's sort: values, then NaN, then null."""
+    if pa.types.is_temporal(column.type):
+        # A time that was worked out may be outside Python's years.
+        column = column.view(pa.int32() if pa.types.is_date32(column.type) else pa.int64())
+    for value in column.to_pylist():
+        if value is None:
+            yield 2, 0
+        elif isinstance(value, float) and math.isnan(value):
+            yield 1, 0
+        else:
+            yield 0, value
 
 
 def _print_csv(rows: Spool, output: TextIO, with_heading: bool) -> None:
@@ -110,13 +133,15 @@ def _is_number(arrow_type: pa.DataType) -> bool:
 
 def row_cells(batch: pa.RecordBatch) -> list[tuple[str, ...]]:
     """The text of each value, row by row."""
-    columns = []
-    for column in batch.columns:
-        if pa.types.is_timestamp(column.type):
-            # Every timestamp is in UTC. To give one its zone, Arrow would import pandas.
-            column = column.view(pa.timestamp(column.type.unit))
-        columns.append(map(_cell, column.to_pylist()))
+    columns = [map(_cell, _values(column)) for column in batch.columns]
     return list(zip(*columns, strict=True))
+
+
+def _values(column: pa.Array) -> list[object]:
+    """The column as Python's values. Every timestamp is in UTC, and to give one its zone Arrow would import pandas."""
+    if pa.types.is_timestamp(column.type):
+        column = column.view(pa.timestamp(column.type.unit))
+    return list(column.to_pylist())
 
 
 def _cell(value: object) -> str:

@@ -15,7 +15,6 @@ from pyoxigraph import RdfFormat, parse
 from flowkb.kb.errors import InputError
 from flowkb.kb.sources.brackets import refuse_deep_turtle
 from flowkb.kb.sources.extent import excesses
-from flowkb.kb.sources.flows import described_flows, encoded_flow
 from flowkb.kb.sources.json_ld import refuse_deep_json_ld
 from flowkb.kb.sources.rdfxml import read_rdfxml
 from flowkb.kb.sources.source import SourceFile
@@ -115,6 +114,9 @@ class Document(NamedTuple):
 
 def read_document(source: SourceFile) -> Document:
     """What the source says. It raises InputError, with the place, if that cannot be read or is too much."""
+    # A run has a Document for its flow, and need not wait for the readers of xLM.
+    from flowkb.kb.sources.flows import described_flows, encoded_flow
+
     as_written = decode_as_written(source.content, source.shown)
     text = with_plain_line_ends(as_written)
     syntax = recognise(source.name, text, source.shown)

@@ -1,6 +1,7 @@
 """On DuckDB, plain files are scanned and SQL steps are one query. Its rows, counts and faults are the steps' own."""
 
 import errno
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -128,6 +129,19 @@ def test_a_stream_that_a_limit_cuts_short_has_no_count(write):
     program.query("first", inputs=["numbers"], sql='SELECT "n" FROM "numbers" LIMIT 2', columns={"n": "integer"})
     program.show(input="first")
     assert counts_of(program.run()) == {"numbers": None, "first": 2}
+
+
+@pytest.mark.parametrize("few_keys", [0, 100])
+@pytest.mark.parametrize(("keys", "repeats"), [("1 2 3", False), ("3 1 2", False), ("1 2 2", True), ("2 1 2", True)])
+def test_a_key_that_repeats_is_found_among_few_rows_and_many(keys, repeats, few_keys, write, monkeypatch):
+    monkeypatch.setattr(engine, "_FEW_KEYS", few_keys)
+    write("in.csv", "\n".join(["id", *keys.split()]))
+    program = flowkb.Program("flow.py")
+    program.read("in", settings={"file_path": "in.csv"}, columns={"id": "integer"})
+    program.check(input="in", key=["id"])
+    program.show(input="in")
+    with pytest.raises(flowkb.RunError, match="several of its rows") if repeats else nullcontext():
+        assert len(program.run().table) == 3
 
 
 def test_a_failure_names_its_own_step(write):

@@ -10,7 +10,7 @@ from typing import Literal, get_args, get_origin
 import typer.main
 
 import flowkb
-from flowkb.cli.app import app
+from flowkb.cli.app import build_app
 from flowkb.engines.registry import GROUP
 from flowkb.kb.store.location import find_store
 from flowkb.kb.vocabulary import PACKAGE, PREFIXES
@@ -74,7 +74,7 @@ def constants():
 
 
 def commands(command=None, name="kb"):
-    command = command or typer.main.get_command(app)
+    command = command or typer.main.get_command(build_app())
     words = []
     for each in command.params:
         flags = each.opts if each.param_type_name == "option" else [each.metavar]

@@ -7,7 +7,6 @@ takes to parse them. Its patterns here are of bytes, so that the texts are UTF-8
 from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from flowkb.connectors.files import File
 from flowkb.engines.duckdb.scans.line_blocks import as_one_value, count_bytes, map_blocks
@@ -22,11 +21,14 @@ def count_plain_lines(files: Sequence[File], line_pattern: str, line_end: bytes,
 
     Every file must start with the `heading`, which is not counted. Its last line need not have the `line_end`.
     """
+    import pyarrow.compute as pc
+
     if len(line_pattern) > _LONGEST_PATTERN:
         raise NotPlainError
     pattern = rf"\A(?:{line_pattern}{literal(line_end.decode())})*\z"
 
     def count_in_block(_number: int, block: pa.Buffer) -> int:
+
         if not pc.match_substring_regex(as_one_value(block, pa.binary()), pattern).true_count:
             raise NotPlainError
         as_one_value(block, pa.string()).validate(full=True)
