@@ -183,9 +183,17 @@ class Program:
         """If the `input` has rows, the run notes how many, with the `text` after that."""
         self._add(steps.NoteStep(name=self._end_name(input, "noted"), node=None, inputs=(input,), text=text))
 
-    def fail(self, *, input: str, text: str) -> None:
-        """If the `input` has rows, the run fails, with the `text` as its cause."""
-        self._add(steps.FailStep(name=self._end_name(input, "failed"), node=None, inputs=(input,), text=text))
+    def fail(self, *, input: str, text: str, node: str | None = None) -> None:
+        """If the `input` has rows, the run fails, with the `text` as its cause. With a `node`, a row is shown too."""
+        self._add(steps.FailStep(name=self._end_name(input, "failed"), node=node, inputs=(input,), text=text))
+
+    def log(self, *, input: str, text: str, verbose: bool = False, node: str | None = None) -> None:
+        """Each row of the `input` goes to the logger `flowkb.rows`, after the `text`. `node` reports them.
+
+        The level is WARNING, which Python prints on standard error by default, or with `verbose`, DEBUG.
+        """
+        name = self._end_name(input, "logged")
+        self._add(steps.LogStep(name=name, node=node, inputs=(input,), text=text, verbose=verbose))
 
     def keep(self, *, input: str) -> None:
         """The rows of the `input` are a recovery point: if a later part fails, the next run starts from them."""

@@ -34,7 +34,7 @@ from flowkb.relational.operators.projections import DisabledEdge, Filter, Projec
 from flowkb.relational.operators.routes import Route, Router
 from flowkb.relational.operators.sets import SetOperation
 from flowkb.relational.operators.sorts import Limit, Sort, SortKey
-from flowkb.relational.operators.stores import DataStore, ListedRows, Scan, Sink
+from flowkb.relational.operators.stores import DataStore, FileList, ListedRows, Scan, Sink
 from flowkb.relational.operators.tokenize import Tokenize
 from flowkb.relational.relation import HIDDEN, UNPRINTABLE, Key, Origin, Relation, is_hidden, is_name
 
@@ -96,6 +96,9 @@ class Algebra:
 
     def scan(self, operation: str, columns: Columns, *, implementation: str = "", **settings: str) -> Relation:
         return self._make(Scan, columns, operation=operation, implementation=implementation, settings=settings)
+
+    def file_list(self, **settings: str) -> Relation:
+        return self._make(FileList, FileList.COLUMNS, settings=settings)
 
     def values(self, columns: Columns, rows: Iterable[Sequence[str | None]], **settings: str) -> Relation:
         """Rows that are listed. With the setting `row_number`, the rows have no value for that column."""

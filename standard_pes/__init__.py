@@ -14,6 +14,7 @@ _MODULES = {
     "kmeans": "clusters",
     "write_geojson": "geojson",
     "draw_map": "maps",
+    "list_files": "file_lists",
 }
 
 

@@ -14,12 +14,14 @@ from flowkb.engines.compiler.pushdown import TableProbe, pushed_nodes
 from flowkb.engines.compiler.sites import RunSite, sites_of
 from flowkb.engines.registry import DEFAULT, ENGINES
 from flowkb.engines.runtime.steps import (
+    STANDARD_CODE,
     CallStep,
     CheckStep,
     FailStep,
     GateStep,
     JoinStep,
     KeepStep,
+    LogStep,
     NoteStep,
     Otherwise,
     ProgramPart,
@@ -35,12 +37,13 @@ from flowkb.kb.xlm import conventions
 from flowkb.kb.xlm.model import Flow
 from flowkb.kb.xlm.roles import GATES
 from flowkb.kb.xlm.structure import Structure
+from flowkb.relational.declarations import INPUT_PATH
 from flowkb.relational.from_xlm import FlowReader, NodeRelations
 from flowkb.relational.operators.connectors import outcome_of
 from flowkb.relational.operators.joins import Join
 from flowkb.relational.operators.pe_calls import PECall
 from flowkb.relational.operators.sets import Vote
-from flowkb.relational.operators.stores import Scan, Sink
+from flowkb.relational.operators.stores import FileList, Scan, Sink
 from flowkb.relational.relation import Relation
 from flowkb.relational.sql.dialects import dialect_of
 from flowkb.relational.sql.named_queries import NamedQueries
@@ -167,6 +170,8 @@ class _Compiler:
     def _steps_for(self, relation: Relation, place: int) -> list[ProgramStep]:
         if isinstance(relation, Scan):
             return [self._read_step(relation, place)]
+        if isinstance(relation, FileList):
+            return [self._listing_step(relation)]
         if isinstance(relation, PECall):
             return [self._call_step(relation, place)]
         if isinstance(relation, Sink):
@@ -178,6 +183,19 @@ class _Compiler:
         is_stream = place in self._streams and ENGINES[self.part_of[place].engine].is_streaming
         name = self._queries.name_rows(scan)
         return ReadStep(name=name, node=None, columns=scan.columns, settings=scan.settings, stream=is_stream)
+
+    def _listing_step(self, listed: FileList) -> CallStep:
+        return CallStep(
+            name=self._queries.name_rows(listed),
+            node=None,
+            columns=listed.columns,
+            code=f"{STANDARD_CODE}list_files",
+            results={name: name for name in listed.columns},
+            options={
+                "path": (INPUT_PATH, listed.settings[conventions.FILE_PATH]),
+                "subfolders": ("boolean", listed.settings.get("subfolders", "false")),
+            },
+        )
 
     def _call_step(self, call: PECall, place: int) -> CallStep:
         if not self._engine_has(place):
@@ -200,6 +218,14 @@ class _Compiler:
         name, inputs = self._queries.name_rows(sink), self._input_names(sink)
         if sink.operation == "FlowOutput":
             return ShowStep(name=name, node=None, inputs=inputs)
+        message = sink.settings.get("message", "")
+        if sink.operation == "Abort":
+            cause = f"{sink.origin.name} stopped the run"
+            return FailStep(name=name, node=None, inputs=inputs, text=f"{cause}: {message}" if message else f"{cause}.")
+        if sink.operation == "Log":
+            text = f"{sink.origin.name}: {message}".rstrip()
+            is_verbose = sink.settings.get("verbose", "").lower() == "true"
+            return LogStep(name=name, node=None, inputs=inputs, text=text, verbose=is_verbose)
         return WriteStep(name=name, node=None, inputs=inputs, settings=sink.settings)
 
     def _add_result(self, shown: list[Relation], place: int) -> None:

@@ -1,5 +1,6 @@
 """What each kind of end does with the rows that an engine delivers to it."""
 
+import logging
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from flowkb.connectors import file_writer, part_folders
-from flowkb.connectors.shown_values import row_text
+from flowkb.connectors.shown_values import printable, row_text
 from flowkb.engines.runtime.outputs import PendingOutputs
 from flowkb.engines.runtime.program_run import ProgramRun
 from flowkb.engines.runtime.shown_rows import sorted_rows
@@ -18,12 +19,14 @@ from flowkb.engines.runtime.steps import (
     CheckStep,
     FailStep,
     GateStep,
+    LogStep,
     NoteStep,
     ProgramStep,
     ShowStep,
     WriteStep,
 )
 from flowkb.kb.errors import RunError
+from flowkb.relational.relation import is_hidden
 
 if TYPE_CHECKING:
     from flowkb.connectors.databases.table_writer import MicroBatch
@@ -49,8 +52,9 @@ class RowDelivery:
         elif isinstance(end, CheckStep):
             self._refuse_repeated_key(end, batches)
         elif isinstance(end, FailStep):
-            if sum(batch.num_rows for batch in batches):
-                raise RunError(end.text)
+            _refuse_any_row(end, batches)
+        elif isinstance(end, LogStep):
+            _log_rows(end, batches)
         elif isinstance(end, NoteStep):
             # The rows are counted as they are read, and a note needs no more.
             _read_to_end(batches)
@@ -129,6 +133,27 @@ def handed_rows_settings(file: Path) -> dict[str, str]:
 
 def write_handed_rows(batches: Iterable[pa.RecordBatch], schema: pa.Schema, file: Path) -> None:
     file_writer.write(batches, schema, str(file), handed_rows_settings(file))
+
+
+def _refuse_any_row(end: FailStep, batches: Iterable[pa.RecordBatch]) -> None:
+    for batch in batches:
+        for row in batch.slice(0, 1).to_pylist():
+            cells = _visible_cells(row) if end.node else ""
+            raise RunError(f"{end.text}\nThe row has {cells}." if cells else end.text)
+
+
+def _log_rows(end: LogStep, batches: Iterable[pa.RecordBatch]) -> None:
+    logger = logging.getLogger("flowkb.rows")
+    # Python prints a warning even where no one has set logging up.
+    level = logging.DEBUG if end.verbose else logging.WARNING
+    for batch in batches:
+        if logger.isEnabledFor(level):
+            for row in batch.to_pylist():
+                logger.log(level, "%s", printable(f"{end.text} {_visible_cells(row)}".rstrip()))
+
+
+def _visible_cells(row: Mapping[str, object]) -> str:
+    return row_text({name: value for name, value in row.items() if not is_hidden(name)})
 
 
 def _read_to_end(batches: Iterable[pa.RecordBatch]) -> None:

@@ -126,7 +126,9 @@ class RecoveryPoints:
         behind = {step.name for step in self._graph.leading_to(names)}
         notes = set()
         for end in self._graph.ends:
-            if isinstance(end, NoteStep) and behind.issuperset(self._graph.steps[end.inputs[0]].inputs):
+            # One with a node of its own, as for an Abort, may come after the point, and so has yet to run.
+            serves_another = isinstance(end, NoteStep) and not end.node
+            if serves_another and behind.issuperset(self._graph.steps[end.inputs[0]].inputs):
                 notes.add(end.name)
         return behind | notes
 

@@ -152,6 +152,16 @@ class FailStep(NoteStep):
 
 
 @dataclass(frozen=True, kw_only=True)
+class LogStep(ProgramStep):
+    """An end that logs a line for each row."""
+
+    method = "log"
+
+    text: str
+    verbose: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
 class GateStep(ProgramStep):
     """An end that decides whether later parts run."""
 

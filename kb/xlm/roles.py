@@ -13,6 +13,8 @@ from flowkb.kb.xlm.structure import Structure
 READS = ("FileInput", "TableInput", "FlowInput")
 WRITES = ("FileOutput", "TableOutput", "FlowOutput")
 PROJECTIONS = ("Project", "Rename", "AttributeAddition")
+#: The sinks that keep no rows, and tell the user of them.
+REPORTS = ("Abort", "Log")
 #: The connectors that decide whether what follows them runs.
 GATES = ("BlockingConnector", "ConditionalConnector")
 
@@ -33,7 +35,7 @@ class Roles:
         return self._catalogue.pes.get(value_of(node.properties, conventions.PE) or "")
 
     def is_sink(self, node: Node) -> bool:
-        if self.operation(node) in WRITES:
+        if self.operation(node) in (*WRITES, *REPORTS):
             return True
         pe = self.pe(node)
         return bool(pe and pe.sink)

@@ -9,11 +9,12 @@ from flowkb.relational.operators.projections import Filter, Project
 from flowkb.relational.operators.routes import Router
 from flowkb.relational.operators.sets import SetOperation, Vote
 from flowkb.relational.operators.sorts import Limit, Sort
-from flowkb.relational.operators.stores import ListedRows, Scan, Sink
+from flowkb.relational.operators.stores import FileList, ListedRows, Scan, Sink
 from flowkb.relational.operators.tokenize import Tokenize
 
 OPERATORS: tuple[type[Operator], ...] = (
     Distinct,
+    FileList,
     Filter,
     Group,
     Join,

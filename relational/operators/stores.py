@@ -6,15 +6,15 @@ xLM calls such a node a data store. It has one schema and no params, so its sett
 import json
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import ClassVar, Self
 
-from flowkb.kb.errors import InputError
+from flowkb.kb.errors import InputError, listing
 from flowkb.kb.expressions.model import Name, Term
 from flowkb.kb.xlm import conventions
 from flowkb.kb.xlm.model import Param, Trait, trait
-from flowkb.kb.xlm.roles import READS, WRITES
+from flowkb.kb.xlm.roles import READS, REPORTS, WRITES
 from flowkb.kb.xlm.templates import operands
-from flowkb.relational.declarations import FILE_COLUMNS
+from flowkb.relational.declarations import FILE_COLUMNS, Columns
 from flowkb.relational.expressions.typed import UNKNOWN
 from flowkb.relational.node_reader import NodeReader, OutputColumns, carried_columns
 from flowkb.relational.operators.operator import Operator, binding_params
@@ -113,6 +113,41 @@ class Scan(Leaf):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class FileList(Leaf):
+    """A row for each file and folder at a path. A run lists them in Python, and so no SQL can."""
+
+    OPERATIONS = ("FileList",)
+    COLUMNS: ClassVar[Columns] = {
+        "path": "string",
+        "folder": "string",
+        "name": "string",
+        "depth": "integer",
+        "is_folder": "boolean",
+        "is_readable": "boolean",
+        "is_writable": "boolean",
+        "modified": "timestamp",
+        "size": "integer",
+    }
+
+    operation: str = "FileList"
+
+    @classmethod
+    def from_xlm(cls, node: NodeReader) -> Relation:
+        columns = {}
+        for attribute in node.wanted:
+            if attribute.name not in cls.COLUMNS:
+                raise InputError(f"it has the attribute {attribute.name!r}, and can give {listing(cls.COLUMNS)}.")
+            columns[attribute.name] = cls.COLUMNS[attribute.name]
+        settings = _read_settings(node)
+        if not settings[conventions.FILE_PATH]:
+            raise InputError(f"it has no {conventions.FILE_PATH}.")
+        return node.make(FileList, OutputColumns(columns, {}), settings=settings)
+
+    def to_sql(self, sql: QueryWriter) -> list[Query]:
+        raise InputError("SQL cannot list files.")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class ListedRows(Leaf):
     """Rows that the flow holds itself. The setting `repeat` gives them all several times."""
 
@@ -200,9 +235,12 @@ class ListedRows(Leaf):
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Sink(DataStore):
-    """An end of the flow: it writes its columns to a file or a table, or as a FlowOutput gives them to the caller."""
+    """An end of the flow: it writes its columns to a file or a table, or as a FlowOutput gives them to the caller.
 
-    OPERATIONS = WRITES
+    A Log writes them to the run's log, and an Abort fails the run if there is any row.
+    """
+
+    OPERATIONS = (*WRITES, *REPORTS)
 
     @classmethod
     def from_xlm(cls, node: NodeReader) -> Relation:
@@ -225,6 +263,8 @@ def _read_settings(node: NodeReader) -> dict[str, str]:
     operation, given = node.operation, conventions.settings(node.node)
     if conventions.TABLE in operation.requires:
         settings = {conventions.TABLE: "", conventions.CONNECTION: ""}
+    elif operation.name in REPORTS:
+        settings = {}
     else:
         settings = {conventions.FILE_PATH: ""}
     for name in (*operation.requires, *operation.takes):

@@ -18,7 +18,7 @@ CONSTANTS = """
     kb.sources.brackets:DEEPEST_BRACKETS kb.xlm.markup:DEEPEST_ELEMENT kb.sources.rdfxml:DEEPEST_RDF_XML,MOST_XML_ATTRIBUTES
     kb.sources.json_text:DEEPEST_JSON kb.expressions.parser:DEEPEST_EXPRESSION reasoner.shacl.user_shapes:DEEPEST_SHAPES
     kb.sources.xml_events:LONGEST_ENTITY,MOST_EXPANSION kb.sources.triples:MOST_GROWTH
-    relational.limits:LARGEST_TRANSLATION
+    relational.limits:LARGEST_TRANSLATION translators.pdi.importer.formula_syntax:_MOST_OPERATORS,_DEEPEST_BRACKETS
     kb.catalogue.types:DEEPEST_GENERIC planner.task.reachable:GENERIC_DEPTH kb.catalogue.type_reader:MOST_ALTERNATIVES
     kb.sources.extent:MOST_ANCESTORS,MOST_SAME,MOST_MEMBERS
     reasoner.user_rules:MOST_ROUNDS,LONGEST_TRIPLE,MOST_MATCHES,MOST_TRIPLES,MOST_BYTES reasoner.transitivity:MOST_PAIRS

@@ -11,7 +11,8 @@ from xml.etree import ElementTree
 import pytest
 
 import flowkb
-from tests.support.kettle import fields, grid, job, step, transformation
+from flowkb.relational.relation import UNPRINTABLE
+from tests.support.kettle import fields, grid, job, pipeline, step, transformation
 from tests.support.mutating import mutants
 from tests.support.tables import SMALL, save_tables, small_database
 from tests.translators import test_pig_reading, test_sql_meaning
@@ -26,6 +27,8 @@ STATEMENTS = (
 )
 SQL_WORDS = ("select", "from", "distinct", "all", "null", "*", "over ()", "(select 1)", "()", "not", "interval", "t.a")
 PIG_WORDS = ("GROUP", "FLATTEN", "ALL", "AS", "$9", "..", "*", "@", "p", "c", "()", "{}", "(int)", "null", "$n", "::")
+FORMULAS = ("-[n] * (1 + 19%) / [x]", "([b] * [b] * [b] - .5e1) ^ -2", "[n] + 9999999999999999999 * 0.001", "[b]")
+FORMULA_WORDS = ("[s]", "[n]", "[none]", "[]", "1e99", "1e-99", "0", "^", "%", "(", ")", "${V}", "IF(", "&")
 OPERANDS = (
     re.compile(r"'[^']*'|\$?\b(?:[a-z]\.)?(?:[a-z]|[0-9.]+|name|age|city|score|land|size|null|group)\b"),
     re.compile(r"\w*\((?:[^()]|\([^()]*\))*\)"),
@@ -89,6 +92,19 @@ def pdi_files(runs):
     chance, seeds = seeded(), _pdi_seeds()
     for _ in range(int(os.environ.get("FLOWKB_FUZZ_RUNS", runs))):
         yield restructured(chance.choice(seeds), chance)
+
+
+def formulas(runs):
+    numbers = grid("in", "s n:Integer x:Number b:BigNumber", "a,1,2.5,3")
+    chance = seeded()
+    for text in mutants(FORMULAS, runs, FORMULA_WORDS):
+        written = UNPRINTABLE.sub("", text).encode(errors="ignore").decode()
+        kind = chance.choice(("Integer", "Number", "BigNumber"))
+        formula = {"field_name": "y", "formula_string": written, "value_type": kind}
+        file = chance.choice((transformation, pipeline))(numbers, step("s", "Formula", formula=formula))
+        yield file, Path(file).read_text(encoding="utf-8"), {}
+    # A formula that cannot be read makes its step engine-specific, but one with no name is refused.
+    yield file, Path(file).read_text(encoding="utf-8").replace("<field_name>y", "<field_name>"), {}
 
 
 def seeded():
@@ -156,12 +172,24 @@ def _pdi_seeds():
         step("s", "Unique", fields={"field": {"name": "name"}}, count_rows=True, count_field="c"),
         step("s", "GroupBy", group={"field": {"name": "name"}}, fields={"field": total}, all_rows=True),
         step("s", "MemoryGroupBy", group={"field": {"name": "d"}}, fields={"field": total | {"type": "PERCENTILE"}}),
+        step("s", "Formula", formula={"field_name": "y", "formula_string": FORMULAS[0], "value_type": "Integer", "replace_field": "n"}),
+        step("s", "GetVariable", fields=fields("v:Integer w", variable="${W}", trim_type="both")),
+        step("s", "Abort", row_threshold=1, message="${V}", abort_option="ABORT_WITH_ERROR"),
+        step("s", "WriteToLog", loglevel="Basic", limitRows=True, limitRowsNumber=1, logmessage="m", fields={"field": {"name": "n"}}),
+        step("s", "DBLookup", connection="db", lookup={"table": "t", "orderby": "v desc", "fail_on_multiple": True, "key": {"name": "n", "field": "k", "condition": "<="}, "value": {"name": "v", "default": "0", "type": "Integer"}}),
+        step("s", "Normaliser", typefield="t", fields={"field": {"name": "n", "value": "N", "norm": "v"}}),
+        step("s", "Denormaliser", key_field="name", group={"field": {"name": "d"}}, fields={"field": {"field_name": "n", "key_value": "ann", "target_name": "t", "target_type": "Number"}}),
+        step("s", "AnalyticQuery", group={"field": {"name": "d"}}, fields={"field": total | {"type": "LAG"}}),
+        step("s", "StringCut", fields={"field": text | {"cut_from": 1, "cut_to": 2}}),
+        step("s", "NullIf", fields={"field": {"name": "n", "value": "1"}}),
+        step("s", "UniqueRowsByHashSet", fields={"field": {"name": "n"}}),
         step("s", "TextFileOutput", **file, file={"name": "${V}", "extention": "csv", "pad": True}, fields=described),
         step("s", "TableOutput", connection="db", schema="main", table="t", specify_fields=True, fields={"field": {"column_name": "c", "stream_name": "n"}}),
     ]  # fmt: skip
     of_two = [
         step("s", "MergeJoin", step1="in", step2="other", join_type="FULL OUTER", keys_1={"key": "n"}, keys_2={"key": "n"}),
         step("s", "StreamLookup", lookup={"key": {"name": "n", "field": "n"}, "value": {"name": "d", "rename": "e"}}, **{"from": "other"}),
+        step("s", "MergeRows", reference="in", compare="other", flag_field="f", keys={"key": "n"}, values={"value": "x"}),
         step("s", "JoinRows", main="in", compare={"condition": test}),
         step("s", "Append", head_name="in", tail_name="other"),
     ]  # fmt: skip
@@ -170,6 +198,13 @@ def _pdi_seeds():
         step("in", "TextFileInput", file={"name": ".", "filemask": "a.*", "type": "Fixed"}, limit=2, fields=described),
         step("in", "RowGenerator", limit=3, fields=fields("name n:Integer", nullif="1")),
         step("in", "TableInput", connection="db", sql="select name, n from t where n > 1 order by n", limit=2),
+        step(
+            "in",
+            "GetFileNames",
+            file={"name": ["${V}", "."], "filemask": "a.*", "file_required": True},
+            rownum=True,
+            rownum_field="n",
+        ),
         step("in", "Script", fields=fields("name")),
     ]
     end, other = step("end", "Dummy"), rows | {"name": "other"}
@@ -189,7 +224,7 @@ def _pdi_seeds():
     return [*files, *[job(*entries, hops=hops)] * 5]
 
 
-@pytest.mark.parametrize(("scripts", "runs"), [(sql_scripts, 20), (pig_scripts, 20), (pdi_files, 15)])
+@pytest.mark.parametrize(("scripts", "runs"), [(sql_scripts, 20), (pig_scripts, 20), (pdi_files, 15), (formulas, 10)])
 def test_a_damaged_script_is_translated_or_refused(scripts, runs):
     outcomes = set()
     for file, text, wishes in scripts(runs):

@@ -17,7 +17,7 @@ from tests.translators.stores import read, save, store
 pytestmark = needs_corpus
 FILES = sorted([*CORPUS.glob("pdi/**/*.k[tj][rb]"), *CORPUS.glob("hop/*.hpl")])
 #: The types of step that have no logical form, and a mask of weeks.
-FOREIGN = ("XMLOutput", "AnalyticQuery", "Denormaliser", "MergeRows", "Normaliser", "yyww")
+FOREIGN = ("XMLOutput", "yyww")
 
 
 def steps_of(file):

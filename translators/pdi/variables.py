@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Parameter, Term
@@ -38,6 +38,8 @@ class PdiVariables:
     budget: Budget
     #: The file's folder, from that of the flow.
     folder: str = "."
+    #: Defaults that are paths from the flow's folder. PDI's own are absolute, so these serve only to find files.
+    path_defaults: Mapping[str, str] = field(default_factory=dict)
 
     def resolved(self, written: str) -> str:
         """The text with each variable filled in now. It raises NoValueError if one has no value yet."""
@@ -50,14 +52,22 @@ class PdiVariables:
 
         return _BYTES.sub(_decoded, _VARIABLE.sub(value, written))
 
+    def filled(self, written: str) -> str:
+        """The text with each variable filled in that has a value. The others stay as they are written."""
+
+        def value(variable: re.Match[str]) -> str:
+            known = self._known(_name_of(variable))
+            return variable[0] if known is None else known
+
+        return _VARIABLE.sub(value, written)
+
     def term(self, written: str) -> Term:
         """The text as an expression, in which a variable with no value is a parameter of the run."""
-        filled = _VARIABLE.sub(lambda variable: self._known(_name_of(variable)) or variable[0], written)
         joined: Term | None = None
         # A split gives text, then the pattern's two groups, then text again.
-        for place, part in enumerate(_VARIABLE.split(filled)):
+        for place, part in enumerate(_VARIABLE.split(self.filled(written))):
             if part:
-                piece = Parameter(_identifier(part)) if place % 3 else text(part)
+                piece = Parameter(_identifier(part)) if place % 3 else text(_BYTES.sub(_decoded, part))
                 joined = call("||", joined, piece) if joined else piece
         return joined or text("")
 
@@ -82,7 +92,7 @@ class PdiVariables:
         name = _name_of(variable)
         if _OWN_FOLDER.fullmatch(name):
             return self.folder
-        default = "" if name in within else self.defaults.get(name, "")
+        default = "" if name in within else self.defaults.get(name) or self.path_defaults.get(name, "")
         self.budget.spend(len(variable[0]) + len(self.given.get(name) or default))
         if name in self.given or name in _JAVA_PROPERTIES or _VARIABLE.search(default):
             return self.given.get(name) or _JAVA_PROPERTIES.get(name) or self.deferred(default, {*within, name})

@@ -12,3 +12,5 @@ JOIN_TYPES = {
     "RIGHT OUTER": "RightOuterJoin",
     "FULL OUTER": "FullOuterJoin",
 }
+#: As a length or a precision in Select values, this leaves the field's own.
+UNCHANGED = -2

@@ -13,6 +13,7 @@ from flowkb.kb.errors import InputError, listing
 from flowkb.kb.expressions.model import Call, Name, Term, names_in
 from flowkb.kb.xlm.conventions import FILE_PATH
 from flowkb.kb.xlm.model import Flow
+from flowkb.kb.xlm.roles import REPORTS
 from flowkb.relational.algebra import Algebra, carried
 from flowkb.relational.expressions.data_types import NUMBERS, TIMES, family_of
 from flowkb.relational.expressions.terms import all_of, call, cast
@@ -225,6 +226,8 @@ class _PigScriptWriter:
         return _foreach(self._step(scan, "file", load), items)
 
     def _sink(self, sink: Sink) -> None:
+        if sink.operation in REPORTS:
+            raise InputError(f"that language has no {sink.operation}.")
         if sink.operation == "TableOutput":
             raise InputError("Pig has no storer of its own for a database's table.")
         for name in sink.columns:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from flowkb.kb.errors import InputError, listing
 from flowkb.kb.xlm import conventions
 from flowkb.kb.xlm.model import Flow
+from flowkb.kb.xlm.roles import REPORTS
 from flowkb.relational.operators.projections import Fit
 from flowkb.relational.operators.routes import Route
 from flowkb.relational.operators.sorts import order_item
@@ -89,6 +90,8 @@ class _SqlScriptWriter:
                 yield from self._sink_statements(relation)
 
     def _name(self, relation: Relation, is_needless: bool) -> None:
+        if relation.operation in REPORTS:
+            raise InputError(f"that language has no {relation.operation}.")
         if is_needless:
             self._named.names[relation] = self._named.names[relation.inputs[0]]
         elif isinstance(relation, Scan | Sink):

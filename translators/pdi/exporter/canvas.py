@@ -14,11 +14,9 @@ from flowkb.relational.namespace import Namespace
 from flowkb.relational.relation import Key, Relation
 from flowkb.translators.pdi.elements import Content, Settings
 from flowkb.translators.pdi.masks import PLAIN_MASKS
-from flowkb.translators.pdi.vocabulary import ENGINE
+from flowkb.translators.pdi.vocabulary import ENGINE, UNCHANGED
 
 TEMPORARY_FOLDER = "%%java.io.tmpdir%%"
-#: As a length or a precision in Select values, this leaves the field's own.
-_UNCHANGED = -2
 
 
 @dataclass(eq=False)
@@ -73,7 +71,7 @@ class Canvas:
         columns = {}
         for new, old in sources.items():
             rename = None if new == old else new
-            fields.append({"name": old, "rename": rename, "length": _UNCHANGED, "precision": _UNCHANGED})
+            fields.append({"name": old, "rename": rename, "length": UNCHANGED, "precision": UNCHANGED})
             columns[new] = pipe.columns[old]
         settings: Settings = {"fields": {"field": fields, "select_unspecified": False}}
         return self.add(self.step_type("Project"), settings, columns, pipe)

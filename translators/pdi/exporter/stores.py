@@ -58,8 +58,31 @@ class StoreSteps:
                 return self._table_output(sink.settings, pipe)
             case Sink(operation="FileOutput"):
                 return self._file_output(sink.settings, pipe)
+            case Sink(operation="Abort"):
+                return self._abort(sink.settings, pipe)
+            case Sink(operation="Log"):
+                return self._write_to_log(sink.settings, pipe)
             case _:
                 raise InputError(f"PDI has no step for the operator {sink.operation}.")
+
+    def _abort(self, sink_settings: Mapping[str, str], pipe: Pipe) -> Pipe:
+        settings: Settings = {
+            "row_threshold": 0,
+            "message": sink_settings.get("message"),
+            "always_log_rows": False,
+            "abort_option": "ABORT_WITH_ERROR",
+        }
+        return self._canvas.add(self._canvas.step_type("Abort"), settings, pipe.columns, pipe)
+
+    def _write_to_log(self, sink_settings: Mapping[str, str], pipe: Pipe) -> Pipe:
+        is_verbose = sink_settings.get("verbose", "").lower() == "true"
+        settings: Settings = {
+            "loglevel": "log_level_detailed" if is_verbose else "log_level_basic",
+            "displayHeader": True,
+            "limitRows": False,
+            "logmessage": sink_settings.get("message"),
+        }
+        return self._canvas.add(self._canvas.step_type("Log"), settings, pipe.columns, pipe)
 
     def _rows_from_job(self, scan: Scan) -> Pipe:
         canvas = self._canvas

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from flowkb.kb.errors import InputError
+from flowkb.kb.xlm.roles import WRITES
 from flowkb.relational.expressions.terms import formula
 from flowkb.relational.expressions.typed import UNKNOWN
 from flowkb.relational.limits import on_line
@@ -51,7 +52,7 @@ class StepGraphReader:
             if not any(hop.source == source for hop in self._graph.entering(target)):
                 ends.append(stream.rows)
         cut_off = self._graph.cut_off(order)
-        writes_nothing = all(sink.origin.name in cut_off for sink in self._sinks)
+        writes_nothing = all(sink.origin.name in cut_off for sink in self._sinks if sink.operation in WRITES)
         for name, stream in self._last_streams.items():
             # If no step writes anything, the rows of each last step are shown.
             is_shown = writes_nothing and stream.fields and not isinstance(stream.rows, Foreign)
@@ -118,7 +119,10 @@ class StepGraphReader:
         errors_to = handler.text("target_step|target_transform") if handler else ""
         if StepHop(name, errors_to, is_enabled=True) not in self._graph.hops:
             errors_to = ""
-        return read_step(PdiStep(self._graph.steps[name], self._transformation, inputs, errors_to), handler)
+        step = PdiStep(self._graph.steps[name], self._transformation, inputs, errors_to)
+        output = read_step(step, handler)
+        self._sinks += step.checks
+        return output
 
     def _add_field(self, stream: PdiStream, field: str) -> bool:
         """Rebuild all that has been made so that the stream has the field, and say whether that could be done."""

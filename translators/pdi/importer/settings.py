@@ -50,11 +50,14 @@ _CONDITION = (
     " compare/condition/value/name|type|text|length|precision|isnull|mask"
 )
 _AGGREGATES = "give_back_row group/field/name fields/field/aggregate|subject|type|valuefield"
+_FORMULA = "field_name|value_type|value_length|replace_field"
 _LISTED_FILE = "name|filemask|exclude_filemask|include_subfolders"
 _ALL_FILES = ("all_files", "only_files", "files_and_folders")
 
 #: By the dictionary's name for the step.
 STEP_SETTINGS = {
+    "Abort": StepSettings(read="row_threshold|message|abort_option|abort_with_error", harmless="always_log_rows"),
+    "AnalyticQuery": StepSettings(read="group/field/name fields/field/aggregate|subject|type|valuefield"),
     "Append": StepSettings(read="head_name|tail_name"),
     "Calculator": StepSettings(
         read="calculation/field_name|calc_type|field_a|field_b|field_c|remove|value_type|value_length|value_precision"
@@ -69,6 +72,16 @@ STEP_SETTINGS = {
         " schemaDefinition|schema_definition",
     ),
     "DataGrid": StepSettings(read=f"{_FIELD} fields/field/set_empty_string data/line/item"),
+    "DBLookup": StepSettings(
+        read="connection|cache|cache_load_all lookup/schema|table|orderby|fail_on_multiple|eat_row_on_failure"
+        " lookup/key/name|field|condition|name2 lookup/value/name|rename|default|type|trim_type",
+        harmless="cache_size",
+    ),
+    "Denormaliser": StepSettings(
+        read="key_field group/field/name fields/field/field_name|key_value|target_name|target_type|target_format"
+        " fields/field/target_length|target_decimal_symbol|target_grouping_symbol|target_aggregation_type",
+        harmless="fields/field/target_precision|target_currency_symbol|target_null_string",
+    ),
     "Dummy": StepSettings(),
     "FieldSplitter": StepSettings(
         read=f"splitfield|delimiter|enclosure|keep_split_field {_FIELD}"
@@ -76,6 +89,16 @@ STEP_SETTINGS = {
         harmless="fields/field/idrem",
     ),
     "FilterRows": StepSettings(read=f"send_true_to|send_false_to {_CONDITION}"),
+    "Formula": StepSettings(
+        read=f"formula/formula_string|{_FORMULA} formulas/formula/formula|set_na|{_FORMULA}",
+        harmless="formula/value_precision formulas/formula/value_precision",
+    ),
+    "GetFileNames": StepSettings(
+        read=f"file/{_LISTED_FILE}|file_required filter/filterfiletype doNotFailIfNoFile|rownum|rownum_field"
+        " filefield|limit",
+        harmless="isaddresult|filename_Field|wildcard_Field|exclude_wildcard_Field|dynamic_include_subfolders",
+    ),
+    "GetVariable": StepSettings(read=f"{_FIELD} fields/field/variable|trim_type"),
     "GroupBy": StepSettings(
         read=f"{_AGGREGATES} all_rows|add_linenr|linenr_fieldname", harmless="directory|prefix|field_ignore"
     ),
@@ -86,6 +109,11 @@ STEP_SETTINGS = {
     "JoinRows": StepSettings(read=f"main {_CONDITION}", harmless="directory|prefix|cache_size"),
     "MemoryGroupBy": StepSettings(read=_AGGREGATES),
     "MergeJoin": StepSettings(read="join_type|step1|step2|transform1|transform2 keys_1|keys_2/key"),
+    "MergeRows": StepSettings(
+        read="reference|compare|flag_field keys/key values/value", harmless="align_input_layouts"
+    ),
+    "Normaliser": StepSettings(read="typefield fields/field/name|value|norm"),
+    "NullIf": StepSettings(read="fields/field/name|value"),
     "ReplaceString": StepSettings(
         read="fields/field/in_stream_name|out_stream_name|use_regex|replace_string|whole_word|case_sensitive"
         " fields/field/replace_by_string|replace_field_by_string|set_empty_string"
@@ -97,9 +125,9 @@ STEP_SETTINGS = {
     "RowsFromResult": StepSettings(read=_FIELD),
     "RowsToResult": StepSettings(),
     "SelectValues": StepSettings(
-        read="fields/select_unspecified fields/field/name|rename fields/remove/name"
+        read="fields/select_unspecified fields/field/name|rename|length fields/remove/name"
         " fields/meta/name|rename|type|length|precision|conversion_mask|decimal_symbol|grouping_symbol",
-        harmless="fields/field/length|precision"
+        harmless="fields/field/precision"
         " fields/meta/currency_symbol|storage_type|encoding|date_format_lenient|date_format_locale",
         usual={"fields/meta/roundingType": ("half_even",), "fields/meta/date_format_timezone": ("utc", "gmt")},
     ),
@@ -109,9 +137,9 @@ STEP_SETTINGS = {
         usual={"use_counter": ("y",)},
     ),
     "SortRows": StepSettings(
-        read="unique_rows fields/field/name|ascending|case_sensitive|collator_enabled",
+        read="unique_rows fields/field/name|ascending|case_sensitive|collator_enabled|presorted",
         harmless="directory|prefix|sort_prefix|sort_size|free_memory|compress|compress_variable"
-        " fields/field/collator_strength|presorted",
+        " fields/field/collator_strength",
     ),
     "SplitFieldToRows3": StepSettings(
         read="splitfield|delimiter|delimiter_is_regex|newfield|rownum|rownum_field|resetrownumber"
@@ -120,6 +148,7 @@ STEP_SETTINGS = {
         read="from lookup/key/name|field lookup/value/name|rename|default",
         harmless="input_sorted|preserve_memory|sorted_list|integer_pair lookup/value/type",
     ),
+    "StringCut": StepSettings(read="fields/field/in_stream_name|out_stream_name|cut_from|cut_to"),
     "StringOperations": StepSettings(
         read="fields/field/in_stream_name|out_stream_name|trim_type|lower_upper|padding_type|pad_char|pad_len"
         " fields/field/init_cap|mask_xml|digits|remove_special_characters"
@@ -156,19 +185,25 @@ STEP_SETTINGS = {
     ),
     "TextFileOutput": StepSettings(
         read="separator|enclosure|header|footer|compression|encoding|endedLine|fileNameInField"
-        " file/name|extention|extension|pad|splitevery|is_command|servlet_output|append"
+        " file/name|extention|extension|splitevery|is_command|servlet_output|append"
         f" file/add_date|add_time|SpecifyFormat|split|haspartno {_FIELD} fields/field/nullif|trim_type",
         harmless="enclosure_forced|enclosure_fix_disabled|format|fileNameField|create_parent_folder|schema_definition"
-        " file/create_parent_folder|do_not_open_new_file_init|date_time_format|add_to_result_filenames",
+        " file/pad|create_parent_folder|do_not_open_new_file_init|date_time_format|add_to_result_filenames",
         usual={"fields/field/roundingType": ("half_even",)},
     ),
     "Unique": StepSettings(
         read="count_rows|count_field|reject_duplicate_row fields/field/name|case_insensitive",
         harmless="error_description",
     ),
+    "UniqueRowsByHashSet": StepSettings(
+        read="store_values fields/field/name", harmless="reject_duplicate_row|error_description"
+    ),
     "ValueMapper": StepSettings(
         read="field_to_use|target_field|target_type|non_match_default|keep_original_value_on_non_match"
         " fields/field/source_value|target_value"
+    ),
+    "WriteToLog": StepSettings(
+        read="loglevel|limitRows|limitRowsNumber|logmessage fields/field/name", harmless="displayHeader"
     ),
 }
 

@@ -92,6 +92,15 @@ class PdiStep(PdiElement):
         self.inputs = dict(inputs)
         #: The step that gets the rows which this one rejects.
         self.errors_to = errors_to
+        #: The sinks that fail the run where PDI would fail on the step's rows.
+        self.checks: list[Relation] = []
+
+    def fail_on(self, rows: Relation, fields: Sequence[str], cause: str) -> None:
+        """Have a run fail if there are any such rows, and show these fields of one."""
+        origin = self.algebra.origin
+        self.algebra.origin = origin._replace(name=f"{origin.name.strip()}_check")
+        self.checks.append(self.algebra.sink("Abort", rows, fields or list(rows.columns)[:1], message=cause))
+        self.algebra.origin = origin
 
     def take(self, path: str) -> PdiStream:
         """Take out of the inputs the stream of the step that this setting names."""

@@ -10,12 +10,18 @@ from flowkb.translators.pdi.importer.settings import check_settings
 from flowkb.translators.pdi.importer.step import PdiStep, StepOutput
 from flowkb.translators.pdi.importer.steps import (
     calculator,
+    comparisons,
+    database_lookups,
     fields,
     file_inputs,
+    file_names,
     filters,
+    formulas,
     groups,
     joins,
     outputs,
+    pivots,
+    reports,
     row_inputs,
     sorts,
     tables,
@@ -41,6 +47,12 @@ _ROW_BY_ROW: dict[str, StepReader] = {
     "FieldSplitter": texts.field_splitter,
     "SplitFieldToRows3": texts.split_field_to_rows,
     "TableOutput": tables.table_output,
+    "NullIf": fields.null_if,
+    "StringCut": texts.string_cut,
+    "Normaliser": pivots.normaliser,
+    "Formula": formulas.formula_step,
+    "DBLookup": database_lookups.database_lookup,
+    "WriteToLog": reports.write_to_log,
 }
 _READERS: dict[str, StepReader] = {
     **_ROW_BY_ROW,
@@ -61,6 +73,13 @@ _READERS: dict[str, StepReader] = {
     "JoinRows": joins.join_rows,
     "StreamLookup": joins.stream_lookup,
     "Append": joins.append,
+    "MergeRows": comparisons.merge_rows,
+    "GetVariable": row_inputs.get_variable,
+    "GetFileNames": file_names.get_file_names,
+    "UniqueRowsByHashSet": sorts.unique_by_hash,
+    "Denormaliser": pivots.denormaliser,
+    "AnalyticQuery": pivots.analytic_query,
+    "Abort": reports.abort,
 }
 #: The settings by which error handling adds fields that describe the error.
 _ERROR_FIELDS = "nr_valuename|descriptions_valuename|fields_valuename|codes_valuename"

@@ -28,6 +28,8 @@ class PdiStream:
     case_insensitive: frozenset[str] = frozenset()
     #: The fields that the rows are known to be in the order of.
     sorted_by: tuple[str, ...] = ()
+    #: Whether that order is known to be ascending in each, with null first.
+    is_ascending: bool = False
     #: Whether the places are 1, 2, 3 and so on.
     is_dense: bool = True
     #: Whether a step put the rows in order on purpose, and whether an engine may have lost that order since.
@@ -118,13 +120,14 @@ class PdiStream:
         """The stream with these rows, which get new places in this order."""
         place = self.algebra.hidden("row")
         numbered = self.algebra.window(rows, {place: call("ROW_NUMBER")}, (), order)
-        return replace(self, rows=numbered, place=place, is_dense=True, is_shuffled=True, sorted_by=tuple(sorted_by))
+        stream = replace(self, rows=numbered, place=place, is_dense=True, is_shuffled=True)
+        return replace(stream, sorted_by=tuple(sorted_by), is_ascending=False)
 
     def dense(self) -> "PdiStream":
         """The stream with no gaps in its places."""
         if self.is_dense:
             return self
-        return self.renumbered(self.rows, [Key(self.place)], self.sorted_by)
+        return replace(self.renumbered(self.rows, [Key(self.place)], self.sorted_by), is_ascending=self.is_ascending)
 
     def delivered(self) -> Relation:
         """The rows, in their order if that was made on purpose."""
@@ -157,7 +160,12 @@ class PdiStream:
 
     def _is_sorted_by(self, keys: Mapping[str, Term]) -> bool:
         """Whether all rows that agree in the keys are neighbours."""
-        if set(self.sorted_by[: len(keys)]) != set(keys):
+        first = self.sorted_by[: len(keys)]
+        return set(first) == set(keys) and self.starts_order_with({name: keys[name] for name in first})
+
+    def starts_order_with(self, keys: Mapping[str, Term]) -> bool:
+        """Whether the rows are sorted first by these fields, in turn, and by just what `keys` compares of each."""
+        if self.sorted_by[: len(keys)] != tuple(keys):
             return False
         return all(self.compared(name) == term for name, term in keys.items())
 

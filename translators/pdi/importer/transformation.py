@@ -55,14 +55,15 @@ def flow_of(
 
 def _variables(root: PdiElement, context: Context, file: Path, job_variables: Mapping[str, str]) -> PdiVariables:
     folder = file.absolute().parent.resolve()
-    defaults = {}
+    path_defaults = {}
     if root.tag.name == "pipeline":
-        defaults["PROJECT_HOME"] = os.path.relpath(_hop_project_of(folder), context.folder)
+        path_defaults["PROJECT_HOME"] = os.path.relpath(_hop_project_of(folder), context.folder)
+    defaults = {}
     for parameter in root.all("info/parameters/parameter"):
         if default := parameter.text("default_value"):
             defaults[parameter.text("name")] = default
     defaults.update(job_variables)
-    return PdiVariables(context.given, defaults, context.budget, os.path.relpath(folder, context.folder))
+    return PdiVariables(context.given, defaults, context.budget, os.path.relpath(folder, context.folder), path_defaults)
 
 
 def _hop_project_of(folder: Path) -> Path:

@@ -14,6 +14,7 @@ from flowkb.translators.pdi.importer.conversions import converted
 from flowkb.translators.pdi.importer.step import PdiStep, constant_of, constant_term, mask_of
 from flowkb.translators.pdi.importer.streams import PdiStream
 from flowkb.translators.pdi.masks import Mask
+from flowkb.translators.pdi.vocabulary import UNCHANGED
 
 #: The most branches of one CASE.
 _MOST_CASES = 16
@@ -41,20 +42,25 @@ def select_values(step: PdiStep) -> PdiStream:
 def _select(step: PdiStep, stream: PdiStream) -> PdiStream:
     names = Namespace(first=1)
     values: dict[str, Term] = {}
+    masks = {}
     listed = set()
     for element in step.all("fields/field"):
         field = step.field(stream, element.text("name"))
-        values[names.new(element.text("rename") or element.text("name"))] = Name(field)
+        name = names.new(element.text("rename") or element.text("name"))
+        values[name] = Name(field)
         listed.add(field)
+        length = element.number("length", UNCHANGED)
+        if length != UNCHANGED:
+            masks[name] = stream.mask(field)._replace(length=length)
     if listed and not step.flag("fields/select_unspecified"):
-        return replace(stream.selected(values), open_at=None)
+        return replace(stream.selected(values, masks), open_at=None)
 
     others = [field for field in stream.fields if field not in listed]
     if listed:
         others.sort()
     for field in others:
         values[names.new(field)] = Name(field)
-    return stream.selected(values)
+    return stream.selected(values, masks)
 
 
 def _change_metadata(step: PdiStep, stream: PdiStream, changes: Mapping[str, PdiElement]) -> PdiStream:
@@ -165,6 +171,21 @@ def _mapped(value: Term, results: Mapping[str, Term], otherwise: Term) -> Term:
     for source in reversed(list(results)):
         mapped = call("IF", call("=", value, text(source)), results[source], mapped)
     return mapped
+
+
+def null_if(step: PdiStep) -> PdiStream:
+    """The stream with null in place of some values. A value is read by its field's format, with the usual marks."""
+    stream = step.stream()
+    values: dict[str, Term] = {}
+    for element in step.all("fields/field"):
+        field = step.typed_field(stream, element.text("name"))
+        data_type = stream.type_of(field).replace(UNKNOWN, "string")
+        unwanted = constant_term(element.text("value"), data_type, Mask(stream.mask(field).format))
+        if field in stream.case_insensitive:
+            unwanted = call("LOWER", unwanted)
+        is_unwanted = call("=", stream.compared(field), unwanted)
+        values[field] = call("IF", is_unwanted, NULL, values.get(field, Name(field)))
+    return stream.extended(values)
 
 
 def if_null(step: PdiStep) -> PdiStream:

@@ -85,7 +85,8 @@ def _row_for_each_group(step: PdiStep, stream: PdiStream, keys: list[str], colum
     for name, element in elements.items():
         subject = stream.find(element.text("subject"))
         if subject and rows.columns[sources[name]] == stream.type_of(subject):
-            masks[name] = stream.mask(subject)
+            # A text that joins several is longer than any of them.
+            masks[name] = stream.mask(subject)._replace(length=-1)
     grouped = replace(stream, rows=rows, place=place, is_dense=False, is_shuffled=bool(keys), open_at=None)
     return grouped.selected({name: Name(column) for name, column in sources.items()}, masks)
 

@@ -1,9 +1,12 @@
 """The steps that bring streams together. In each, null equals null."""
 
+import re
 from dataclasses import replace
+from typing import Literal
 
+from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Name, Term
-from flowkb.relational.expressions.data_types import NUMBERS, family_of
+from flowkb.relational.expressions.data_types import NUMBERS, TIMES, family_of
 from flowkb.relational.expressions.terms import call, same
 from flowkb.relational.join_order import joined
 from flowkb.relational.relation import Key, Relation
@@ -11,7 +14,11 @@ from flowkb.translators.pdi.importer.conversions import converted
 from flowkb.translators.pdi.importer.step import FaultyStepError, PdiStep, constant_term
 from flowkb.translators.pdi.importer.steps.conditions import condition_of
 from flowkb.translators.pdi.importer.streams import PdiStream, merged
+from flowkb.translators.pdi.masks import Mask
 from flowkb.translators.pdi.vocabulary import JOIN_TYPES
+
+_FRACTION = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
+_PLAIN_DEFAULTS = {"integer": "[+-]?[0-9]+", "double": _FRACTION, "decimal": _FRACTION}
 
 
 def append(step: PdiStep) -> PdiStream:
@@ -81,7 +88,7 @@ def stream_lookup(step: PdiStep) -> PdiStream:
         field = step.field(table, written)
         hidden_names[field] = algebra.hidden("found")
     table_keys = [hidden_names[step.field(table, key.text("field"))] for key in keys]
-    lookup, match_count = _last_of_each_key(table, hidden_names, table_keys)
+    lookup, match_count = one_row_for_each_key(table, hidden_names, table_keys, "MAX_BY")
     conditions = []
     for stream_key, table_key in zip(stream_keys, table_keys, strict=True):
         conditions.append(same(_lookup_key(stream, stream_key, lookup.columns[table_key]), table_key))
@@ -101,19 +108,27 @@ def stream_lookup(step: PdiStep) -> PdiStream:
 
 
 def _lookup_default(step: PdiStep, written: str, table: PdiStream, field: str) -> Term:
-    """The field's value for a row that has no match. Hop fills in the variables in it, and Kettle does not."""
+    """The field's value for a row that has no match. Hop fills in the variables in it, and Kettle does not.
+
+    The field's mask plays no part. PDI reads a number as Java writes it, and a date as the machine's language does.
+    """
     if step.transformation.is_hop_pipeline:
         written = step.variables.resolved(written)
-    return constant_term(written, table.type_of(field), table.mask(field))
+    family = family_of(table.type_of(field))
+    if written and (family in TIMES or not re.fullmatch(_PLAIN_DEFAULTS.get(family, "(?s).*"), written)):
+        raise InputError(f"its default {written!r} is no {family} that PDI reads alike on every machine.")
+    return constant_term(written, table.type_of(field), Mask())
 
 
-def _last_of_each_key(table: PdiStream, new_names: dict[str, str], keys: list[str]) -> tuple[Relation, str]:
-    """The last row for each key, with these fields under their new names; and its column that counts the key's rows."""
+def one_row_for_each_key(
+    table: PdiStream, new_names: dict[str, str], keys: list[str], choice: Literal["MIN_BY", "MAX_BY"]
+) -> tuple[Relation, str]:
+    """The first or last row of each key, with these fields under their new names; and a column that counts its rows."""
     algebra = table.algebra
-    place = algebra.hidden("last")
+    place = algebra.hidden("place")
     values = {new: Name(old) for old, new in new_names.items()}
     rows = algebra.project(table.rows, {**values, place: Name(table.place)})
-    aggregates = {name: call("MAX_BY", name, place) for name in values if name not in keys}
+    aggregates = {name: call(choice, name, place) for name in values if name not in keys}
     match_count = algebra.hidden("matches")
     aggregates[match_count] = call("COUNT_ROWS")
     return algebra.group(rows, keys, aggregates), match_count

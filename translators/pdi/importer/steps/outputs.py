@@ -5,8 +5,9 @@ from functools import reduce
 from flowkb.connectors.formats.csv_layout import delimiter_text
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Name, Term
-from flowkb.relational.expressions.data_types import family_of
-from flowkb.relational.expressions.terms import call, formula
+from flowkb.relational.expressions.data_types import NUMBERS, family_of
+from flowkb.relational.expressions.terms import call, formula, text
+from flowkb.relational.expressions.typed import UNKNOWN
 from flowkb.relational.namespace import Namespace
 from flowkb.translators.pdi.elements import PdiElement
 from flowkb.translators.pdi.importer.conversions import as_text, is_plain
@@ -29,6 +30,8 @@ _UNREADABLE_FLAGS = {
     "file/haspartno": "writes several files",
 }
 _LONGEST_DELIMITER_BYTES = 4
+_LONGEST_PADDING = 100_000
+_MOST_DIGITS = 19
 
 
 def rows_to_result(step: PdiStep) -> StoredStream:
@@ -52,7 +55,7 @@ def text_file_output(step: PdiStep) -> StoredStream:
     if step.text("encoding", "UTF-8").upper() not in ("UTF-8", "UTF8"):
         step.context.note(f"{step.text('name')!r} writes {step.text('encoding')}, and the flow writes UTF-8.")
 
-    cells = _cells(step, stream, is_padded=not delimiter or step.flag("file/pad"))
+    cells = _cells(step, stream, is_fixed_width=not delimiter)
     if not cells:
         raise InputError("it lists no fields, and its rows have none that are known.")
     if not delimiter:
@@ -77,33 +80,58 @@ def _path(step: PdiStep, compression: str) -> str:
     return path
 
 
-def _cells(step: PdiStep, stream: PdiStream, is_padded: bool) -> dict[str, Term]:
+def _cells(step: PdiStep, stream: PdiStream, is_fixed_width: bool) -> dict[str, Term]:
     """The file's columns: the fields that the step lists, or else all."""
     names = Namespace(first=1)
     elements = step.all("fields/field")
     if not elements:
-        return {names.new(field): _cell(step, stream, field, None, is_padded) for field in stream.fields}
+        return {names.new(field): _cell(step, stream, field, None, is_fixed_width) for field in stream.fields}
     fields = [step.field(stream, element.text("name")) for element in elements]
     cells = {}
     for field, element in zip(fields, elements, strict=True):
-        cells[names.new(field)] = _cell(step, stream, field, element, is_padded)
+        cells[names.new(field)] = _cell(step, stream, field, element, is_fixed_width)
     return cells
 
 
-def _cell(step: PdiStep, stream: PdiStream, field: str, element: PdiElement | None, is_padded: bool) -> Term:
+def _cell(step: PdiStep, stream: PdiStream, field: str, element: PdiElement | None, is_fixed_width: bool) -> Term:
+    """What is written for a field. Whatever <pad> says, PDI pads or cuts text to its length, and no other value."""
     family = family_of(stream.type_of(field))
-    mask = mask_of(element).over(stream.mask(field)) if element else stream.mask(field)
+    mask = stream.mask(field)
+    if element:
+        own_mask = mask_of(element)
+        mask = own_mask.over(mask)._replace(length=own_mask.length)
     value: Term = Name(field)
-    if element and family == "string":
-        value = trimmed(step, stream, element, value)
-    if not _is_written_in_full(family, mask):
+    if family in ("string", UNKNOWN):
+        value = _text_cell(step, stream, value, element, mask.length)
+    elif is_fixed_width and family in NUMBERS and mask.length > 0 and not mask.format:
+        value = as_text(value, family, _fixed_width_mask(field, family, mask))
+    elif not _is_written_in_full(family, mask):
         value = as_text(value, family, mask)
     if element and element.text("nullif"):
         null_text = constant_term(element.text("nullif"), "string", mask)
         value = call("COALESCE", stream.algebra.as_type(value, "string", stream.rows), null_text)
-    if is_padded and mask.length > 0:
-        value = formula("RPAD(CONCAT($1, ''), $2, ' ')", value, mask.length)
     return value
+
+
+def _text_cell(step: PdiStep, stream: PdiStream, value: Term, element: PdiElement | None, length: int) -> Term:
+    if element:
+        value = trimmed(step, stream, element, value)
+    if length < 0:
+        return value
+    if length > _LONGEST_PADDING:
+        raise InputError(f"it pads a field to {length:,} characters.")
+    if element and not element.text("nullif"):
+        # A null is padded too, if its field is listed.
+        value = call("COALESCE", value, text(""))
+    return formula("NULLIF(RPAD($1, $2, ' '), '')" if length == 0 else "RPAD($1, $2, ' ')", value, length)
+
+
+def _fixed_width_mask(field: str, family: str, mask: Mask) -> Mask:
+    """The mask that Kettle makes of a number's length: a space or a minus, and then so many digits."""
+    if family != "integer" or mask.length > _MOST_DIGITS:
+        raise InputError(f"it writes {field!r} in a fixed width, and gives it no mask.")
+    zeros = "0" * mask.length
+    return mask._replace(format=f" {zeros};-{zeros}")
 
 
 def _is_written_in_full(family: str, mask: Mask) -> bool:

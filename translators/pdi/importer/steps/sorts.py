@@ -12,7 +12,10 @@ from flowkb.translators.pdi.importer.streams import PdiStream
 
 
 def sort_rows(step: PdiStep) -> PdiStream:
-    """The stream sorted. Null is the least value, and rows that tie stay in their order."""
+    """The stream sorted. Null is the least value, and rows that tie stay in their order.
+
+    If some keys are said to be presorted, each run of rows that agree in those is sorted by itself.
+    """
     stream = step.stream()
     keys = {step.typed_field(stream, key.text("name")): key for key in step.all("fields/field")}
     if any(key.flag("collator_enabled") for key in keys.values()):
@@ -21,18 +24,38 @@ def sort_rows(step: PdiStep) -> PdiStream:
     for field, key in keys.items():
         if not key.flag("case_sensitive", True) and stream.type_of(field) == "string":
             case_insensitive.add(field)
+    presorted = [field for field, key in keys.items() if key.flag("presorted")]
+    stream, run_start = _with_run_start(stream, presorted)
     stream = replace(stream, case_insensitive=frozenset(case_insensitive))
 
     stream, columns = stream.with_columns_for(map(stream.compared, keys))
     if step.flag("unique_rows"):
-        stream = _first_rows(stream, columns)
-    order = []
+        stream = _first_rows(stream, [*run_start, *columns])
+    order = [Key(column) for column in run_start]
     for column, key in zip(columns, keys.values(), strict=True):
         ascends = key.flag("ascending", True)
         order.append(Key(column, descending=not ascends, nulls_first=ascends))
     order.append(Key(stream.place))
-    stream = stream.renumbered(step.algebra.sort(stream.rows, order), order, sorted_by=keys)
-    return replace(stream, is_sorted=True, is_shuffled=False)
+    stream = stream.renumbered(step.algebra.sort(stream.rows, order), order, sorted_by=() if presorted else keys)
+    return replace(stream, is_sorted=True, is_shuffled=False, is_ascending=not any(key.descending for key in order))
+
+
+def _with_run_start(stream: PdiStream, fields: list[str]) -> tuple[PdiStream, list[str]]:
+    """The stream, and if there are any fields, a column with the first place of each run of rows that agree in them."""
+    if not fields:
+        return stream, []
+    stream, columns = stream.with_run_keys({field: stream.compared(field) for field in fields})
+    stream, first_place = _with_first_place(stream, columns, None)
+    return stream, [first_place]
+
+
+def unique_by_hash(step: PdiStep) -> PdiStream:
+    """The first of the rows that agree in the fields that the step lists, or else in all. Letter case counts."""
+    stream = step.stream()
+    if not step.flag("store_values"):
+        name = step.text("name")
+        step.context.note(f"{name!r} also drops a row whose hash happens to be another's. The flow compares values.")
+    return _first_rows(stream, list(step.listed_fields(stream)) or stream.fields)
 
 
 def unique(step: PdiStep) -> StepOutput:

@@ -14,6 +14,7 @@ from flowkb.connectors.drafts import sqlite_types
 from flowkb.connectors.environment import Environment
 from flowkb.kb.errors import InputError
 from flowkb.kb.xlm.conventions import SQLITE
+from flowkb.relational.declarations import Columns
 from flowkb.relational.expressions.typed import UNKNOWN
 from flowkb.translators.context import Context
 from flowkb.translators.pdi.importer.step import PdiStep
@@ -22,12 +23,16 @@ from flowkb.translators.sql.tables import SqlTable, Tables, name_of
 _ORDERING = (exp.Ordered, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between)
 
 
-def declare_tables(step: PdiStep, tables: Tables, query: exp.Query) -> list[str]:
-    """Tell `tables` what columns the query's tables have, and give the tables for which that was a guess."""
+def declare_tables(
+    step: PdiStep, tables: Tables, query: exp.Query, result_types: Mapping[str, str]
+) -> dict[str, Columns]:
+    """Tell `tables` what columns the query's tables have, and give those that were guessed, by table.
+
+    `result_types` has the data types of the query's result, as far as the step says them.
+    """
     named_queries = {cte.alias.casefold() for cte in query.find_all(exp.CTE)}
     references = [table for table in query.find_all(exp.Table) if table.name.casefold() not in named_queries]
-    result_types = {field.text("name"): step.data_type(field) for field in step.all("row-meta/value-meta")}
-    guessed = []
+    guessed: dict[str, Columns] = {}
     for table in references:
         if tables.find(table) is not None:
             continue
@@ -35,8 +40,7 @@ def declare_tables(step: PdiStep, tables: Tables, query: exp.Query) -> list[str]
         columns = _columns_in_sqlite(step.context, tables.connection, table.name)
         if not columns:
             columns = _guessed_columns(query, table, len(references) == 1, result_types)
-            if UNKNOWN in columns.values() or not result_types:
-                guessed.append(name)
+            guessed[name] = columns
         tables.declared[name.casefold()] = SqlTable(name, columns)
     return guessed
 

@@ -1,5 +1,6 @@
 """The steps that read and write tables."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from sqlglot import exp
@@ -8,6 +9,8 @@ from flowkb.kb.errors import InputError, listing
 from flowkb.kb.expressions.model import Name, Term
 from flowkb.kb.xlm.conventions import SQLITE
 from flowkb.relational.algebra import carried
+from flowkb.relational.declarations import Columns
+from flowkb.relational.expressions.typed import UNKNOWN
 from flowkb.relational.limits import LARGEST_SCRIPT, check_count
 from flowkb.relational.relation import Key, in_order
 from flowkb.translators.pdi.elements import PdiElement
@@ -45,9 +48,23 @@ def table_input(step: PdiStep) -> PdiStream:
     """The rows of the step's query, which is read as any SQL is."""
     if step.inputs:
         raise InputError("its query takes values from another step.")
-    algebra = step.algebra
-    syntax = syntax_of(_DIALECTS.get(_database_type(step), "postgres"), algebra.dictionary)
     sql = step.resolved("sql") if step.flag("variables_active") else step.text("sql")
+    result_types = {field.text("name"): step.data_type(field) for field in step.all("row-meta/value-meta")}
+    stream, guessed = query_rows(step, sql, result_types)
+    if limit := step.count(step, "limit"):
+        stream = stream.with_rows(step.algebra.top(stream.rows, [Key(stream.place)], limit))
+    if untyped := _untyped(guessed, result_types):
+        step.context.note(
+            f"The data types of {listing(untyped)} are not known, "
+            "so a column is text unless the query uses it as a number. --tables can give them."
+        )
+    return stream
+
+
+def query_rows(step: PdiStep, sql: str, result_types: Mapping[str, str]) -> tuple[PdiStream, dict[str, Columns]]:
+    """The rows of a query of the step's database, and by table, the columns that had to be guessed."""
+    algebra = step.algebra
+    syntax = syntax_of(dialect_of(step), algebra.dictionary)
     check_count(len(sql), LARGEST_SCRIPT, "characters in one query")
     trees = statements(sql, syntax)
     if len(trees) != 1 or not isinstance(trees[0], exp.Query):
@@ -57,19 +74,22 @@ def table_input(step: PdiStep) -> PdiStream:
     tables = Tables(algebra, step.context)
     tables.connection = _url(step)
     tables.origin = algebra.origin
-    guessed = declare_tables(step, tables, query)
+    guessed = declare_tables(step, tables, query, result_types)
     stream = _query_stream(step, QueryReader(algebra, syntax, tables), query)
-    if limit := step.count(step, "limit"):
-        stream = stream.with_rows(algebra.top(stream.rows, [Key(stream.place)], limit))
-    if guessed:
-        step.context.note(
-            f"The data types of {listing(guessed)} are not known, "
-            "so a column is text unless the query uses it as a number. --tables can give them."
-        )
-    if guessed and query.is_star:
+    if query.is_star and _untyped(guessed, result_types):
         scan = next(relation for relation in in_order([stream.rows]) if not relation.inputs)
         stream = replace(stream, open_at=scan)
-    return stream
+    return stream, guessed
+
+
+def dialect_of(step: PdiStep) -> str:
+    """sqlglot's name for the SQL of the step's database."""
+    return _DIALECTS.get(_database_type(step), "postgres")
+
+
+def _untyped(guessed: Mapping[str, Columns], result_types: Mapping[str, str]) -> list[str]:
+    """The tables that have a column whose data type the step does not give either."""
+    return [table for table, columns in guessed.items() if UNKNOWN in columns.values() or not result_types]
 
 
 def _query_stream(step: PdiStep, reader: QueryReader, query: exp.Query) -> PdiStream:

@@ -5,6 +5,7 @@ import re
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Call, Name, Term
 from flowkb.relational.expressions.terms import call, formula, term, text
+from flowkb.relational.expressions.typed import UNKNOWN
 from flowkb.relational.relation import Key
 from flowkb.translators.java_patterns import from_java, replacement_from_java
 from flowkb.translators.patterns import ANY_CHARACTER, matches_nothing, pattern_for
@@ -23,6 +24,8 @@ _OPERATIONS = (
     "digits",
     "remove_special_characters",
 )
+#: In Java.
+_LONGEST_TEXT = 2**31 - 1
 #: A pattern that is one character or one class of them, and then * or ?.
 _OPTIONAL_CHARACTER = re.compile(r"(\\\w|\\\W|\[(?:[^\]\\]|\\.)+\]|[^\\()\[\]|^$])([*?])")
 #: The patterns and replacements, in turn, that make a field's text a replacement of xLM's.
@@ -39,6 +42,7 @@ _KETTLE_RESPELLINGS = (
 def string_operations(step: PdiStep) -> PdiStream:
     stream = step.stream()
     values: dict[str, Term] = {}
+    masks = {}
     for element in step.all("fields/field"):
         field = step.field(stream, element.text("in_stream_name"))
         value: Term = Name(field)
@@ -49,7 +53,10 @@ def string_operations(step: PdiStep) -> PdiStream:
                 value = _applied(step, stream, setting, element.text(setting), value)
         target = element.text("out_stream_name")
         values[stream.new_name(target, *values) if target else field] = value
-    return stream.extended(values)
+        if not target and step.count(element, "pad_len"):
+            # The field's old length must not cut the padding off again in a file.
+            masks[field] = stream.mask(field)._replace(length=-1)
+    return stream.extended(values, masks)
 
 
 def _padded(step: PdiStep, stream: PdiStream, element: PdiElement, value: Term) -> Term:
@@ -72,6 +79,31 @@ def _applied(step: PdiStep, stream: PdiStream, setting: str, choice: str, value:
     if isinstance(result, Call) and result.function.endswith("REPLACE"):
         return _null_if_empty(result)
     return result
+
+
+def string_cut(step: PdiStep) -> PdiStream:
+    stream = step.stream()
+    values: dict[str, Term] = {}
+    for element in step.all("fields/field"):
+        field = step.field(stream, element.text("in_stream_name"))
+        if stream.type_of(field) not in ("string", UNKNOWN):
+            raise FaultyStepError(f"it cuts {field!r}, which is not text.")
+        start = int(step.numeral(element, "cut_from", "0"))
+        end = int(step.numeral(element, "cut_to", "0"))
+        target = step.variables.resolved(element.text("out_stream_name"))
+        values[stream.new_name(target, *values) if target else field] = _cut(field, start, end)
+    return stream.extended(values)
+
+
+def _cut(field: str, start: int, end: int) -> Term:
+    """The text between two places, which count from 0. From 0 to -n is the last n, and from 0 to 0 is all of it."""
+    if start == end == 0:
+        return Name(field)
+    if start == 0 and -_LONGEST_TEXT < end < 0:
+        return call("RIGHT", field, -end)
+    if not (0 <= start < _LONGEST_TEXT and 0 <= end < _LONGEST_TEXT):
+        raise InputError(f"it cuts from {start} to {end}.")
+    return _null_if_empty(call("SUBSTRING", field, start + 1, max(end - start, 0)))
 
 
 def field_splitter(step: PdiStep) -> PdiStream:
