@@ -73,3 +73,10 @@ def test_a_script_rounds_trims_and_capitalises_as_java_does(write):
         v = FOREACH r GENERATE ROUND_TO(x, 2, 4), ROUND_TO(-x, 2, 4), ROUND_TO(y, 2), ROUND_TO(z, 2), ROUND_TO(y, 1),
         UPPER(TRIM(s)); DUMP v;"""
     assert list(flowkb.run(store(), write("s.pig", script))) == [(1.01, -1.01, 2.68, 0.12, 2.7, "STRASSE")]
+
+
+def test_a_script_counts_only_whole_units_between_two_times(write):
+    write("in", "2020-01-02T10:00:00.100\t2020-01-01T10:00:00.9\n")
+    script = """r = LOAD 'in' AS (a:datetime, b:datetime);
+        v = FOREACH r GENERATE SecondsBetween(a, b), HoursBetween(b, a), DaysBetween(a, b); DUMP v;"""
+    assert list(flowkb.run(store(), write("s.pig", script))) == [(86399, -23, 0)]
