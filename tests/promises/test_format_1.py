@@ -31,6 +31,15 @@ def store(opened, project):
     return flowkb.open_store(shutil.copytree(opened, project, dirs_exist_ok=True) / "store")
 
 
+def store_with(name, content):
+    """A store in format 1 that holds one file, which is not checked as registering it today would."""
+    digest = hashlib.sha256(content).hexdigest()
+    Path(".kb/sources").mkdir(parents=True)
+    Path(".kb/sources", digest).write_bytes(content)
+    Path(".kb/store.json").write_text(json.dumps({"format": 1, "standard": False, "sources": {name: digest}}))
+    return flowkb.open_store()
+
+
 def test_each_kind_of_source_still_says_what_it_said(store, kb):
     names = ["Höhe.owl", "bikes.ttl", "flink.json", "flows/planned.xlm", "hired.rq", "privacy.ttl", "tools.json"]
     assert sorted(each.name for each in flowkb.list_entries(store, "sources")) == names
@@ -48,11 +57,7 @@ def test_each_kind_of_source_still_says_what_it_said(store, kb):
 @pytest.mark.parametrize("encoding", ["utf-32", "utf-16-le", "utf-16-be"])
 def test_a_source_in_an_encoding_that_is_no_longer_guessed_is_migrated(encoding):
     content = "<urn:x:Höhe> a <http://www.w3.org/2002/07/owl#Class> .".encode(encoding)
-    digest = hashlib.sha256(content).hexdigest()
-    Path(".kb/sources").mkdir(parents=True)
-    Path(".kb/sources", digest).write_bytes(content)
-    Path(".kb/store.json").write_text(json.dumps({"format": 1, "standard": False, "sources": {"wide.ttl": digest}}))
-    assert flowkb.query(flowkb.open_store(), "ASK { <urn:x:Höhe> a owl:Class }")
+    assert flowkb.query(store_with("wide.ttl", content), "ASK { <urn:x:Höhe> a owl:Class }")
 
 
 def test_the_store_can_still_be_changed(store, write):
@@ -90,3 +95,16 @@ def test_nothing_in_a_flow_is_lost_by_reading_it(file):
         return sorted((each.tag, each.text.strip()) for each in found)
 
     assert values(flowkb.to_xlm(flowkb.read_flow(shutil.copy(file, ".")))) == values(file.read_bytes())
+
+
+def test_a_store_opens_though_today_it_would_refuse_its_files(write):
+    """The first release took Python's spelling of a number, and ran no sh:target."""
+    content = b"""@prefix sh: <http://www.w3.org/ns/shacl#> .
+        <urn:x:a> <urn:x:size> "1_000"^^<http://www.w3.org/2001/XMLSchema#integer> .
+        <urn:x:Named> a sh:NodeShape ; sh:property [ sh:path <urn:x:name> ; sh:minCount 1 ] ;
+            sh:target [ a sh:SPARQLTarget ; sh:select "SELECT ?this { ?this <urn:x:size> ?size }" ] ."""
+    store = store_with("old.ttl", content)
+    assert flowkb.query(store, "ASK { <urn:x:a> <urn:x:size> ?size }")
+    with pytest.raises(flowkb.ValidationError, match="too few values"):
+        flowkb.register(store, write("more.ttl", "ex:more a mlv:type ."))
+    assert flowkb.register(store, ["more.ttl", write("name.ttl", '<urn:x:a> <urn:x:name> "A" .')]).types == 1
