@@ -42,7 +42,7 @@ def asked_arguments(given: GoalArguments, request: Request) -> dict[str, Any]:
         "engine": request.engine,
         "constraints": recorded_constraints(request.constraints),
     }
-    arguments = {"goal": resolved["goal"]}
+    arguments: dict[str, object] = {"goal": resolved["goal"]}
     for name, default in GoalArguments._field_defaults.items():
         if name in _NOT_ASKED:
             continue
