@@ -1,7 +1,7 @@
 """From a partial goal, what else is within reach."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from operator import index
 from typing import TYPE_CHECKING
@@ -113,7 +113,8 @@ def explore(
                 explorer = question_explorer()
             cost = explorer.cost
             # Those that are found before time runs out are kept.
-            extensions.extend(explorer.extensions())
+            for extension in explorer.extensions():
+                extensions.extend(_as_named(extension, knowledge, None if is_question else question_explorer))
             if not is_question and cost is not None and knowledge.catalogue.metrics:
                 extensions.extend(question_explorer().metrics())
     except OutOfTimeError:
@@ -130,3 +131,21 @@ def explore(
         return tuple(sorted(found, key=lambda offer: (offer.extra_cost, offer.name.casefold())))
 
     return Exploration(cost, offers("type"), offers("metric"), offers("source"), offers("sink"), timed_out)
+
+
+def _as_named(
+    extension: GoalExtension, knowledge: Knowledge, as_question: "Callable[[], QuestionExplorer] | None"
+) -> Iterable[GoalExtension]:
+    """What a user gets by adding the extension's name to the goal, which is nothing if that has no plan.
+
+    A name that a metric has too means the metric. A type with an fk:grain makes a plain goal a question, which joins
+    only on keys. `as_question` is given for a plain goal.
+    """
+    if extension.kind != "type":
+        return [extension]
+    name = knowledge.names.type_title(extension.subject)
+    if knowledge.names.candidates(name, "metric"):
+        return []
+    if as_question and is_a_question([name], knowledge):
+        return as_question().with_type(extension.subject)
+    return [extension]

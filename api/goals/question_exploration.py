@@ -75,6 +75,10 @@ class QuestionExplorer:
         for iri in self._knowledge.catalogue.metrics:
             yield from self._try("metric", (iri,), self._request)
 
+    def with_type(self, candidate: Type) -> Iterator[GoalExtension]:
+        """The extension by this type, if the question has a plan with it."""
+        return self._try("type", candidate, self._request)
+
     @cached_property
     def _question(self) -> Question:
         return self._read(self._written.goal, self._request)

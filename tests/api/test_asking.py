@@ -192,3 +192,22 @@ def test_exploring_a_question_stops_with_no_plan_or_no_time(shop):
     assert flowkb.explore(shop, "sum(freight)", timeout=1e-9).timed_out
     with pytest.raises(flowkb.InputError, match="--limit"):
         flowkb.explore(shop, "sum(freight)", limit=-1)
+
+
+def test_each_offer_for_a_plain_goal_has_a_plan_under_its_name(registered):
+    """The tables share no key, so only a plain goal joins them. Two of their types' names would make a question."""
+    store = registered("""
+        ex:shop a mlv:type ; mlv:parent type:identifier . ex:visit a mlv:type ; mlv:parent type:identifier .
+        ex:sale a mlv:type ; mlv:parent type:identifier . ex:amount a mlv:type ; fk:dataType "integer" .
+        ex:guests a mlv:type ; fk:dataType "integer" . ex:month a mlv:type ; fk:dataType "date" ; fk:grain "month" .
+        ex:sales a mlv:pe ; mlv:output [ fk:key ( "id" ) ; mlv:parameter [ rdfs:label "id" ; a ex:sale ] ,
+            [ rdfs:label "shop" ; a ex:shop ] , [ rdfs:label "amount" ; a ex:amount ] ] .
+        ex:visits a mlv:pe ; mlv:output [ fk:key ( "id" ) ; mlv:parameter [ rdfs:label "id" ; a ex:visit ] ,
+            [ rdfs:label "shop" ; a ex:shop ] , [ rdfs:label "n" ; a ex:guests ] , [ rdfs:label "m" ; a ex:month ] ] .
+        ex:all_guests a fk:Metric ; rdfs:label "guests" ; fk:expression "sum(amount)" .""")
+    for goal, has_month in (("amount", False), ("visit", True)):
+        found = flowkb.explore(store, goal)
+        assert ("month" in [offer.name for offer in found.types]) == has_month
+        for offer in (*found.types, *found.metrics):
+            costs = [plan.cost for plan in flowkb.plan(store, [goal, offer.name], top=1).plans]
+            assert costs == [found.cost + offer.extra_cost], offer.name
