@@ -79,6 +79,18 @@ def search(store: Store, text: str) -> list[Entry]:
     return [entry_of(snapshot, rank.iri) for rank in sorted(ranks)]
 
 
+def find_entries(store: Store, iris: Iterable[str]) -> dict[str, Entry]:
+    """The entry of each of these IRIs that has one. An IRI that is the same as a PE's has that PE's entry."""
+    snapshot = current_snapshot(store)
+    catalogue = snapshot.catalogue
+    found = {}
+    for iri in dict.fromkeys(iris):
+        own_iri = catalogue.aliases.get(iri, iri)
+        if own_iri in catalogue.terms:
+            found[iri] = entry_of(snapshot, own_iri)
+    return found
+
+
 def entry_of(snapshot: Snapshot, iri: str) -> Entry:
     """The entry of a PE, a type, a metric or a flow."""
     names = snapshot.names
@@ -123,11 +135,6 @@ def nearest_parents(snapshot: Snapshot | PlanningCatalogue, iri: str) -> list[st
         if not any(supertype in above[parent] for parent in nearest):
             nearest.append(supertype)
     return nearest
-
-
-def alternatives_text(names: Names, parameter: Parameter) -> str:
-    """The types that a parameter may have, such as `image or URL<image>`."""
-    return " or ".join(map(names.type_title, parameter.alternatives))
 
 
 def _facet(snapshot: Snapshot, iri: str) -> Literal["operation", "format"] | None:
@@ -201,4 +208,6 @@ def _signature(names: Names, pe: PE) -> str:
 
 
 def _types_text(names: Names, parameters: Iterable[Parameter]) -> str:
-    return ", ".join(alternatives_text(names, parameter) for parameter in parameters)
+    """The types that the parameters may have, such as `image or URL<image>, camera`."""
+    texts = [" or ".join(map(names.type_title, parameter.alternatives)) for parameter in parameters]
+    return ", ".join(texts)

@@ -7,16 +7,18 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from flowkb.api.query_tables import query_table
 from flowkb.connectors import file_writer
 from flowkb.connectors.arrow_types import arrow_type
 from flowkb.connectors.data_frames import as_arrow, frame_columns
 from flowkb.connectors.stored_types import data_type_of
 from flowkb.connectors.type_coercion import fitted
 from flowkb.connectors.workbook_writer import check_sheet_name, write_workbook
+from flowkb.kb.sparql.results import QueryResult
 
 
 def to_xlsx(rows: object, *, sheet: str = "Sheet1") -> bytes:
-    """A `Run`, or a table of pandas, Polars or Arrow, as the .xlsx file that `write_file` would write.
+    """A `Run`, a `QueryResult`, or a table of pandas, Polars or Arrow, as the .xlsx file of `write_file`.
 
     Text is never a formula or a link. It raises RunError for more rows or longer text than a sheet holds.
     """
@@ -28,7 +30,7 @@ def to_xlsx(rows: object, *, sheet: str = "Sheet1") -> bytes:
 
 
 def to_csv(rows: object) -> bytes:
-    """A `Run`, or a table of pandas, Polars or Arrow, as CSV in UTF-8.
+    """A `Run`, a `QueryResult`, or a table of pandas, Polars or Arrow, as CSV in UTF-8.
 
     Text that a spreadsheet would take for a formula gets a `'` before it.
     """
@@ -41,6 +43,8 @@ def to_csv(rows: object) -> bytes:
 
 def _batches(rows: object, title: str) -> tuple[Iterable[pa.RecordBatch], pa.Schema]:
     """The rows in flowkb's own data types. `title` is what an error calls them."""
+    if isinstance(rows, QueryResult):
+        rows = query_table(rows)
     columns = frame_columns(rows, title)
     table = pa.table([as_arrow(values) for _, values in columns], names=[name for name, _ in columns])
     schema = pa.schema([(field.name, arrow_type(data_type_of(field.type))) for field in table.schema])

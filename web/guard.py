@@ -3,11 +3,13 @@
 import asyncio
 import re
 import threading
+from collections.abc import Collection
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from flowkb.web.origins import SHARED_PATH, preflight_reply, sharing_headers
 from flowkb.web.workers import HUNG_UP
 
 #: Any port, since a tunnel may change it.
@@ -21,26 +23,42 @@ _SECURITY_HEADERS = {
 
 
 class RequestGuard:
-    """ASGI middleware. It also gives each reply the security headers, and sets `HUNG_UP` when a client goes."""
+    """ASGI middleware. It also gives each reply the security headers, and sets `HUNG_UP` when a client goes.
 
-    def __init__(self, app: ASGIApp, most_bytes: int) -> None:
+    Pages of the `origins` may use the SPARQL endpoint, and nothing else.
+    """
+
+    def __init__(self, app: ASGIApp, most_bytes: int, origins: Collection[str]) -> None:
         self._app = app
         self._most_bytes = most_bytes
+        self._origins = origins
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
 
+        path = scope["path"]
+        headers = Headers(scope=scope)
+        is_shared = path == SHARED_PATH and bool(self._origins)
+        has_allowed_origin = is_shared and headers.get("origin") in self._origins
+
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_SECURITY_HEADERS)
+                reply_headers = MutableHeaders(scope=message)
+                reply_headers.update(_SECURITY_HEADERS)
+                if is_shared:
+                    reply_headers.add_vary_header("Origin")
+                if has_allowed_origin:
+                    reply_headers.update(sharing_headers(headers["origin"]))
             await send(message)
 
-        path = scope["path"]
-        cause = _why_foreign(Headers(scope=scope), path)
+        cause = _why_foreign(headers, path, has_allowed_origin)
         if cause:
             await _refusal(path, 403, cause)(scope, receive, send_with_headers)
+            return
+        if has_allowed_origin and (preflight := preflight_reply(scope["method"], headers)):
+            await preflight(scope, receive, send_with_headers)
             return
         body = await self._read_body(receive)
         if body is None:
@@ -87,17 +105,22 @@ def _refusal(path: str, status: int, cause: str) -> Response:
     return PlainTextResponse(cause, status)
 
 
-def _why_foreign(headers: Headers, path: str) -> str | None:
-    """Why the request may be another site's. None if it is from flowkb's own page, or from no browser."""
+def _why_foreign(headers: Headers, path: str, has_allowed_origin: bool) -> str | None:
+    """Why the request may be another site's. None if it is from flowkb's own page, an allowed one or no browser."""
     # Another site can point a name of its own at 127.0.0.1, and that name would then be the host.
     host = headers.get("host", "")
     if not _THIS_MACHINE.fullmatch(host):
         return "This server answers only as 127.0.0.1 or localhost."
+    if has_allowed_origin:
+        return None
 
     own_origin = f"http://{host}".lower()
     has_other_origin = headers.get("origin", own_origin).lower() != own_origin
     is_cross_site = headers.get("sec-fetch-site", "none") not in ("same-origin", "none")
     # A link to the page may come from anywhere. An image or a form on another site has no business here.
     if has_other_origin or (is_cross_site and path != "/"):
-        return "This server takes no request from a page of another origin."
+        cause = "This server takes no request from a page of another origin."
+        if path == SHARED_PATH:
+            cause += " `kb serve --allow-origin ORIGIN` lets one use this endpoint."
+        return cause
     return None

@@ -20,11 +20,11 @@ Arguments = dict[str, Any]
 
 _JSON = "application/json"
 MEDIA_TYPES = {"program": "text/x-python", "xlm": "application/xml", "json": _JSON, "turtle": "text/turtle"}
+WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 _EXTENSIONS = {"xlm": ".xlm", "json": ".json", "turtle": ".ttl"}
 _JOIN = "urn:flowkb:ns#join"
 #: The data types of options that could name a file or a URL.
 _TEXT_TYPES = ("string", "binary", "path")
-_NEIGHBOURS = "SELECT DISTINCT ?other {{ <{pe}> <urn:flowkb:ns#{own}> ?type . ?other <urn:flowkb:ns#{others}> ?type }}"
 
 
 def plan(store: "Store", question: Arguments) -> Reply:
@@ -44,19 +44,19 @@ def assemble(store: "Store", question: Arguments, format: str) -> Reply:
     flow = flowkb.assemble(_picked_plan(store, question, options), options=options)
     parameters = _parameters(question["options"])
     if format not in _EXTENSIONS:
-        program = flowkb.generate(store, flow, engine=format, options=parameters, on_note=_ignore_note)
+        program = flowkb.generate(store, flow, engine=format, options=parameters, on_note=ignore_note)
         return Reply(200, MEDIA_TYPES["program"], program)
     if parameters:
         name = next(iter(parameters))
         raise RefusalError(400, f"A flow leaves :{name} open. Only a program or a preview takes its value.")
-    return Reply(200, MEDIA_TYPES[format], flowkb.to_xlm(flow, format=format, on_note=_ignore_note))
+    return Reply(200, MEDIA_TYPES[format], flowkb.to_xlm(flow, format=format, on_note=ignore_note))
 
 
 def cwl(store: "Store", question: Arguments) -> Reply:
     """One plan as a CWL workflow, with the template of its inputs."""
     options = _step_options(question["options"])
     flow = flowkb.assemble(_picked_plan(store, question, options), options=options)
-    return json_reply(asdict(flowkb.to_cwl(store, flow, on_note=_ignore_note)))
+    return json_reply(asdict(flowkb.to_cwl(store, flow, on_note=ignore_note)))
 
 
 def preview(store: "Store", question: Arguments, most_rows: int) -> Reply:
@@ -124,48 +124,15 @@ def search(store: "Store", text: str, kind: str | None, most: int) -> Reply:
 
 def show(store: "Store", name: str) -> Reply:
     """The description of all that has this name."""
-    return json_reply([asdict(description) for description in _descriptions(store, name)])
+    return json_reply([asdict(description) for description in descriptions_of(store, name)])
 
 
-def feeding(store: "Store", name: str) -> Reply:
-    """The PEs that can feed this one, and those that it can feed."""
-    pe = _entry(store, name, "pe")
-    pe_names = {entry.iri: entry.name for entry in flowkb.list_entries(store, "pes")}
-
-    def neighbours(own: str, others: str) -> list[str]:
-        """The PEs that have the predicate `others` to a type to which this one has the predicate `own`."""
-        rows = flowkb.query(store, _NEIGHBOURS.format(pe=pe.iri, own=own, others=others))
-        names = [pe_names[str(other)] for (other,) in rows if other in pe_names]
-        return sorted(names, key=str.casefold)
-
-    return json_reply({"fed_by": neighbours("needs", "provides"), "feeds": neighbours("provides", "needs")})
-
-
-def stored_flow(store: "Store", name: str) -> Reply:
-    """A stored flow in words, as a picture and as xLM."""
-    # The name is resolved first, so it is never taken for a file's.
-    flow = flowkb.read_flow(_entry(store, name, "flow").iri, store=store)
-    views = {
-        "description": flowkb.describe(store, flow),
-        "svg": flowkb.draw(store, flow, format="svg"),
-        "xlm": flowkb.to_xlm(flow, on_note=_ignore_note),
-    }
-    return json_reply(views)
-
-
-def _descriptions(store: "Store", name: str) -> "list[flowkb.Description]":
+def descriptions_of(store: "Store", name: str) -> "list[flowkb.Description]":
+    """What `flowkb.show` gives. An unknown name is a 404."""
     try:
         return flowkb.show(store, name)
     except flowkb.InputError as error:
         raise RefusalError(404, str(error)) from None
-
-
-def _entry(store: "Store", name: str, kind: str) -> "flowkb.Entry":
-    for description in _descriptions(store, name):
-        if description.entry.kind == kind:
-            return description.entry
-    noun = "PE" if kind == "pe" else kind
-    raise RefusalError(404, f"{name!r} is not a {noun}.")
 
 
 def _picked_plan(store: "Store", question: Arguments, step_options: Arguments) -> "flowkb.Plan":
@@ -204,7 +171,7 @@ def _parameters(options: Arguments) -> Arguments:
     return {key: value for key, value in options.items() if "." not in key}
 
 
-def _ignore_note(_note: str) -> None:
+def ignore_note(_note: str) -> None:
     """A reply is one document, with no place for a note. The variable that stands for a password shows in it."""
 
 

@@ -84,6 +84,13 @@ class ResultRequest(QuestionRequest):
     arrangement: Arrangement = Arrangement()
 
 
+class QueryRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    query: str
+    format: Literal["page", "csv", "xlsx", "json", "turtle"] = "page"
+
+
 class ValidateRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 

@@ -1,4 +1,4 @@
-"""The job that gives the page a plan's whole result, sorted, in blocks of rows or as a file.
+"""The jobs that give the page a plan's first rows, or its whole result: sorted, in blocks of rows or as a file.
 
 The server keeps nothing between requests, so each block runs the plan again. Rows are therefore put in a full order,
 and no two blocks share one.
@@ -7,14 +7,14 @@ and no two blocks share one.
 from typing import TYPE_CHECKING, Any
 
 import flowkb
-from flowkb.web.jobs import Arguments, cell_text, json_reply, plan_notes, previewed_run
+from flowkb.web.jobs import WORKBOOK, Arguments, cell_text, json_reply, plan_notes, previewed_run
 from flowkb.web.workers import RefusalError, Reply
 
 if TYPE_CHECKING:
     from flowkb.web.messages import Arrangement
 
 _BLOCK_ROWS = 2000
-_WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+_PREVIEW_ROWS = 20
 
 
 def result(store: "flowkb.Store", question: Arguments, arrangement: "Arrangement", most_rows: int) -> Reply:
@@ -30,22 +30,28 @@ def result(store: "flowkb.Store", question: Arguments, arrangement: "Arrangement
     if arrangement.format == "csv":
         return Reply(200, "text/csv", flowkb.to_csv(table))
     if arrangement.format == "xlsx":
-        return Reply(200, _WORKBOOK, flowkb.to_xlsx(table))
+        return Reply(200, WORKBOOK, flowkb.to_xlsx(table))
 
-    block = table.slice(arrangement.offset, _BLOCK_ROWS)
+    block = _block(table.slice(arrangement.offset, _BLOCK_ROWS), picked, run)
+    return json_reply({**block, "count": count, "kept": table.num_rows, "offset": arrangement.offset})
+
+
+def first_rows(store: "flowkb.Store", question: Arguments) -> Reply:
+    """The first rows of one plan. Unlike those of the public preview, its columns are named as the goals are."""
+    picked, run = previewed_run(store, question, _PREVIEW_ROWS)
+    return json_reply(_block(_with_goal_names(run.table, picked), picked, run))
+
+
+def _block(table: Any, picked: "flowkb.Plan", run: "flowkb.Run") -> dict[str, object]:
     rows = []
-    for row in zip(*(column.to_pylist() for column in block.columns), strict=True):
+    for row in zip(*(column.to_pylist() for column in table.columns), strict=True):
         rows.append([cell_text(value) for value in row])
-    document = {
+    return {
         "columns": table.column_names,
         "kinds": [_kind(field.type) for field in table.schema],
-        "count": count,
-        "kept": table.num_rows,
-        "offset": arrangement.offset,
         "rows": rows,
         "notes": [*plan_notes(picked), *run.notes],
     }
-    return json_reply(document)
 
 
 def _with_goal_names(table: Any, picked: "flowkb.Plan") -> Any:

@@ -1,4 +1,4 @@
-"""The routes of the JSON API. Each hands its request to the function of `jobs` that answers it.
+"""The routes of the JSON API. Each hands its request to the job that answers it.
 
 A route's name and docstring appear in `/openapi.json`.
 """
@@ -9,8 +9,9 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Response
 
 import flowkb
-from flowkb.web import jobs, messages, results
+from flowkb.web import browsing, jobs, messages, query_views, results
 from flowkb.web.limits import Limits
+from flowkb.web.sparql import may_name_graphs
 from flowkb.web.workers import Job, RefusalError, Workers
 
 
@@ -20,11 +21,13 @@ def router(workers: Workers, limits: Limits, previews: bool) -> APIRouter:
     routes.include_router(_flow_routes(workers, limits, previews))
     routes.include_router(_catalogue_routes(workers))
     routes.include_router(_page_routes(workers, limits, previews), include_in_schema=False)
+    routes.include_router(_browsing_routes(workers), include_in_schema=False)
     return routes
 
 
-def _respond(workers: Workers, job: Job, *arguments: object, runs_code: bool = False) -> Response:
-    reply = workers.do(job, *arguments, runs_code=runs_code)
+def _respond(workers: Workers, job: Job, *arguments: object, **traits: bool) -> Response:
+    """The reply of the job. The `traits` are the keyword arguments of `Workers.do`."""
+    reply = workers.do(job, *arguments, **traits)
     return Response(reply.content, reply.status, media_type=reply.media_type)
 
 
@@ -111,19 +114,54 @@ def _page_routes(workers: Workers, limits: Limits, previews: bool) -> APIRouter:
         question = asked.arguments(limits.seconds, without="arrangement")
         return _respond(workers, results.result, question, asked.arrangement, limits.result_rows, runs_code=True)
 
+    @routes.post("/first-rows")
+    def first_rows(asked: messages.QuestionRequest) -> Response:
+        """The first rows of one plan, under the names of its goals."""
+        _require_previews(previews)
+        return _respond(workers, results.first_rows, asked.arguments(limits.seconds), runs_code=True)
+
+    @routes.post("/query")
+    def query(asked: messages.QueryRequest) -> Response:
+        """The result of a SPARQL query: its first rows with their links, or a file of them all."""
+        job = query_views.query_result
+        names_graphs = may_name_graphs(asked.query)
+        return _respond(workers, job, asked.query, asked.format, is_query=True, names_graphs=names_graphs)
+
     @routes.post("/cwl")
     def cwl(asked: messages.QuestionRequest) -> Response:
         """One plan as a CWL workflow, with the template of its inputs."""
         return _respond(workers, jobs.cwl, asked.arguments(limits.seconds))
 
+    return routes
+
+
+def _browsing_routes(workers: Workers) -> APIRouter:
+    """The routes by which the page shows the catalogue. They are not public either."""
+    routes = APIRouter()
+
+    @routes.get("/why")
+    def why(a: str, b: str) -> Response:
+        """As `kb why A B`."""
+        return _respond(workers, browsing.why, a, b)
+
+    @routes.get("/tables")
+    def tables() -> Response:
+        """The user's tables."""
+        return _respond(workers, browsing.tables)
+
+    @routes.get("/joins")
+    def joins(table: str | None = None) -> Response:
+        """The joins of one table or of all, as a list and as a picture."""
+        return _respond(workers, browsing.joins, table)
+
     @routes.get("/feeding")
     def feeding(name: str) -> Response:
         """The PEs that can feed this one, and those that it can feed."""
-        return _respond(workers, jobs.feeding, name)
+        return _respond(workers, browsing.feeding, name)
 
     @routes.get("/flow")
     def flow(name: str) -> Response:
         """A stored flow in words, as a picture and as xLM."""
-        return _respond(workers, jobs.stored_flow, name)
+        return _respond(workers, browsing.stored_flow, name)
 
     return routes

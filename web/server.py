@@ -1,7 +1,7 @@
 """The application, and serving it on this machine."""
 
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import uvicorn
@@ -31,14 +31,14 @@ class _Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
-def application(workers: Workers, limits: Limits, previews: bool) -> FastAPI:
+def application(workers: Workers, limits: Limits, previews: bool, origins: Collection[str] = ()) -> FastAPI:
     """The page, the JSON API and the SPARQL endpoint, behind the guard."""
     # FastAPI's own pages of documentation would load scripts from elsewhere.
     app = FastAPI(title="flowkb", version=flowkb.__version__, docs_url=None, redoc_url=None)
     app.include_router(routes.router(workers, limits, previews))
     app.include_router(sparql.router(workers))
     app.mount("/static", StaticFiles(directory=_STATIC))
-    app.add_middleware(RequestGuard, most_bytes=limits.request_bytes)
+    app.add_middleware(RequestGuard, most_bytes=limits.request_bytes, origins=origins)
 
     @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
     def page() -> FileResponse:
@@ -51,14 +51,24 @@ def application(workers: Workers, limits: Limits, previews: bool) -> FastAPI:
     return app
 
 
-def serve(store: Path | None, port: int, limits: Limits, previews: bool, started: Callable[[str], None]) -> None:
-    """Serve the store until the process is interrupted. `started` is told the URL."""
+def serve(
+    store: Path | None,
+    port: int,
+    limits: Limits,
+    previews: bool,
+    origins: Collection[str],
+    started: Callable[[str], None],
+) -> None:
+    """Serve the store until the process is interrupted. `started` is told the URL.
+
+    Pages of the `origins`, each as `read_origin` gives it, may use the SPARQL endpoint.
+    """
     # asyncio turns Nagle's algorithm off only for a socket that names its protocol. It would add 40 ms to a reply.
     with socket.socket(proto=socket.IPPROTO_TCP) as listener:
         _listen(listener, port)
         workers = Workers(store, limits)
         try:
-            app = application(workers, limits, previews)
+            app = application(workers, limits, previews, origins)
             config = uvicorn.Config(app, log_level="warning", proxy_headers=False, timeout_graceful_shutdown=5)
             _, bound_port = listener.getsockname()
             started(f"http://127.0.0.1:{bound_port}/")

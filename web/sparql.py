@@ -98,6 +98,11 @@ def answer(store: "flowkb.Store", query: str, default_graphs: list[str], named_g
         raise RefusalError(406, f"XML cannot hold this result. Ask for {default}.") from None
 
 
+def may_name_graphs(query: str) -> bool:
+    """Whether the query has the word GRAPH or FROM, and so may need the named graphs."""
+    return bool(_GRAPH_KEYWORD.search(query))
+
+
 async def _reply_to(request: Request, workers: Workers) -> Reply:
     parameters = _protocol_parameters(request, await request.body())
     queries = parameters.get("query", [])
@@ -109,9 +114,9 @@ async def _reply_to(request: Request, workers: Workers) -> Reply:
     default_graphs = parameters.get(_DEFAULT_GRAPHS, [])
     named_graphs = parameters.get(_NAMED_GRAPHS, [])
     accept = ",".join(request.headers.getlist("accept"))
-    names_graphs = bool(default_graphs or named_graphs or _GRAPH_KEYWORD.search(queries[0]))
+    names_graphs = bool(default_graphs or named_graphs or may_name_graphs(queries[0]))
     arguments = (queries[0], default_graphs, named_graphs, accept)
-    return await run_in_threadpool(workers.do, answer, *arguments, names_graphs=names_graphs)
+    return await run_in_threadpool(workers.do, answer, *arguments, is_query=True, names_graphs=names_graphs)
 
 
 def _protocol_parameters(request: Request, body: bytes) -> dict[str, list[str]]:

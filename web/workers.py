@@ -29,6 +29,8 @@ _GRACE_SECONDS = 2
 _START_SECONDS = 120
 #: A job whose client has gone may go on for this long, since a short one costs less than a new worker.
 _ABANDONED_SECONDS = 3
+#: The same for a query, which may well never end, and for a run, whose worker is not used again anyway.
+_STOPPED_SECONDS = 0.2
 _NOBODY_WAITS = "Nobody waits for this any more."
 _BUSY = "The server is busy. Try again in a moment."
 #: Any other error of flowkb's is a 400.
@@ -74,6 +76,14 @@ class _Task(NamedTuple):
     names_graphs: bool
 
 
+class _Client(NamedTuple):
+    """Whoever waits for a job."""
+
+    hung_up: threading.Event
+    #: How long the job must have taken before it is ended for the client's going.
+    abandoned_seconds: float
+
+
 class Workers:
     """A pool of a fixed number of workers, which many threads may use at once."""
 
@@ -88,15 +98,19 @@ class Workers:
         #: The last is the warmest, and is taken first.
         self._idle = [self._start_worker() for _ in range(limits.workers)]
 
-    def do(self, job: Job, *arguments: object, runs_code: bool = False, names_graphs: bool = False) -> Reply:
+    def do(
+        self, job: Job, *arguments: object, runs_code: bool = False, is_query: bool = False, names_graphs: bool = False
+    ) -> Reply:
         """The job's reply, given the store and these arguments. A worker that has run a PE's code is not used again.
 
-        For a job that `names_graphs`, those are indexed before its time starts.
+        For a job that `names_graphs`, those are indexed before its time starts. One that `is_query` or
+        `runs_code` is ended as soon as its client has gone.
         """
+        abandoned_seconds = _STOPPED_SECONDS if is_query or runs_code else _ABANDONED_SECONDS
         if not self._places.acquire(blocking=False):
             raise RefusalError(503, _BUSY)
         try:
-            outcome = self._do_on_a_worker(_Task(job, arguments, names_graphs), runs_code)
+            outcome = self._do_on_a_worker(_Task(job, arguments, names_graphs), runs_code, abandoned_seconds)
         finally:
             self._places.release()
         if isinstance(outcome, RefusalError):
@@ -109,14 +123,14 @@ class Workers:
         for worker in list(self._all):
             worker.end()
 
-    def _do_on_a_worker(self, task: _Task, runs_code: bool) -> Reply | RefusalError:
+    def _do_on_a_worker(self, task: _Task, runs_code: bool, abandoned_seconds: float) -> Reply | RefusalError:
         worker = self._take_worker()
-        hung_up = HUNG_UP.get(None)
-        if hung_up and hung_up.is_set():
+        hung_up = HUNG_UP.get(threading.Event())
+        if hung_up.is_set():
             self._give_back(worker, is_reusable=True)
             raise RefusalError(503, _NOBODY_WAITS)
         try:
-            outcome = worker.do(task, self._limits, hung_up)
+            outcome = worker.do(task, self._limits, _Client(hung_up, abandoned_seconds))
         except BaseException:
             self._give_back(worker, is_reusable=False)
             raise
@@ -169,13 +183,13 @@ class _Worker:
         self._ending = threading.Lock()
         worker_end.close()
 
-    def do(self, task: _Task, limits: Limits, hung_up: threading.Event | None) -> Reply | RefusalError:
+    def do(self, task: _Task, limits: Limits, client: _Client) -> Reply | RefusalError:
         """The job's reply, or its refusal. A refusal that is raised, not returned, means that the worker must end."""
         try:
             self._pipe.send(task)
             # The clock starts when the worker has, and has opened the store.
             self._receive(_START_SECONDS, limits)
-            outcome: Reply | RefusalError = self._receive(limits.seconds + _GRACE_SECONDS, limits, hung_up)
+            outcome: Reply | RefusalError = self._receive(limits.seconds + _GRACE_SECONDS, limits, client)
         except (EOFError, OSError):
             with self._ending:
                 if self._pipe.closed:
@@ -185,12 +199,12 @@ class _Worker:
             raise RefusalError(500, "The worker ended before it had an answer.") from None
         return outcome
 
-    def _receive(self, seconds: float, limits: Limits, hung_up: threading.Event | None = None) -> Any:
-        """The worker's next message. It raises RefusalError past a limit, or if the client has `hung_up`."""
+    def _receive(self, seconds: float, limits: Limits, client: _Client | None = None) -> Any:
+        """The worker's next message. It raises RefusalError past a limit, or if the client has gone."""
         started = time.monotonic()
         while not self._pipe.poll(0.05):
             waited = time.monotonic() - started
-            if hung_up and hung_up.is_set() and waited > _ABANDONED_SECONDS:
+            if client and client.hung_up.is_set() and waited > client.abandoned_seconds:
                 raise RefusalError(503, _NOBODY_WAITS)
             if waited > seconds:
                 raise RefusalError(503, f"This took more than {limits.seconds:g} s, and was stopped.")

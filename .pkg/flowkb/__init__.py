@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from flowkb.api.diffs import Diff, Feed, FlowEffect, TermChange, diff
     from flowkb.api.drafts import draft
     from flowkb.api.engine_names import engine_names
-    from flowkb.api.entries import Entry, list_entries, search
+    from flowkb.api.entries import Entry, find_entries, list_entries, search
     from flowkb.api.errors import (
         ChoiceError,
         FlowkbError,
@@ -60,7 +60,9 @@ if TYPE_CHECKING:
         strip_engines,
     )
     from flowkb.api.runs import generate, run
+    from flowkb.api.spans import Span
     from flowkb.api.store import Store, open_store
+    from flowkb.api.table_joins import TableJoin, draw_joins, list_tables, table_joins
     from flowkb.api.text_tables import format_table
     from flowkb.api.validation import Finding, Report, validate
     from flowkb.api.workbooks import to_csv, to_xlsx
@@ -68,7 +70,7 @@ if TYPE_CHECKING:
 # Each module is imported when one of its names is first used, so a command pays only for what it calls.
 _MODULES = {
     "assembly": "assemble",
-    "entries": "Entry list_entries search",
+    "entries": "Entry find_entries list_entries search",
     "descriptions": "Description show",
     "dictionary": "Meaning NativeName engine_template export_dictionary look_up",
     "diffs": "Diff Feed FlowEffect TermChange diff",
@@ -92,7 +94,9 @@ _MODULES = {
     "replans": "Replan replan",
     "rewrites": "NodeEstimate Placement compose partition place push_down record_sizes replicate split strip_engines",
     "runs": "generate run",
+    "spans": "Span",
     "store": "Store open_store",
+    "table_joins": "TableJoin draw_joins list_tables table_joins",
     "text_tables": "format_table",
     "validation": "Finding Report validate",
     "workbooks": "to_csv to_xlsx",
@@ -102,13 +106,13 @@ __all__ = [
     "Answer", "Choice", "ChoiceError", "CwlWorkflow", "Description", "Diff", "Entry", "Explanation", "Exploration",
     "Feed", "Field", "Finding", "Flow", "FlowEffect", "FlowkbError", "InputError", "Meaning", "MeaningError",
     "NativeName", "NoPlanError", "NodeCount", "NodeEstimate", "Offer", "Placement", "Plan", "Program", "Proof",
-    "QueryResult", "Reason", "Registration", "Replan", "Report", "Run", "RunError", "Step", "Store", "StoreError",
-    "TermChange", "ValidationError", "ask", "assemble", "choose_plan", "compose", "describe", "diff", "draft", "draw",
-    "engine_names", "engine_template", "explore", "export", "export_dictionary", "format_table", "from_frames",
-    "generate", "init_store", "list_entries", "look_up", "open_store", "partition", "place", "plan", "push_down",
-    "query", "read_flow", "record_sizes", "register", "replan", "replicate", "run", "search", "show", "split",
-    "strip_engines", "sync", "to_csv", "to_cwl", "to_xlm", "to_xlsx", "translate", "unregister", "validate", "why",
-    "write_flow", "write_text", "xml_schema",
+    "QueryResult", "Reason", "Registration", "Replan", "Report", "Run", "RunError", "Span", "Step", "Store",
+    "StoreError", "TableJoin", "TermChange", "ValidationError", "ask", "assemble", "choose_plan", "compose", "describe",
+    "diff", "draft", "draw", "draw_joins", "engine_names", "engine_template", "explore", "export", "export_dictionary",
+    "find_entries", "format_table", "from_frames", "generate", "init_store", "list_entries", "list_tables", "look_up",
+    "open_store", "partition", "place", "plan", "push_down", "query", "read_flow", "record_sizes", "register", "replan",
+    "replicate", "run", "search", "show", "split", "strip_engines", "sync", "table_joins", "to_csv", "to_cwl", "to_xlm",
+    "to_xlsx", "translate", "unregister", "validate", "why", "write_flow", "write_text", "xml_schema",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

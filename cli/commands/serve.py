@@ -18,6 +18,12 @@ def serve(
         bool,
         typer.Option("--allow-preview", help="Let the page run flows, and so PEs' code, to show their first rows."),
     ] = False,
+    allow_origin: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="ORIGIN", help="Let pages of this origin use the SPARQL endpoint, and nothing else. It repeats."
+        ),
+    ] = None,
     timeout: Annotated[
         float, typer.Option(metavar="SECONDS", min=0.1, max=86400, help="The most that a request's work may take.")
     ] = 10,
@@ -28,12 +34,13 @@ def serve(
     It listens on 127.0.0.1 only, and never changes the store.
     """
     try:
-        from flowkb.web import limits, server
+        from flowkb.web import limits, origins, server
     except ModuleNotFoundError as error:
         if error.name not in ("fastapi", "uvicorn", "starlette", "pydantic"):
             raise
         raise flowkb.InputError("kb serve needs the web extra. In flowkb's folder: pip install '.[web]'") from None
 
+    allowed = [origins.read_origin(text) for text in allow_origin or ()]
     # Unlike other commands, a server lives long enough for its cycles to add up.
     gc.enable()
     # uvicorn sees to a second Ctrl-C itself, and raises the first again once it has stopped.
@@ -46,4 +53,4 @@ def serve(
         console.message(f"Serving {opened_store.path or 'the standard catalogue'} at {url}")
 
     with suppress(KeyboardInterrupt):
-        server.serve(opened_store.path, port, limits.Limits(seconds=timeout), allow_preview, started)
+        server.serve(opened_store.path, port, limits.Limits(seconds=timeout), allow_preview, allowed, started)

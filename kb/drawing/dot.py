@@ -33,13 +33,13 @@ _UP_TO_NAME = re.compile(r'(?s)(class="node">(?:(?!</g>).)*?<text )')
 
 def to_dot(picture: Picture) -> str:
     lines = [
-        f"graph [{_FONT}, fontsize=15, label={_label(picture.title)}, labelloc=t, nodesep=0.35, ranksep=0.4];",
+        f"graph [{_FONT}, fontsize=15, label={dot_label(picture.title)}, labelloc=t, nodesep=0.35, ranksep=0.4];",
         f'node [{_FONT}, fontsize=11, margin="0.28,0.08"];',
         f'edge [{_FONT}, fontsize=10, color="#555f6b", arrowsize=0.7];',
     ]
     for number, cluster in enumerate(picture.clusters):
         lines.append(f"subgraph cluster_{number} {{")
-        lines.append(f"  graph [label={_label(cluster.title)}, {_CLUSTER_STYLE}];")
+        lines.append(f"  graph [label={dot_label(cluster.title)}, {_CLUSTER_STYLE}];")
         for place in cluster.boxes:
             lines.append("  " + _box(place, picture.boxes[place]))
         lines.append("}")
@@ -89,7 +89,7 @@ def _box(place: int, box: Box) -> str:
     for detail in box.details:
         lines += textwrap.wrap(detail, _DETAIL_WIDTH)
     border = f'color="{box.colour}", penwidth=2' if box.colour else f'color="{style.border}"'
-    return f'n{place + 1} [label={_label(*lines)}, {style.shape}, fillcolor="{style.fill}", {border}];'
+    return f'n{place + 1} [label={dot_label(*lines)}, {style.shape}, fillcolor="{style.fill}", {border}];'
 
 
 def _arrow(arrow: Arrow) -> str:
@@ -110,7 +110,7 @@ def _arrow(arrow: Arrow) -> str:
     return f"{edge};"
 
 
-def _label(*lines: str) -> str:
+def dot_label(*lines: str) -> str:
     """The lines as a label in quotes. The build of Graphviz that we use has no HTML labels."""
     # Graphviz reads backslashes and entities in a label.
     escaped = [line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines if line]

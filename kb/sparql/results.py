@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
+from itertools import islice
 from typing import Literal as OneOf
 from typing import TypeAlias, cast
 
@@ -91,9 +92,9 @@ class QueryResult:
             return bool(self._parsed())
         return next(self._terms(), None) is not None
 
-    def as_text(self) -> list[tuple[str, ...]]:
-        """The rows as people read them: IRIs as CURIEs, literals bare, and nothing where unbound."""
-        return [tuple(map(self._cell, row)) for row in self._terms()]
+    def as_text(self, first: int | None = None) -> list[tuple[str, ...]]:
+        """The rows, or the `first` so many, as people read them: CURIEs, bare literals, and nothing where unbound."""
+        return [tuple(map(self._cell, row)) for row in islice(self._terms(), first)]
 
     def serialize(self, format: str) -> str:
         """Rows or a boolean as csv, tsv, json or xml. Triples as turtle, ntriples, json or xml."""

@@ -77,15 +77,21 @@ class KeyGraph:
                 made.setdefault((value.type, meaning_of(value), self._deriver.vias_met(value.step.way)), value)
         return [*values, *made.values()]
 
-    def look_ups(self, near: list[WayValue], others: Sequence[WayValue] = (), anew: bool = False) -> list[WayStep]:
+    def look_ups(
+        self,
+        near: list[WayValue],
+        others: Sequence[WayValue] = (),
+        anew: bool = False,
+        among: Sequence[Producer] | None = None,
+    ) -> list[WayStep]:
         """Each look-up by one or more of the `near` values. A key of several fields may take the rest from `others`.
 
         A field that a row was joined on equals one of an earlier row, from which its look-ups are made already. So it
-        starts none, unless the way starts `anew` there, as it does at a role.
+        starts none, unless the way starts `anew` there, as it does at a role. It tries all tables, or those `among`.
         """
         fresh = [value for value in near if anew or not _is_joined_on(value)]
         found: list[WayStep] = []
-        for table in self._tables_to_look_up(near):
+        for table in among or self._tables_to_look_up(near):
             by_key = list(self._look_ups(near, fresh, others, table))
             assumed = [] if by_key else list(self._assumed(fresh, table))
             if assumed and not any(self._fan_outs(near, others, table, anew)):

@@ -61,3 +61,50 @@ def test_a_label_that_an_operation_shares_with_its_result_goes_by_the_flag(regis
     text = types("data_1", "op_1") + 'ex:data_1 rdfs:label "Alignment" . ex:op_1 rdfs:label "Alignment" .'
     store = registered(text + pe("s", gives="data_1", more="fk:operation ex:op_1"))
     assert flowkb.plan(store, "Alignment", via="Alignment").plans[0].steps[0].adds[0].title == "Alignment"
+
+
+def test_each_name_in_a_description_has_its_iri(registered):
+    text = types("data_1", "op_1", "b") + 'ex:data_1 rdfs:label "Alignment" . ex:op_1 rdfs:label "Alignment" .'
+    store = registered(text + pe("s", takes={"both": "ex:data_1 , ex:b"}, gives="b", more="fk:operation ex:op_1"))
+    (described,) = flowkb.show(store, "s")
+    assert {(span.text, span.iri) for span in described.spans["takes"][0]} == {
+        ("both: ", None),
+        ("b", EX + "b"),
+        ("&", None),
+        ("Alignment", EX + "data_1"),
+    }
+    assert described.spans["does"] == ((flowkb.Span("op_1", EX + "op_1", "Alignment"),),)
+    assert list(flowkb.find_entries(store, [EX + "s", EX + "nothing", "s"])) == [EX + "s"]
+
+
+def test_an_obsolete_term_names_the_live_ones_that_replace_it(registered):
+    text = (
+        types("old", "older", "new", "maybe", "newer", "loop")
+        + """
+        @prefix obo: <http://purl.obolibrary.org/obo/> . @prefix in: <http://www.geneontology.org/formats/oboInOwl#> .
+        obo:GO_1 a mlv:type .
+        ex:old owl:deprecated true ; in:replacedBy ex:new , owl:Thing ; in:consider ex:maybe , "GO:1" , "GO:2" .
+        ex:older owl:deprecated true ; obo:IAO_0100001 ex:old ; dcterms:isReplacedBy ex:loop .
+        ex:loop owl:deprecated true ; in:replacedBy ex:older .
+        ex:newer dcterms:replaces ex:older ."""
+    )
+    (older,) = flowkb.show(registered(text), "older")
+    assert older.details == {
+        "replaced by": ("new", "newer"),
+        "consider": ("GO:2", "GO_1", "maybe"),
+        "notes": ("is obsolete",),
+    }
+
+
+def test_a_query_result_as_csv_keeps_text_as_text_and_numbers_as_numbers():
+    rows = '("=1+1" -1 1.5 1 <urn:a:b>) ("a,b" UNDEF -2 "-x" UNDEF)'
+    result = flowkb.query(
+        flowkb.open_store(), f"SELECT ?t ?n ?d ?mixed ?iri {{ VALUES (?t ?n ?d ?mixed ?iri) {{ {rows} }} }}"
+    )
+    assert flowkb.to_csv(result).decode().splitlines() == [
+        "t,n,d,mixed,iri",
+        "'=1+1,-1,1.5,1,urn:a:b",
+        '"a,b",,-2.0,\'-x,',
+    ]
+    nothing = flowkb.query(flowkb.open_store(), "SELECT ?x { FILTER (false) }")
+    assert flowkb.to_csv(nothing).split() == [b"x"]

@@ -1,5 +1,6 @@
 import json
 import shutil
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 import urllib3
@@ -7,7 +8,7 @@ import urllib3
 import flowkb
 from examples.case_studies import made_data
 from tests.support.flows import EXAMPLES
-from tests.support.servers import kb_server
+from tests.support.servers import kb_server, web_server
 from tests.support.turtle import HEADER
 
 MARKUP = "<img src=x onerror=\"document.title='run'\"></script>"
@@ -23,12 +24,38 @@ ex:odd a mlv:type ; rdfs:label {json.dumps(MARKUP.replace("<", "[").replace(">",
 ex:oddity a mlv:pe ; rdfs:label {json.dumps(MARKUP)} ; fk:option [ rdfs:label "where_from" ; fk:dataType "string" ; fk:default {json.dumps(MARKUP)} ] ;
     mlv:input [ mlv:parameter [ rdfs:label "seconds" ; a type:msisdn ] ] ;
     mlv:output [ mlv:parameter [ rdfs:label {json.dumps(MARKUP)} ; a ex:odd ; fk:expression "where_from" ] ] .
+ex:ridden a fk:Metric ; rdfs:label "Time ridden" ; fk:expression "sum(ride_time)" .
+ex:gait_1 a mlv:type ; rdfs:label "Gait" . ex:gait_2 a mlv:type ; rdfs:label "Gait" .
+ex:gait_0 a mlv:type ; rdfs:label "Gait" ; owl:deprecated true ; dcterms:isReplacedBy ex:gait_2 ;
+    <http://www.geneontology.org/formats/oboInOwl#consider> ex:gait_1 .
+ex:height_in_words a mlv:type ; fk:dataType "string" .
+ex:failing a mlv:pe ; mlv:nativeCode "bike_functions:price" ;
+    mlv:input [ mlv:parameter [ rdfs:label "seconds" ; a <https://example.org/bikes#terrain> ] ] ;
+    fk:option [ rdfs:label "per_minute" ; fk:dataType "integer" ; fk:default 1 ] ;
+    mlv:output [ mlv:parameter [ rdfs:label "words" ; a ex:height_in_words ] ] .
 """
 
 
+class EmptyPage(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/html")
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
 @pytest.fixture(scope="session")
-def served(tmp_path_factory):
-    """The folder, the store and the URL of a server that allows previews."""
+def other_site():
+    """The origin of a page that is not flowkb's."""
+    with web_server(EmptyPage) as origin:
+        yield origin
+
+
+@pytest.fixture(scope="session")
+def served(tmp_path_factory, other_site):
+    """The folder, the store and the URL of a server that allows previews, and two origins."""
     folder = tmp_path_factory.mktemp("served")
     shutil.copytree(EXAMPLES / "bikes", folder, dirs_exist_ok=True)
     made_data.calls(folder)
@@ -39,7 +66,8 @@ def served(tmp_path_factory):
     flowkb.write_flow(flowkb.assemble(flowkb.plan(store, "odd").plans[0]), folder / "odd.xlm")
     flowkb.register(store, folder / "odd.xlm")
     shutil.copy(folder / "odd.xlm", folder / "unregistered.xlm")
-    with kb_server("--allow-preview", folder=folder) as (url, _):
+    origins = ["--allow-origin", other_site, "--allow-origin", "HTTPS://Yasgui.example:443/"]
+    with kb_server("--allow-preview", *origins, folder=folder) as (url, _):
         yield folder, store, url
 
 

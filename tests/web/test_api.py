@@ -112,7 +112,8 @@ def test_the_catalogue(call):
         "duration"
     ]
     assert [each["name"] for each in call("GET", "api/search?text=above+the+sea&kind=type").json()] == ["altitude"]
-    assert call("GET", "api/feeding?name=classify_terrain").json() == {"fed_by": ["stations"], "feeds": []}
+    feeding = call("GET", "api/feeding?name=classify_terrain").json()
+    assert [entry["name"] for entry in (*feeding["fed_by"], *feeding["feeds"])] == ["stations", "failing"]
     assert [
         call("GET", path).status
         for path in ("api/show?name=nothing", "api/flow?name=unregistered.xlm", "api/flow?name=trips", "api/list/files")
@@ -270,7 +271,10 @@ def test_a_port_in_use_and_a_missing_extra_are_named(kb, monkeypatch):
     assert "needs the web extra" in kb("serve").refused()
 
 
-def test_work_that_nobody_waits_for_is_stopped_or_not_begun(served):
+@pytest.mark.parametrize(("is_query", "patience"), [(False, 0.6), (True, 1000)])
+def test_work_that_nobody_waits_for_is_stopped_or_not_begun(served, monkeypatch, is_query, patience):
+    """A query is not given the time that other work has to finish."""
+    monkeypatch.setattr("flowkb.web.workers._ABANDONED_SECONDS", patience)
     workers, hung_up = Workers(served[0] / ".kb", Limits(seconds=60, workers=1)), threading.Event()
     token = HUNG_UP.set(hung_up)
     try:
@@ -278,7 +282,7 @@ def test_work_that_nobody_waits_for_is_stopped_or_not_begun(served):
         threading.Timer(0.5, hung_up.set).start()
         for _ in ("under way", "not begun"):
             with pytest.raises(RefusalError, match="Nobody waits"):
-                workers.do(sparql.answer, ENDLESS, [], [], "")
+                workers.do(sparql.answer, ENDLESS, [], [], "", is_query=is_query)
     finally:
         HUNG_UP.reset(token)
         workers.close()

@@ -1,14 +1,18 @@
 """The page, in headless Chromium."""
 
 import csv
+import io
+import json
 import shutil
 from collections import Counter
 from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import flowkb
+from tests.support.turtle import EX
 
 pytestmark = [
     pytest.mark.xdist_group("web"),
@@ -210,7 +214,7 @@ def test_the_other_views_and_text_that_stays_text(page, markup):
     expect(page.locator(".listing")).not_to_contain_text("call_records")
     page.get_by_role("link", name="network_calls").click()
     expect(page.locator("article")).to_contain_text(markup)
-    page.locator("dd").get_by_role("link", name="price").click()
+    page.locator("dd").get_by_role("link", name="price", exact=True).click()
     expect(page.locator("article")).to_contain_text("per_minute")
     page.get_by_role("button", name="Types").click()
     page.locator("summary", has_text="duration").press("Enter")
@@ -221,8 +225,7 @@ def test_the_other_views_and_text_that_stays_text(page, markup):
     assert page.get_by_role("img", name="A drawing").evaluate("image => image.decode().then(() => image.naturalWidth)")
     assert downloaded(page, "Download the drawing").read_text().count("<svg") == 1
     page.get_by_role("link", name="SPARQL").click()
-    page.get_by_label("Query").fill("SELECT (COUNT(*) AS ?n) { ?a ?b ?c . ?d ?e ?f . ?g ?h ?i }")
-    page.get_by_role("button", name="Run", exact=True).click()
+    run_query(page, "SELECT (COUNT(*) AS ?n) { ?a ?b ?c . ?d ?e ?f . ?g ?h ?i }")
     page.get_by_role("button", name="Stop").click()
     expect(page.get_by_text("The query was stopped.")).to_be_visible()
     page.get_by_role("button", name="Every field that holds").click()
@@ -238,6 +241,7 @@ def test_the_other_views_and_text_that_stays_text(page, markup):
     [
         "?goal=rider&goal=terrain&where=rider<>'R1'",
         "?view=catalogue&name=photo_feed",
+        "?view=tables",
         "?view=sparql&query=SELECT*{?s ?p ?o}LIMIT 3",
     ],
 )
@@ -246,3 +250,137 @@ def test_nothing_is_wider_than_a_narrow_screen(page, address):
     page.goto(f"/{address}")
     expect(page.locator("article, table").first).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") <= 340
+
+
+@pytest.mark.slow
+def test_a_metric_is_picked_and_a_plain_goal_is_previewed_under_its_names(page):
+    page.goto("/?goal=rider")
+    enter(page, "What do you want to know?", "time ridden")
+    expect(page.locator(".item")).to_have_count(2)
+    expect(page.get_by_label("Total of Time ridden")).to_have_count(0)
+    page.get_by_role("button", name="Choose plan 1").click()
+    page.get_by_role("button", name="Preview rows").click()
+    expect(page.get_by_role("row", name="R2")).to_contain_text("1260")
+
+    page.goto("/?goal=station_name")
+    page.get_by_role("button", name="Add altitude").click()
+    expect(page.locator(".plan").first).to_contain_text("altitude")
+    page.get_by_role("button", name="Choose plan 1").click()
+    page.get_by_role("button", name="Preview rows").click()
+    expect(page.locator("th")).to_have_text(["station_name", "altitude"])
+
+
+@pytest.mark.slow
+def test_no_message_names_a_flag(page):
+    page.goto("/?goal=height_in_words")
+    page.get_by_role("button", name="Choose plan 1").click()
+    page.get_by_role("button", name="Preview rows").click()
+    expect(page.get_by_role("alert")).to_contain_text("is able to set such rows aside")
+    expect(page.get_by_role("alert")).not_to_contain_text("--")
+    for said, shown in {
+        "Say which: --set a.sheet=NAME.": "Say which: the option a.sheet=NAME.",
+        "It needs a type. `kb plan --explore` shows those.": "It needs a type.",
+        "--limit is 1.5. --timeout gives it longer.": "“Rows at most” is 1.5.",
+    }.items():
+        assert page.evaluate("async (text) => (await import('/static/words.js')).inOurWords(text)", said) == shown
+
+
+def test_the_catalogue_links_by_iri_names_replacements_and_proves(page):
+    page.goto("/?view=catalogue")
+    page.get_by_label("Search the catalogue").fill("gait")
+    expect(page.locator(".entries small")).to_have_text(["gait_1", "gait_2", "gait_0"])
+    page.locator(".entries li", has_text="obsolete").get_by_role("link").click()
+    replacements = page.locator("dd .chip")
+    expect(replacements).to_have_text(["Gaitgait_2", "Gaitgait_1"])
+    replacements.get_by_role("link").first.click()
+    expect(page.locator("article code")).to_have_text(f"{EX}gait_2")
+
+    page.goto("/?view=catalogue&name=trips")
+    page.get_by_role("button", name="Why: can feed price").click()
+    expect(page.locator(".proof")).to_contain_text("its output seconds meets the input seconds")
+    for address in page.locator("dd a").evaluate_all("links => links.map((link) => link.href)"):
+        assert parse_qs(urlsplit(address).query)["name"][0].startswith(("http", "urn:"))
+    page.locator("dd div", has_text="seconds:").get_by_role("link", name="ride_time").click()
+    page.get_by_role("button", name="Why: is a duration").click()
+    expect(page.locator(".proof")).to_contain_text("stated in bikes.ttl, line 12")
+    enter(page, "is it a …?", "altitude")
+    expect(page.locator(".proof.refuted")).to_contain_text("ride_time is not")
+
+
+def test_the_tables_are_drawn_together_and_around_one(page):
+    page.goto("/?view=tables")
+    expect(page.locator(".joins .node")).to_have_count(4)
+    expect(page.locator(".join-lists li")).to_have_count(3)
+    page.locator(".joins").get_by_role("link", name="stations").click()
+    expect(page.locator(".joins .node text")).to_have_text(["stations", "trips"])
+    expect(page.locator(".join-lists code")).to_have_text(["start = id", "finish = id"])
+    page.get_by_role("link", name="See its fields").click()
+    page.get_by_role("link", name="See how it joins").click()
+    expect(page.locator(".joins .centre text")).to_have_text("stations")
+
+
+def test_a_drawing_is_fitted_and_zoomed(page):
+    page.set_viewport_size({"width": 1000, "height": 300})
+    page.goto("/?view=flows")
+    page.get_by_role("link", name="odd").click()
+    assert "name=urn" in page.url
+    picture = page.get_by_role("img", name="A drawing of odd")
+    picture.evaluate("image => image.decode()")
+    is_in_view = "({parentElement: frame}) => frame.scrollHeight <= frame.clientHeight + 5"
+    fitted = picture.bounding_box()
+    assert picture.evaluate(is_in_view)
+    page.get_by_role("button", name="Zoom in").click()
+    assert picture.bounding_box()["height"] == pytest.approx(fitted["height"] * 1.4, abs=3)
+    assert not picture.evaluate(is_in_view)
+    page.get_by_role("button", name="Zoom out").click()
+    assert picture.bounding_box()["height"] == pytest.approx(fitted["height"], abs=3)
+    page.get_by_role("button", name="Zoom in").click()
+    page.get_by_role("button", name="Fit").click()
+    assert picture.evaluate(is_in_view)
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download xLM").click()
+    assert download.value.suggested_filename == "odd.xlm"
+
+
+def run_query(page, text):
+    page.get_by_label("Query").fill(text)
+    page.get_by_role("button", name="Run", exact=True).click()
+
+
+@pytest.mark.slow
+def test_a_query_marks_its_error_links_its_names_and_downloads_whole(page, served):
+    page.goto("/?view=sparql")
+    run_query(page, 'SELECT * {\n  BIND ("🚲🚲" AS ?x) ?pe a nowhere:pe }')
+    expect(page.locator(".editor mark")).to_have_text("nowhere:pe")
+    expect(page.get_by_role("alert")).to_contain_text("Line 2, column 27")
+    page.keyboard.type("x")
+    expect(page.locator(".editor mark")).to_have_count(0)
+
+    query = 'SELECT ?text ?s ?p ?o { ?s ?p ?o BIND ("=1+1" AS ?text) } LIMIT 1200'
+    run_query(page, query)
+    expect(page.locator(".count")).to_have_text("The first 1,000 of 1,200 rows")
+    rows = list(csv.DictReader(io.StringIO(downloaded(page, "Download CSV").read_bytes().decode(), newline="")))
+    assert [(row["text"], row["p"]) for row in rows] == [("'=1+1", row[2]) for row in flowkb.query(served[1], query)]
+    assert len(json.loads(downloaded(page, "Download JSON").read_bytes())["results"]["bindings"]) == 1200
+
+    run_query(
+        page,
+        "CONSTRUCT { bike:trips fk:file ?file , ?text } { bike:trips fk:file ?file BIND (STR(bike:price) AS ?text) }",
+    )
+    expect(page.locator(".count")).to_have_text("2 triples")
+    assert '"trips.csv"' in downloaded(page, "Download Turtle").read_text()
+    expect(page.locator("td a")).to_have_text(["bike:trips", "bike:trips"])
+    page.locator("td a").first.click()
+    expect(page.locator("article")).to_contain_text("One row for each hire.")
+
+
+def test_a_page_of_a_named_origin_can_query_and_cannot_preview(browser, served, other_site):
+    script = """async ([url, type, body]) => {
+        const reply = await fetch(url, { method: "POST", headers: { "Content-Type": type }, body }).catch(() => null);
+        return reply?.json() ?? "refused";
+    }"""
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.goto(other_site)
+        assert page.evaluate(script, [f"{served[2]}sparql", "application/sparql-query", "ASK {}"])["boolean"]
+        assert page.evaluate(script, [f"{served[2]}api/preview", "application/json", '{"goal": "rider"}']) == "refused"

@@ -73,7 +73,7 @@ def test_content_negotiation(call, query, accept, expected):
     assert (reply.status, reply.headers["Content-Type"].partition(";")[0], reply.headers["Vary"]) == (
         200,
         expected,
-        "Accept",
+        "Accept, Origin",
     )
     assert b"trips.csv" in reply.data or b"true" in reply.data
 
@@ -149,3 +149,45 @@ def test_each_recipe_of_the_page_finds_something(call):
     for title, query in call("GET", "static/recipes.json").json().items():
         reply = call("POST", "sparql", body=query, headers=DIRECT | {"Accept": "text/csv, application/n-triples"})
         assert reply.status == 200 and (reply.data.count(b"\n") > 1 or "nothing" in title or "outputs" in title), title
+
+
+def cors(reply):
+    return {name.lower(): value for name, value in reply.headers.items() if name.lower().startswith("access-control")}
+
+
+def test_a_named_origin_may_use_the_endpoint(call, other_site):
+    origin = {"Origin": other_site, "Sec-Fetch-Site": "same-site"}
+    asking = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "content-type"}
+    preflight = call("OPTIONS", "sparql", headers=origin | asking)
+    assert (preflight.status, preflight.headers["Vary"]) == (204, "Origin")
+    assert cors(preflight) == {
+        "access-control-allow-origin": other_site,
+        "access-control-allow-methods": "GET, HEAD, POST",
+        "access-control-allow-headers": "Accept, Content-Type, X-Requested-With",
+        "access-control-expose-headers": "Flowkb-Notes",
+    }
+    for query, status in (("ASK {}", 200), ("ASK {", 400)):
+        reply = call("POST", "sparql", body=query, headers=DIRECT | origin)
+        assert (reply.status, reply.headers["Vary"]) == (status, "Accept, Origin")
+        assert cors(reply)["access-control-allow-origin"] == other_site
+    assert call("GET", "sparql", headers={"Origin": "https://yasgui.example"}).status == 200
+    assert call("GET", "sparql", headers=origin | {"Host": "example.org"}).status == 403
+
+
+def test_a_named_origin_may_use_nothing_else_and_no_other_origin_anything(call, other_site):
+    asking = {"Access-Control-Request-Method": "POST"}
+    paths = ["api/preview", "api/result", "api/first-rows", "api/query", "api/plan", "sparql/", "static/api.js", ""]
+    attempts = [(other_site, path) for path in paths]
+    for origin in ("null", "*", "http://yasgui.example", "https://yasgui.example:8", "https://yasgui.example.org"):
+        attempts.append((origin, "sparql"))
+    for origin, path in attempts:
+        for method in ("OPTIONS", "GET", "POST"):
+            reply = call(method, path, headers={"Origin": origin} | asking)
+            assert (reply.status, cors(reply)) == (403, {}), (origin, path, method)
+
+
+@pytest.mark.parametrize(
+    "origin", ["*", "null", "", "https://*.example.org", "localhost:3000", "http://a/b", "file://"]
+)
+def test_only_one_whole_origin_can_be_named(kb, origin):
+    assert "--allow-origin cannot take" in kb("serve --allow-origin", origin).refused()

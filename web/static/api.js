@@ -1,12 +1,13 @@
-// The server's routes. A refusal becomes an Error with the server's message.
+// The server's routes. A refusal becomes an Error with the server's message, and the fault's place if it has one.
 
 import { inOurWords } from "./words.js";
 
 async function checked(request) {
   const response = await request.catch(() => Promise.reject(new Error("The server does not answer. Is kb serve running?")));
   if (response.ok) return response;
-  const isJson = response.headers.get("content-type")?.includes("json");
-  throw new Error(isJson ? inOurWords((await response.json()).message) : await response.text());
+  if (!response.headers.get("content-type")?.includes("json")) throw new Error(await response.text());
+  const { message, line, column } = await response.json();
+  throw Object.assign(new Error(inOurWords(message)), { line, column });
 }
 
 export async function get(route, parameters, signal) {
@@ -16,9 +17,4 @@ export async function get(route, parameters, signal) {
 export function post(route, body, signal) {
   const headers = { "Content-Type": "application/json" };
   return checked(fetch(`api/${route}`, { method: "POST", headers, body: JSON.stringify(body), signal }));
-}
-
-export function sparql(body, signal) {
-  const headers = { "Content-Type": "application/sparql-query", Accept: "application/sparql-results+json, text/turtle" };
-  return checked(fetch("sparql", { method: "POST", headers, body, signal }));
 }

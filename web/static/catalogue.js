@@ -1,30 +1,15 @@
-// The PEs and the tree of types, and all that is known of one.
+// The PEs and the tree of types, and a search of all entries.
 
-import { all, link, one } from "./address.js";
+import { one } from "./address.js";
 import { get } from "./api.js";
-import { withoutSettings } from "./asked.js";
-import { button, counted, h, latest } from "./dom.js";
-import { kindMark } from "./picker.js";
+import { button, counted, h, latest, someOf } from "./dom.js";
+import { described } from "./entry.js";
+import { kindMark, linkedTitle } from "./titles.js";
 
-const MOST_LISTED = 300;
 const MOST_FOUND = 100000;
-// The headings of a description whose lines are names.
-const NAMING = ["is a", "subtypes", "equivalent to", "given by", "taken by", "does", "can be fed by", "can feed"];
-
-const named = (name, text) => h("a", link({ name }), text || name);
-
-// A short name may come to mean another entry, and an IRI never does.
-const linked = (entry) => named(entry.iri, entry.label || entry.name);
-
-/** The first of many things as elements, and a button that puts the next in its place. */
-function someOf(things, draw) {
-  const rest = things.slice(MOST_LISTED);
-  const more = button(`${rest.length.toLocaleString("en")} more`, () => more.replaceWith(...someOf(rest, draw)), { class: "plain" });
-  return [...things.slice(0, MOST_LISTED).map(draw), ...(rest.length ? [more] : [])];
-}
 
 function listed(entries) {
-  const item = (entry) => h("li", linked(entry), kindMark(entry), h("span.faint", entry.description || entry.summary));
+  const item = (entry) => h("li", linkedTitle(entry), kindMark(entry), h("span.faint", entry.description || entry.summary));
   return h("ul.entries", someOf(entries, item), !entries.length && h("li.faint", "Nothing matches."));
 }
 
@@ -38,22 +23,11 @@ function tree(types) {
   }
   const branch = (parent) => h("ul.tree", children.get(parent)?.map(node));
   const node = (entry) => {
-    if (!children.has(entry.name)) return h("li.leaf", linked(entry));
+    if (!children.has(entry.name)) return h("li.leaf", linkedTitle(entry));
     const ontoggle = ({ target }) => target.children.length === 1 && target.append(branch(entry.name));
-    return h("li", h("details", { ontoggle }, h("summary", linked(entry), " ", h("span.faint", String(children.get(entry.name).length)))));
+    return h("li", h("details", { ontoggle }, h("summary", linkedTitle(entry), h("span.chip", String(children.get(entry.name).length)))));
   };
   return branch(null);
-}
-
-async function described({ entry, details }, signal) {
-  const { fed_by = [], feeds = [] } = entry.kind === "pe" ? await get("feeding", { name: entry.iri }, signal) : {};
-  const rows = Object.entries({ ...details, "can be fed by": fed_by, "can feed": feeds }).filter(([, lines]) => lines.length);
-  const names = (lines) => h(".chips", someOf(lines, (name) => h("span.chip", name.includes("<") ? name : named(name))));
-  return h("article.panel",
-    h("h2", { tabindex: -1 }, entry.label || entry.name, entry.deprecated && kindMark(entry), h("span.faint", `${entry.kind === "pe" ? "PE" : entry.kind} from ${entry.source ?? "the standard catalogue"}`)),
-    h("p", entry.description), h("p", h("code.faint", entry.iri)),
-    h("dl", rows.map(([heading, lines]) => [h("dt", heading), h("dd", NAMING.includes(heading) ? names(lines) : lines.map((line) => h("div", line)))])),
-    entry.kind === "type" && h("a.button", link({ ...withoutSettings(), view: null, name: null, goal: [...new Set([...all("goal"), entry.name])] }), "Add it to the goal"));
 }
 
 export function catalogue() {

@@ -131,8 +131,8 @@ export function chosenPanel(plan, actions) {
   }
 
   async function previewed(signal) {
-    const { columns, rows, notes } = await (await post("preview", request(), signal)).json();
-    return [table(columns, rows), notes.map((text) => h("p.said", inOurWords(text))), h("p.faint", `${counted(rows.length, "row")}. A preview stops at 20, so the result may have more.`)];
+    const { columns, kinds, rows, notes } = await (await post("first-rows", request(), signal)).json();
+    return [table(columns, rows, kinds.map((kind) => kind === "number")), notes.map((text) => h("p.said", inOurWords(text))), h("p.faint", `${counted(rows.length, "row")}. A preview stops at 20, so the result may have more.`)];
   }
 
   const unknownText = settings.find(([key, type, preset]) => preset === null && TEXT_TYPES.includes(type) && !isOfTheSink(key));

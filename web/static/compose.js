@@ -7,6 +7,7 @@ import { chosenPanel } from "./chosen.js";
 import { afterClick, button, counted, fill, h, latest } from "./dom.js";
 import { drawn } from "./drawing.js";
 import { questionPanel } from "./question.js";
+import { distinctTitles } from "./titles.js";
 import { inOurWords, whose } from "./words.js";
 
 const MOST_OFFERS = 18;
@@ -42,8 +43,8 @@ function deadEnd(answer) {
   return h(".panel.dead-end", h("h2", answer.timed_out ? "Time ran out before a plan was found" : verdict), answer.reasons.map(reason));
 }
 
-function offered(found, isEmpty, entries) {
-  const offer = (each) => button([entries.get(each.name)?.label || each.name, h("span.faint", `${each.extra_cost < 0 ? "" : "+"}${each.extra_cost}${each.asks_back ? " ?" : ""}`)], () => (add("goal", each.name), document.getElementById("goal").focus()), { class: "offer", title: each.asks_back && "With this, you will have to choose a plan", "aria-label": `Add ${each.name}, at a cost of ${each.extra_cost}` });
+function offered(found, isEmpty, { entries, titles }) {
+  const offer = (each) => button([titles.get(each.name) ?? each.name, h("span.faint", `${each.extra_cost < 0 ? "" : "+"}${each.extra_cost}${each.asks_back ? " ?" : ""}`)], () => (add("goal", each.name), document.getElementById("goal").focus()), { class: "offer", title: each.asks_back && "With this, you will have to choose a plan", "aria-label": `Add ${each.name}, at a cost of ${each.extra_cost}` });
   const isStandard = (each) => entries.get(each.name)?.source === null;
   const goals = [...found.metrics, ...found.types].sort((left, right) => isStandard(left) - isStandard(right));
   const [near, far] = [goals.slice(0, MOST_OFFERS), goals.slice(MOST_OFFERS)];
@@ -58,7 +59,7 @@ const welcome = () =>
   h(".welcome", h("h1", "Name the data you want"), h("p", "Pick a type, by searching or from those below. flowkb finds the cheapest flows that produce it, and plans again as you go."));
 
 export function compose() {
-  const known = { entries: new Map(), roles: new Map(), offers: NO_OFFERS };
+  const known = { entries: new Map(), titles: new Map(), roles: new Map(), offers: NO_OFFERS };
   const panel = questionPanel(known);
   const [plansPlace, chosenPlace, reachPlace] = [h("section", { "aria-label": "Plans" }), h("div"), h("section.reach", { "aria-label": "Within reach" })];
   const [showPlans, showReach] = [latest(plansPlace), latest(reachPlace)];
@@ -106,13 +107,14 @@ export function compose() {
     if (signal.aborted) return [];
     known.offers = found || NO_OFFERS;
     afterClick(panel.update);
-    return found && offered(found, !question.goal.length, known.entries);
+    return found && offered(found, !question.goal.length, known);
   }
 
   /** The label, the data type and the facet of each name. Without them the controls still work, and offer less. */
   async function readEntries() {
     const lists = await Promise.all(["pes", "types", "metrics"].map((kind) => get(`list/${kind}`).catch(() => [])));
     for (const entry of lists.flat()) known.entries.set(entry.name, entry);
+    known.titles = distinctTitles(lists.flat().filter((entry) => !entry.deprecated));
     afterClick(panel.update);
   }
 

@@ -1,5 +1,7 @@
 // Building elements. A string becomes a text node and is never parsed, so the catalogue's text stays text.
 
+const MOST_LISTED = 300;
+
 /** `h("a.brand", {href}, "text", child)`. A property that starts with `on` is a listener. */
 export function h(selector, ...parts) {
   const [tag, ...classes] = selector.split(".");
@@ -32,6 +34,13 @@ export function button(text, onclick, properties = {}) {
 /** The options of a list, from the text for each value. */
 export function options(texts, chosen) {
   return Object.entries(texts).map(([value, text]) => h("option", { value, selected: value === chosen }, text));
+}
+
+/** The first of many things as elements, and a button that puts the next in its place. */
+export function someOf(things, draw) {
+  const rest = things.slice(MOST_LISTED);
+  const more = button(`${rest.length.toLocaleString("en")} more`, () => more.replaceWith(...someOf(rest, draw)), { class: "plain" });
+  return [...things.slice(0, MOST_LISTED).map(draw), ...(rest.length ? [more] : [])];
 }
 
 export function problem(error) {

@@ -4,11 +4,13 @@ import { compose } from "./compose.js";
 import { afterClick, fill, h } from "./dom.js";
 import { flows } from "./flows.js";
 import { query } from "./query.js";
+import { tables } from "./tables.js";
 
 // A view gives its element, and a function that brings it up to date with the address.
 const VIEWS = new Map([
   [null, ["Compose", compose]],
   ["catalogue", ["Catalogue", catalogue]],
+  ["tables", ["Tables", tables]],
   ["flows", ["Flows", flows]],
   ["sparql", ["SPARQL", query]],
 ]);

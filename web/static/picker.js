@@ -2,12 +2,7 @@
 
 import { fill, h, problem } from "./dom.js";
 import { matches } from "./phrases.js";
-
-/** What tells apart entries of one title. Most are types of data, which need no mark. */
-export function kindMark(entry) {
-  const kind = entry.deprecated ? "obsolete" : (entry.facet ?? { pe: "PE", metric: "metric", flow: "flow" }[entry.kind]);
-  return kind && h("i.chip", kind);
-}
+import { kindMark, nameMark } from "./titles.js";
 
 /** `accepts` says which entries are offered. With `suggested`, those are offered before anything is typed. */
 export function picker({ id, placeholder, kind, search: find = matches, accepts = () => true, suggested = () => [], picked }) {
@@ -41,7 +36,7 @@ export function picker({ id, placeholder, kind, search: find = matches, accepts 
     [entries, active, list.hidden] = [found ?? [], at, !found];
     const option = (entry, place) =>
       h("li", { id: `${id}-${place}`, role: "option", "aria-selected": String(place === active), onmousedown: (event) => (event.preventDefault(), take(entry.name, entry)) },
-        h("b", entry.label || entry.name), kindMark(entry), h("span.faint", entry.description || entry.summary));
+        h("b", entry.label || entry.name), nameMark(entry), kindMark(entry), h("span.faint", entry.description || entry.summary));
     fill(list, entries.length ? entries.map(option) : nothing());
     input.setAttribute("aria-expanded", String(!list.hidden));
     input.setAttribute("aria-activedescendant", entries.length ? `${id}-${active}` : "");

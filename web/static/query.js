@@ -1,50 +1,68 @@
 // A box for SPARQL, with recipes to start from.
 
 import { go, note, one } from "./address.js";
-import { sparql } from "./api.js";
-import { button, counted, download, h, latest, table } from "./dom.js";
+import { post } from "./api.js";
+import { button, counted, download, h, latest, problem, table } from "./dom.js";
+import { editor } from "./editor.js";
+import { entryLink } from "./titles.js";
 
-const MOST_SHOWN = 1000;
+// What each kind of result can be downloaded as: the format, its title and its extension.
+const SHEETS = [["csv", "CSV", "csv"], ["xlsx", "workbook", "xlsx"]];
+const FILES = { rows: [...SHEETS, ["json", "JSON", "json"]], triples: [["turtle", "Turtle", "ttl"], ...SHEETS] };
 
-async function answered(signal) {
-  if (!one("query")) return [];
-  const response = await sparql(one("query"), signal);
-  const notes = JSON.parse(response.headers.get("flowkb-notes") ?? "[]");
-  return [...notes.map((text) => h("p.beware", text)), await result(response)];
+function cell(value) {
+  if (!value?.iri) return value?.text ?? null;
+  if (!value.entry) return h("span", { title: value.iri }, value.text);
+  return [entryLink(value.entry, value.text), value.label && h("small.faint", value.label)];
 }
 
-async function result(response) {
-  if (!response.headers.get("content-type").includes("json")) {
-    const turtle = await response.text();
-    return h(".panel", h("pre", { tabindex: 0 }, turtle), h(".actions", button("Download Turtle", () => download("result.ttl", turtle))));
-  }
-  const json = await response.text();
-  const { head, results, boolean } = JSON.parse(json);
-  if (!results) return h("p.panel", String(boolean));
-  const rows = results.bindings.slice(0, MOST_SHOWN).map((row) => head.vars.map((name) => row[name]?.value ?? null));
-  const count = counted(results.bindings.length, "row");
-  return h(".panel", h("p.faint", rows.length < results.bindings.length ? `The first ${MOST_SHOWN} of ${count}` : count), table(head.vars, rows),
-    h(".actions", button("Download all as JSON", () => download("result.json", json))));
+function result(query, { kind, holds, columns, rows, count }) {
+  if (kind === "boolean") return h("p.panel", String(holds));
+  const filePlace = h("div");
+  const showFile = latest(filePlace);
+  const total = counted(count, kind === "rows" ? "row" : "triple");
+  const save = ([format, title, extension]) => button(`Download ${title}`, () => showFile(async (signal) => {
+    download(`result.${extension}`, await (await post("query", { query, format }, signal)).blob());
+    return h("p.good", `Saved ${total} as result.${extension}.`);
+  }));
+  return h(".panel.answer",
+    h(".actions", h("b.count", rows.length < count && `The first ${rows.length.toLocaleString("en")} of `, total), FILES[kind].map(save)),
+    filePlace, table(columns, rows.map((row) => row.map(cell))));
 }
 
 export function query() {
   const [recipesPlace, resultPlace] = [h("div"), h("div", { "aria-live": "polite" })];
   const show = latest(resultPlace);
-  const run = () => go({ query: box.value, draft: null });
+  const run = () => go({ query: box.text(), draft: null });
   const onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && run();
-  const box = h("textarea", { id: "query", rows: 8, spellcheck: "false", "aria-label": "Query", placeholder: "SELECT * { ?pe a mlv:pe }", onkeydown, oninput: () => note({ draft: box.value }) });
+  const box = editor({ id: "query", "aria-label": "Query", placeholder: "SELECT * { ?pe a mlv:pe }", onkeydown, oninput: () => note({ draft: box.text() }) });
   latest(recipesPlace)(async () => {
     const recipes = await (await fetch("static/recipes.json")).json();
     return h("ul.entries", Object.entries(recipes).map(([title, text]) => h("li", button(title, () => go({ query: text, draft: null }), { class: "plain" }))));
   });
   const stop = () => show(() => h("p.faint", "The query was stopped."));
   const running = h("span.actions.running", h("span", { role: "status" }, "Running…"), button("Stop", stop));
-  const editor = h(".panel", box, h(".actions", button("Run", run, { class: "primary" }), running, h("span.faint", "Ctrl-Enter runs it too. The prefixes of your files need no declaration.")));
+  const hint = h("span.faint", "Ctrl-Enter runs it too. The prefixes of your files need no declaration.");
+  const panel = h(".panel", box.element, h(".actions", button("Run", run, { class: "primary" }), running, hint));
+
+  async function answered(signal) {
+    const text = one("query");
+    if (!text) return [];
+    try {
+      const answer = await (await post("query", { query: text }, signal)).json();
+      return [answer.notes.map((sentence) => h("p.beware", sentence)), result(text, answer)];
+    } catch (error) {
+      if (!error.line) throw error;
+      // The place is in the text that was run, which may have been edited since.
+      if (box.text() === text) box.mark(error.line, error.column ?? 1);
+      return problem(new Error(`Line ${error.line}, column ${error.column ?? 1}: ${error.message}`));
+    }
+  }
 
   function update() {
-    box.value = one("draft") ?? one("query") ?? "";
+    box.write(one("draft") ?? one("query") ?? "");
     show(answered);
   }
 
-  return { element: h(".split", h("section.panel", h("h2", "Recipes"), recipesPlace), h(".results", editor, resultPlace)), update };
+  return { element: h(".split.slim", h("section.panel", h("h2", "Recipes"), recipesPlace), h(".results", panel, resultPlace)), update };
 }

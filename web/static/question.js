@@ -56,9 +56,9 @@ function said(row) {
   return JSON.stringify([row.dataset.value, ...[...row.querySelectorAll("b, option")].map((each) => each.textContent)]);
 }
 
-/** `known` has what has been learnt from the server: the `entries` by name, the `roles` of each type, and the `offers`. */
+/** `known` has what has been learnt from the server: the `entries` and their `titles` by name, the `roles` of each type, and the `offers`. */
 export function questionPanel(known) {
-  const titleOf = (name) => name.split("&").map((each) => known.entries.get(each)?.label || each).join(" in ");
+  const titleOf = (name) => name.split("&").map((each) => known.titles.get(each) ?? (known.entries.get(each)?.label || each)).join(" in ");
   const lists = new Map();
   const part = (name, label, ...controls) => {
     lists.set(name, h("ul.items"));

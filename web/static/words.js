@@ -38,9 +38,25 @@ const CONTROLS = {
   ...SWITCHES, ...CONSTRAINTS,
 };
 
-/** The server names the command line's flags. This names the control for each. */
+// Advice for the command line, and what to say here in its place.
+const ADVICE = [
+  [/With --rejects FILE, such rows are set aside\./g, "The program that you can download is able to set such rows aside."],
+  [/Give one flag of each line, or --auto-bind to take the nearest:/g, "Choose one from each line:"],
+  [/Give one (?:flag|--pick, or write what is under it):/g, "Choose one:"],
+  [/`kb search` finds/g, "The catalogue's search finds"],
+  [/ `kb dictionary [^`]*--engine[^`]*` says what to write for it\./g, ""],
+  [/--set (?=\S+=)/g, "the option "],
+  [/--engine (?=\w)/g, "the engine "],
+];
+// Flags for which the page has no control. A sentence that names one is of no use here.
+const UNAVAILABLE = /--(?:rejects|count-all|timeout|explore|unset|auto-bind|follow|checkpoint|provenance|pin|show|format)\b/;
+
+/** The server names the command line's flags. This names the control for each, and leaves out advice that has none. */
 export function inOurWords(text) {
-  return text.replace(/--(\w[\w-]*)/g, (flag, name) => {
+  for (const [advice, ours] of ADVICE) text = text.replace(advice, ours);
+  const [cause, ...rest] = text.split(/(?<=\.)(?=\s)/);
+  const useful = rest.filter((sentence) => !UNAVAILABLE.test(sentence));
+  return [cause, ...useful].join("").replace(/--(\w[\w-]*)/g, (flag, name) => {
     const key = name.replaceAll("-", "_");
     return Object.hasOwn(CONTROLS, key) ? `“${CONTROLS[key]}”` : flag;
   });
