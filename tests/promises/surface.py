@@ -34,7 +34,7 @@ DOCUMENTS = {
     "kb flow place": "flow place flow.xlm",
 }
 # Their keys are names from the user's catalogue, or words for people.
-FREE = {"goal", "inputs", "options", "option_types", "details", "ptype", "spark_ls_mappings"}
+FREE = {"goal", "inputs", "options", "option_types", "details", "spans", "ptype", "spark_ls_mappings"}
 
 
 def arguments(function):
