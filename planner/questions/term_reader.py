@@ -21,7 +21,7 @@ from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Call, Name, Term, members, names_in
 from flowkb.kb.xlm.conventions import ANY_DATA_TYPE
 from flowkb.planner.knowledge import Knowledge
-from flowkb.planner.questions import aggregates, checks
+from flowkb.planner.questions import aggregates, checks, sql_forms
 from flowkb.planner.questions.forms import OVER, PER, Subtotal, WindowCall, as_subtotal, as_window, outermost, totals_in
 from flowkb.planner.questions.items import ItemReader
 from flowkb.planner.questions.joined_names import JoinedNameReader
@@ -33,6 +33,7 @@ from flowkb.planner.questions.totalling_pes import TotallingPEs, TotalOutput
 from flowkb.planner.questions.whole_days import with_whole_days
 from flowkb.planner.request import Request
 from flowkb.planner.series.definitions import EARLIER, SeriesParts, defined_series, shifted_series
+from flowkb.relational.expressions import date_functions
 from flowkb.relational.expressions.data_types import family_of, scale_of
 from flowkb.relational.expressions.terms import all_of, cast
 
@@ -145,7 +146,14 @@ class QuestionTermReader:
         for number, argument in enumerate(written.arguments):
             is_like_a_value = (compares and number > 0) or (place.is_like_a_value and written.function == "LOWER")
             arguments.append(self._resolved(argument, place._replace(is_like_a_value=is_like_a_value)))
-        return aggregates.dictionary_call(self.dictionary, written.function, tuple(arguments))
+        if self.dictionary.function(written.function) is None:
+            meant = date_functions.written_out(written.function, arguments)
+            if isinstance(meant, Call):
+                return meant
+        resolved = aggregates.dictionary_call(self.dictionary, written.function, tuple(arguments))
+        if resolved.function in sql_forms.OVERLOADED:
+            return sql_forms.for_data_types(TermTyper(self.dictionary, None, self._data_types()), resolved)
+        return resolved
 
     def _window(self, window: WindowCall, place: _Place) -> Term:
         function = self._window_function(window.function, place)

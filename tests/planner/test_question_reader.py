@@ -260,7 +260,7 @@ def test_a_clearing_pe_takes_its_options_and_can_be_avoided(knowledge):
         ({"goal": "sum(amount) over (order by day rows 2 preceding)"}, "a window frame (ROWS) is not supported"),
         ({"goal": "sum(amount) over (rows between unbounded preceding and current row)"}, "a window frame (ROWS)"),
         ({"goal": "sum(amount) over w"}, "a named window is not supported"),
-        ({"goal": "first_value(amount) over ()"}, "first_value OVER is not supported"),
+        ({"goal": "ratio_to_report(amount) over ()"}, "ratio_to_report OVER is not supported"),
         ({"goal": "lag(amount ignore nulls) over (order by day)"}, "IGNORE NULLS is not supported"),
         ({"goal": "sum(distinct amount)"}, "SUM(DISTINCT ...) is not supported"),
         ({"goal": "mode() within group (order by kind)"}, "WITHIN GROUP after MODE is not supported"),

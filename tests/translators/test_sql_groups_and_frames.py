@@ -46,6 +46,9 @@ ONLY_IN_POSTGRES = [
     "select 1 as one from t group by grouping sets ((), ())",
     "select a, s from t group by distinct rollup (a, s), rollup (a)",
 ]
+ONLY_IN_DUCKDB = """select b, last_value(p ignore nulls) over (order by b) as down, sum(b) over (order by d range 29 preceding) as n,
+    first_value(d ignore nulls) over (order by b rows between current row and unbounded following) as up,
+    count(*) over (order by d range interval (4) week preceding) as c from t"""
 QUERIES = [*GROUPINGS, *FRAMES]
 
 
@@ -77,7 +80,7 @@ def random_frames(seed, count):
     return f"select b, {', '.join(windows)} from t"
 
 
-@pytest.mark.parametrize("sql", QUERIES, ids=range(len(QUERIES)))
+@pytest.mark.parametrize("sql", [*QUERIES, ONLY_IN_DUCKDB], ids=range(len(QUERIES) + 1))
 def test_the_flow_its_rewrite_and_its_export_give_the_querys_rows(folder, sql):
     save(imported(sql, folder), "flow.xlm")
     flow = read("flow.xlm")
@@ -141,6 +144,7 @@ sum(b) over (order by s range 1 preceding) from t | cannot measure a string
 sum(b) over (order by a rows 1.5 preceding) from t | takes whole numbers
 sum(b) over (order by a rows a preceding) from t | a frame takes a plain number
 sum(b) over (order by d::timestamp range interval 1 month preceding) from t | its sort key must be a date
+last_value(a ignore nulls) over (order by b rows 2 preceding) from t | IGNORE NULLS with this function and frame
 ntile(0) over (order by a) from t | a whole constant from 1
 """
 

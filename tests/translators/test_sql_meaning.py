@@ -119,6 +119,11 @@ def test_the_import_says_what_it_cannot_vouch_for(kb, write, folder):
         assert words in " ".join(notes.split())
 
 
+def test_trinos_whole_months_are_not_taken_for_duckdbs(folder):
+    flow = imported("SELECT date_diff('day', d, d) AS n, date_diff('month', d, d) AS m FROM t", folder, dialect="trino")
+    assert [node.optype for node in flow.nodes].count("EngineSpecific") == 1
+
+
 def test_a_table_that_is_dropped_and_made_again_has_only_its_new_rows(monkeypatch):
     monkeypatch.setenv("DATABASE_URL", "sqlite:///out.db")
     flow = imported("DROP TABLE IF EXISTS n; CREATE TABLE IF NOT EXISTS n (a INT); INSERT INTO n VALUES (1)")

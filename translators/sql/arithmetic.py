@@ -8,6 +8,7 @@ from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Call, Constant, Term, TypeName
 from flowkb.kb.expressions.printer import COMPARISONS
 from flowkb.relational.expressions.data_types import TIMES
+from flowkb.relational.expressions.date_functions import day_arithmetic
 from flowkb.relational.expressions.terms import call, cast
 from flowkb.translators.sql.dialects import KEEPING_DATES, TRANSACT
 from flowkb.translators.sql.scope_reader import ScopeReader
@@ -46,18 +47,10 @@ def sum_or_difference(reader: ScopeReader, node: exp.Add | exp.Sub) -> Term:
     if interval := _interval_in(right_node):
         return _moved(reader, left, operator, interval)
     right = reader.term(right_node)
-    match reader.family(left), operator, reader.family(right):
-        case "date", "-", "date":
-            return call("DAYS_BETWEEN", left, right)
-        case "date", "+", "integer":
-            return call("ADD_DAYS", left, right)
-        case "date", "-", "integer":
-            return call("ADD_DAYS", left, call("NEGATE", right))
-        case "integer", "+", "date":
-            return call("ADD_DAYS", right, left)
-        case "string", "+", "string" if reader.syntax.dialect in TRANSACT:
-            return call("||", left, right)
-    return call(operator, left, right)
+    families = reader.family(left), reader.family(right)
+    if operator == "+" and families == ("string", "string") and reader.syntax.dialect in TRANSACT:
+        return call("||", left, right)
+    return day_arithmetic(left, operator, right, *families) or call(operator, left, right)
 
 
 def comparing_dates(reader: ScopeReader, term: Term) -> Term:

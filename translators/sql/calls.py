@@ -2,18 +2,23 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
+from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Call, Constant, Name, Term
 from flowkb.kb.expressions.printer import to_text
 from flowkb.kb.unique_names import free_name
+from flowkb.relational.expressions import date_functions
 from flowkb.relational.expressions.data_types import argument_kinds
+from flowkb.relational.expressions.terms import call, cast
 from flowkb.relational.expressions.typed import UNKNOWN
 from flowkb.translators.functions import read_call
-from flowkb.translators.sql.dialects import TRANSACT, UNTRANSLATED
+from flowkb.translators.sql.dialects import COUNTING_WHOLE_UNITS, TRANSACT, UNTRANSLATED
 from flowkb.translators.sql.places import printed, shown
 from flowkb.translators.sql.scope_reader import ScopeReader
+from flowkb.translators.sql.syntax import DEFAULT
 from flowkb.translators.sql.text_patterns import first_match_replaced
 
 #: For each kind of argument, the least value on whose meaning the dialects agree.
@@ -45,19 +50,40 @@ def function(reader: ScopeReader, name: str, arguments: Sequence[Term], is_untra
     entry = dictionary.function(name)
     if entry and entry.name == "AVG" and families == ["integer"] and syntax.dialect in TRANSACT:
         raise InputError(f"{syntax.dialect} cuts the AVG of integers. CAST them to FLOAT.")
+    if entry and entry.name in ("SUM", "AVG") and families == ["boolean"]:
+        return call(entry.name, cast(arguments[0], "integer"))
+    if name.lower() == "date_diff" and syntax.dialect in COUNTING_WHOLE_UNITS:
+        # Only between two dates are the whole days as many as the midnights, which DuckDB counts.
+        counts_midnights = families[1:] == ["date", "date"] and to_text(arguments[0]).lower() == "'day'"
+        if not counts_midnights:
+            raise UnknownFunctionError
     engines = (*syntax.own_engines, "sql") if is_untranslated else syntax.engines
-    spellings = [name]
-    if entry:
-        spellings += [entry.name, *entry.synonyms]
-    for spelling in spellings:
-        for engine in engines:
-            if term := read_call(dictionary, engine, spelling, arguments, families):
-                return with_agreed_places(reader, term)
+    if term := _mapped_call(dictionary, engines, name, arguments, families):
+        return with_agreed_places(reader, term)
     if entry and entry.name == "REGEXP_REPLACE" and not is_untranslated:
         replaced = first_match_replaced(arguments)
         if replaced:
             return replaced
+    # Other dialects have their own ideas of a week or an hour between two times, which sqlglot does not carry over.
+    if syntax.dialect == DEFAULT:
+        with suppress(InputError):
+            if term := date_functions.written_out(name, arguments):
+                return term
     raise UnknownFunctionError
+
+
+def _mapped_call(
+    dictionary: Dictionary, engines: Sequence[str], name: str, arguments: Sequence[Term], families: Sequence[str]
+) -> Term | None:
+    """The call by the first mapping that has its name, or else another of the dictionary's names for its function."""
+    spellings = [name]
+    if entry := dictionary.function(name):
+        spellings += [entry.name, *entry.synonyms]
+    for spelling in spellings:
+        for engine in engines:
+            if term := read_call(dictionary, engine, spelling, arguments, families):
+                return term
+    return None
 
 
 def with_agreed_places(reader: ScopeReader, term: Term) -> Term:

@@ -28,6 +28,8 @@ KEEPING_DATES = ("mysql", *_SPARK, "hive", *TRANSACT, "snowflake", "trino", "pre
 USING_IN_PLACE = ("duckdb", "sqlite", "bigquery", "clickhouse")
 #: The schemas that a name without one is usually in.
 DEFAULT_SCHEMAS = ("main", "public", "dbo")
+#: DATE_DIFF counts whole units, where DuckDB counts their starts.
+COUNTING_WHOLE_UNITS = ("trino", "presto", "athena")
 #: A cast of the text 1.5 to an integer gives 1, if it does not fail.
 CUTTING_TEXT = (*_SPARK, "hive", "mysql", "sqlite")
 #: A cast to VARCHAR(n) leaves a longer text whole.

@@ -30,6 +30,8 @@ def value(reader: ScopeReader, node: exp.Window) -> Term:
     for key in clauses.get("partition_by", ()):
         keys.append(reader.column(reader.read(key), "partition_key"))
     order = reader.sort_keys(clauses["order"].expressions) if "order" in clauses else []
+    if node.this.find(exp.IgnoreNulls):
+        return _nearest_value(reader, node, clauses.get("spec"), keys, order)
     function = scope.settled(_function(reader, node))
     frame = None
     is_framed = not isinstance(function, Call) or goes_by_frame(function.function, algebra.dictionary)
@@ -50,6 +52,35 @@ def value(reader: ScopeReader, node: exp.Window) -> Term:
     values = {name: function, found_row: call(function.function, 1, *function.arguments[1:])}
     scope.rows = algebra.window(scope.rows, values, keys, order)
     return call("IF", call("IS NULL", found_row), reader.read(default), Name(name))
+
+
+def _nearest_value(
+    reader: ScopeReader, node: exp.Window, spec: exp.WindowSpec | None, keys: list[str], order: list[Key]
+) -> Term:
+    """The LAST_VALUE up to the current row, or the FIRST_VALUE from it on, with IGNORE NULLS. These fill gaps.
+
+    PostgreSQL has no IGNORE NULLS. But a value and the nulls after it agree in the running count of values, so each
+    row takes the value of those that share its count.
+    """
+    scope = reader.scope
+    frame = None
+    if spec:
+        order, frame = _framed(reader, node, spec, keys, order)
+    frame = frame or Frame(RANGE, Bound(-UNBOUNDED), Bound())
+    fills_down = frame.start.offset.is_infinite() and frame.end.offset == 0
+    fills_up = frame.start.offset == 0 and frame.end.offset.is_infinite()
+    # It is written inside the brackets or after them.
+    function = node.this.this if isinstance(node.this, exp.IgnoreNulls) else node.this
+    name = function.name.upper() if isinstance(function, exp.Anonymous) and len(function.expressions) == 1 else ""
+    if not ((name == "LAST_VALUE" and fills_down) or (name == "FIRST_VALUE" and fills_up)):
+        raise refusal(node, "IGNORE NULLS with this function and frame")
+    (given,) = function.expressions
+    argument = reader.read(given.this if isinstance(given, exp.IgnoreNulls) else given)
+    count = reader.algebra.hidden("count")
+    scope.rows = reader.algebra.window(scope.rows, {count: call("COUNT", argument)}, keys, order, frame)
+    filled = free_name("filled", scope.taken())
+    scope.rows = reader.algebra.window(scope.rows, {filled: call("MAX", argument)}, [*keys, count])
+    return Name(filled)
 
 
 def _function(reader: ScopeReader, node: exp.Window) -> Term:
@@ -106,9 +137,17 @@ def _framed(
             rank = reader.algebra.hidden("rank")
             reader.scope.rows = reader.algebra.window(reader.scope.rows, {rank: call("DENSE_RANK")}, keys, order)
             return [Key(rank)], frame
+    if kind == RANGE and len(order) == 1 and reader.family(Name(order[0].column)) == "date":
+        frame = parse_frame(f"{RANGE} BETWEEN {_in_days(frame.start)} AND {_in_days(frame.end)}")
     if frame == Frame(RANGE, Bound(-UNBOUNDED), Bound()):
         return order, None
     return order, frame
+
+
+def _in_days(bound: Bound) -> Bound:
+    """A whole number beside a date is so many days."""
+    is_whole_number = bound.is_offset and not bound.unit and bound.offset % 1 == 0
+    return Bound(round(bound.offset, 0), "DAY") if is_whole_number else bound
 
 
 def _bound(reader: ScopeReader, spec: exp.WindowSpec, which: str) -> str:
@@ -116,7 +155,7 @@ def _bound(reader: ScopeReader, spec: exp.WindowSpec, which: str) -> str:
     distance = without_brackets(spec.args.get(which)) or "CURRENT ROW"
     side = spec.text(f"{which}_side")
     if isinstance(distance, str):
-        return f"{distance} {side}"
+        return f"{distance} {side}".strip()
     if isinstance(distance, exp.Cast) and distance.to.is_type("interval"):
         distance = distance.this
     if distance.is_string and not distance.name.isdecimal():
@@ -126,7 +165,8 @@ def _bound(reader: ScopeReader, spec: exp.WindowSpec, which: str) -> str:
         return f"{distance.name} {side}"
     if isinstance(distance, exp.Interval):
         # xLM adds an interval in months, days or seconds, which are a frame's units too.
-        match reader.shifted(NULL, distance, 1):
+        interval = exp.Interval(this=without_brackets(distance.this).copy(), unit=exp.var(distance.text("unit")))
+        match reader.shifted(NULL, interval, 1):
             case Call(function, (moment, Constant(amount))) if moment == NULL:
                 return f"INTERVAL '{amount}' {function.removeprefix('ADD_')} {side}"
     raise fault(distance, f"a frame takes a plain number or an INTERVAL of one unit, and not {shown(distance)}.")
