@@ -23,7 +23,7 @@ from flowkb.engines.runtime.code import find_code
 from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.errors import InputError, RunError
 from flowkb.kb.files import read_file
-from flowkb.kb.passwords import ANY_PASSWORD, masked, replace_passwords
+from flowkb.kb.passwords import ANY_PASSWORD, MASK, keys_in_query, masked, replace_passwords
 from flowkb.kb.sources.json_text import read_json
 from flowkb.kb.sources.source import BUILT_IN
 from flowkb.kb.sources.text import decode
@@ -138,6 +138,8 @@ def _tables_in_files(path: str, home: Path, encoding: str | None) -> list[DraftT
     except InputError as error:
         fault = error
     shown = masked("path", path)
+    for key in keys_in_query(path):
+        shown = shown.replace(key, MASK)
     file = fault.file and fault.file.replace(path, shown)
     raise InputError(fault.message.replace(path, shown), file, fault.line, fault.column)
 

@@ -22,6 +22,7 @@ from flowkb.engines.runtime.run_options import RunOptions
 from flowkb.engines.runtime.shown_rows import ShownRows
 from flowkb.engines.scheduler import ScheduledPart, run_program
 from flowkb.kb.errors import InputError, listing
+from flowkb.kb.files import refuse_url
 from flowkb.kb.overwrite_guard import OverwriteGuard
 from flowkb.kb.unique_names import free_name
 from flowkb.relational.declarations import FILE_COLUMNS, Values
@@ -286,6 +287,9 @@ class Program:
             raise InputError("-o writes all the rows, as its extension says. So it takes no --preview or --format.")
         if output_file:
             check_extension(os.fspath(output_file))
+        for flag, path in {"--rejects": rejects, "--provenance": provenance, "--checkpoint": checkpoint}.items():
+            if path:
+                refuse_url(Path(path), flag)
         if follow and not checkpoint:
             checkpoint = self._file.with_suffix(".checkpoint")
         options = RunOptions(
@@ -299,7 +303,7 @@ class Program:
             counts=bool(counts or provenance),
             counts_all=counts == "all",
             frames=checked_frames(frames),
-            output_file=Path(output_file).absolute() if output_file else None,
+            output_file=_output_target(output_file) if output_file else None,
             progress=progress or (lambda _stage: None),
             guard=self._overwrite_guard(bool(output_file or rejects or provenance)),
         )
@@ -369,6 +373,15 @@ class Program:
     def _end_name(self, input: str, word: str) -> str:
         """A name for a step whose rows no other takes."""
         return free_name(f"{input} {word}", self._steps)
+
+
+def _output_target(file: File) -> str:
+    """The URL, or else the absolute path, which keeps the `/` that asks for a folder of parts."""
+    text = os.fspath(file)
+    if "://" in text:
+        return text
+    refuse_url(Path(text), "An output_file that is a Path")
+    return os.path.join(Path.cwd(), text)  # noqa: PTH118 (a Path would drop the last /)
 
 
 def _node(name: str, node: str | bool) -> str | None:

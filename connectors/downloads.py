@@ -5,11 +5,15 @@ tried again too. Redirects are followed here and not by urllib3, since each must
 """
 
 import gzip
+import re
 import zlib
+from collections.abc import Iterator
 from dataclasses import replace
 from http.client import HTTPException
+from itertools import chain
+from string import punctuation
 from typing import IO
-from urllib.parse import urljoin
+from urllib.parse import quote, urljoin
 
 from urllib3 import BaseHTTPResponse, Retry, exceptions
 from urllib3.util import Url, parse_url
@@ -26,6 +30,9 @@ _PARTIAL_CONTENT = 206
 _MOST_REDIRECTS = 5
 #: In seconds. A server whose Retry-After asks for more is not asked again.
 _LONGEST_WAIT = 60
+_PIECE_BYTES = 1 << 16
+#: A Content-Encoding with one of these is not decoded here, unless it is gzip or deflate alone.
+_UNDECODED = re.compile(r"\b(?:br|zstd|compress|gzip|deflate)\b")
 
 
 def download(
@@ -108,6 +115,8 @@ def _last_response(url: Url, timeout: float, permission: Permission) -> BaseHTTP
 
 def _redirected(url: Url, location: str) -> Url:
     """Where a redirect leads. The login goes along only to the same server, or from its http to its https."""
+    # A header is read as Latin-1, so this gives back the server's own bytes where it has not escaped them.
+    location = quote(location, safe=punctuation, encoding="latin-1")
     target = parse_url(urljoin(url._replace(auth=None).url, location))
     before = origin_of(url)
     after = origin_of(target)
@@ -127,19 +136,50 @@ def _check_status(response: BaseHTTPResponse) -> None:
 
 def _copy_body(response: BaseHTTPResponse, file: IO[bytes], max_bytes: int) -> None:
     """Write the body, without its Content-Encoding."""
-    body: BaseHTTPResponse | gzip.GzipFile = response
-    if response.headers.get("Content-Encoding", "").lower() in ("gzip", "x-gzip"):
-        # urllib3 would not notice that the end of the stream is missing.
-        response.decode_content = False
-        body = gzip.GzipFile(fileobj=response, mode="rb")
     size = 0
     try:
-        while piece := body.read(1 << 16):
+        for piece in _decoded_pieces(response):
             size += len(piece)
             if size > max_bytes:
                 raise OSError(f"its body is over the limit of {max_bytes:,} bytes")
             file.write(piece)
     except (exceptions.ProtocolError, EOFError):
         raise TransientError("the download was cut off") from None
-    except (exceptions.DecodeError, gzip.BadGzipFile, zlib.error):
+    except (gzip.BadGzipFile, zlib.error):
         raise OSError("its body is not compressed as its Content-Encoding says") from None
+
+
+def _decoded_pieces(response: BaseHTTPResponse) -> Iterator[bytes]:
+    """The body, a piece at a time. urllib3 could decode it too, but would not notice that its end is missing."""
+    response.decode_content = False
+    encoding = response.headers.get("Content-Encoding", "").strip().lower()
+    if encoding in ("gzip", "x-gzip"):
+        return _pieces_of(gzip.GzipFile(fileobj=response, mode="rb"))
+    if encoding == "deflate":
+        return _inflated(_pieces_of(response))
+    # Any other word is left alone, since some servers put the character set here.
+    if _UNDECODED.search(encoding):
+        raise OSError(f"its Content-Encoding is {encoding[:40]!r}, which was not asked for. Save it to a file")
+    return _pieces_of(response)
+
+
+def _pieces_of(body: BaseHTTPResponse | gzip.GzipFile) -> Iterator[bytes]:
+    while piece := body.read(_PIECE_BYTES):
+        yield piece
+
+
+def _inflated(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """The content of a deflate stream. It raises EOFError if the stream has no end."""
+    first = next(pieces, b"")
+    # Some servers leave out zlib's header, which names the method 8 and is a multiple of 31.
+    has_header = len(first) > 1 and first[0] % 16 == 8 and int.from_bytes(first[:2]) % 31 == 0
+    inflater = zlib.decompressobj(zlib.MAX_WBITS if has_header else -zlib.MAX_WBITS)
+    for piece in chain([first], pieces):
+        yield inflater.decompress(piece, _PIECE_BYTES)
+        while inflater.unconsumed_tail and not inflater.eof:
+            yield inflater.decompress(inflater.unconsumed_tail, _PIECE_BYTES)
+        if inflater.eof:
+            return
+    yield inflater.flush()
+    if not inflater.eof:
+        raise EOFError

@@ -11,7 +11,7 @@ from flowkb.connectors.python_values import array_of
 from flowkb.connectors.text_values import MisfitError, from_text
 from flowkb.kb.catalogue.values import VARIABLE, is_plain_text
 from flowkb.kb.errors import InputError
-from flowkb.kb.passwords import passwords_in
+from flowkb.kb.passwords import keys_in_query, passwords_in
 from flowkb.kb.xlm.connections import database_file, with_absolute_file
 from flowkb.kb.xlm.conventions import SQLITE
 from flowkb.relational.declarations import INPUT_PATH, OUTPUT_PATH, Values
@@ -35,7 +35,7 @@ class Environment:
         expanded = VARIABLE.sub(lambda reference: self._variable(reference, step), text)
         if not is_plain_text(expanded):
             raise InputError(f"{step} is given {text!r}, which has a NUL, or a byte that is not UTF-8.")
-        for password in passwords_in(expanded, name):
+        for password in [*passwords_in(expanded, name), *keys_in_query(expanded)]:
             self._secrets.setdefault(password, "***")
             self._secrets.setdefault(unquote(password), "***")
         return expanded

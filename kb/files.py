@@ -1,6 +1,7 @@
 """Reading and writing whole files, with errors that name the file."""
 
 import os
+import re
 from pathlib import Path
 from typing import BinaryIO
 
@@ -9,6 +10,8 @@ from flowkb.kb.staged_files import StagedFile, remove_abandoned
 
 #: In bytes.
 LARGEST_FILE = 200_000_000
+#: How a URL starts once it is a Path, which keeps only one of its two slashes.
+_URL_START = re.compile(r"([a-zA-Z][a-zA-Z0-9+]+):/")
 
 
 def read_file(path: Path, most: int = LARGEST_FILE) -> bytes:
@@ -55,6 +58,7 @@ def replace_file(path: Path, content: bytes) -> None:
 
 def write_file(path: Path, content: bytes) -> None:
     """Write a file that the user named. A device or a pipe is written to, not replaced."""
+    refuse_url(path, "This output")
     try:
         if path.exists() and not path.is_file():
             path.write_bytes(content)
@@ -64,6 +68,13 @@ def write_file(path: Path, content: bytes) -> None:
             replace_file(path.resolve(), content)
     except OSError as error:
         raise InputError(f"cannot be written: {error.strerror}.", str(path)) from error
+
+
+def refuse_url(path: Path, what: str) -> None:
+    """Raise InputError if the user has given a URL for a local output, which would go into a folder such as `s3:`."""
+    url = _URL_START.match(str(path))
+    if url:
+        raise InputError(f"{what} must be a local path, and is given a URL that starts with {url[1]}://.")
 
 
 def cause_of(error: OSError) -> str:

@@ -69,6 +69,10 @@ _URL_LOGIN = re.compile(r"://[^/:@\[]*:(?!\d+\?)(?P<secret>[^/@]+(?:@[^/@?]*)*)@
 #: An HTTP login with no password is a token.
 _URL_TOKEN = re.compile(r"https?://(?P<secret>[^/:@?#\s]+):?@", re.IGNORECASE)
 _URL_PARAMETER = re.compile(rf"[?&;](?:ssl)?{_PASSWORD_KEY}=(?P<secret>[^&]+)", re.IGNORECASE)
+#: A shorter value is no key, and to hide it would hide ordinary words and numbers.
+_LONG_PARAMETER = re.compile(r"[?&](?P<name>[\w.-]+)=(?P<value>[^&#]{8,})")
+#: Names that mean a secret in a URL's query, though not elsewhere.
+_SIGNING_PARAMETER = re.compile(r"^(?:key|sig)$|signature$", re.IGNORECASE)
 #: One of libpq's pairs. Its value is in quotes or has no space, and a backslash escapes a character.
 _PAIR = re.compile(r"\s*(?P<name>\w+)\s*=\s*(?:'(?P<quoted>(?:\\.|[^'\\])*)'|(?P<bare>(?:\\.|[^\s\\])*))\s*")
 
@@ -102,6 +106,17 @@ def masked(name: str, value: str) -> str:
 def passwords_in(value: str, name: str = "") -> list[str]:
     """The passwords in a URL or among libpq's pairs, or the whole value if the setting's `name` says that it is one."""
     return [value[start:end] for start, end in _password_spans(name, value)]
+
+
+def keys_in_query(url: str) -> list[str]:
+    """The tokens, keys and signatures in a URL's query, such as what follows `?api_key=`."""
+    if "://" not in url:
+        return []
+    keys = []
+    for parameter in _LONG_PARAMETER.finditer(url):
+        if names_secret(parameter["name"]) or _SIGNING_PARAMETER.search(parameter["name"]):
+            keys.append(parameter["value"])
+    return keys
 
 
 def variable_name(value: str, taken: Container[str]) -> str:

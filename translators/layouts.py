@@ -1,5 +1,6 @@
 """How a flow's file is laid out, for a language that goes by place and finds nothing out by itself."""
 
+import os
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from types import MappingProxyType
@@ -114,6 +115,12 @@ def refuse_column_settings(table: Scan) -> None:
             f"node {node!r} converts {listing(converted)} by {COLUMN_SETTINGS}, which a query would not do. "
             "Have a run write the table anew first."
         )
+
+
+def writes_folder(settings: Mapping[str, str], context: Context) -> bool:
+    """Whether a run would write a folder of parts for the sink with these settings."""
+    path = with_values(settings[FILE_PATH], context.given)
+    return path.endswith("/") or os.path.isdir(context.folder / path)  # noqa: PTH112 (a bad name is no error)
 
 
 def _first_files(source: Scan, context: Context) -> list[str]:

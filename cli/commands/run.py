@@ -71,7 +71,7 @@ def run(
     ] = None,
     format: Annotated[Literal["table", "csv"], typer.Option(help="How to print rows that go to no sink.")] = "table",
     output: Annotated[
-        Path | None,
+        str | None,
         typer.Option("--output", "-o", metavar="FILE", help="Write those rows there: .csv, .xlsx, .parquet or .jsonl."),
     ] = None,
     set_: Settings = None,
@@ -121,7 +121,7 @@ def run(
     }
     if flow:
         _refuse_planning_flags({**planning, "constraints": None, **(constraints or {})}, flow)
-        refuse_to_replace_input(output, Path(flow), "a flow")
+        refuse_to_replace_input(Path(output) if output else None, Path(flow), "a flow")
     elif not goal:
         raise flowkb.InputError("Name a flow to run, or give a --goal.")
     if quiet and count_all:

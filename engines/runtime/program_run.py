@@ -176,14 +176,14 @@ def _previewed(step: ProgramStep) -> ProgramStep:
     return step
 
 
-def _with_output_file(steps: Sequence[ProgramStep], file: Path) -> list[ProgramStep]:
+def _with_output_file(steps: Sequence[ProgramStep], file: str) -> list[ProgramStep]:
     """The steps, with one that writes the file in place of the one that shows its rows."""
     shown = [step for step in steps if isinstance(step, ShowStep)]
     if len(shown) != 1:
         cause = f"this flow has {len(shown)} results" if shown else "all of this flow's rows go to its sinks"
         raise InputError(f"-o takes the rows of one result, and {cause}. Name a node with --show.")
     (show,) = shown
-    settings = {"file_path": str(file)}
+    settings = {"file_path": file}
     write = WriteStep(name=show.name, node=show.node, inputs=show.inputs, settings=settings, sort=show.sort)
     return [write if step is show else step for step in steps]
 

@@ -28,7 +28,7 @@ class RunOptions:
     counts_all: bool = False
     #: The data frames that sources may read, by name.
     frames: Mapping[str, object] = field(default_factory=dict)
-    #: The file for the rows that would be shown.
-    output_file: Path | None = None
+    #: The absolute path or the URL for the rows that would be shown.
+    output_file: str | None = None
     progress: Callable[[str], None]
     guard: OverwriteGuard

@@ -5,7 +5,6 @@ A step in Python reports to an accumulator. A step in SQL is *observed*: Spark w
 Either way a task counts once, however often Spark has to run it.
 """
 
-import threading
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,7 +15,7 @@ from flowkb.engines.runtime.steps import ProgramStep
 from flowkb.engines.spark.matched_rows import MatchedRows
 from flowkb.engines.spark.workers import LatestReports
 
-_SECONDS_FOR_AN_OBSERVATION = 5
+_MILLISECONDS_FOR_EVENTS = 600_000
 
 
 class SparkCounts:
@@ -24,6 +23,7 @@ class SparkCounts:
 
     def __init__(self, part: PartRun, context: Any) -> None:
         self._part = part
+        self._context = context
         self.reports = context.accumulator({}, LatestReports())
         self._reported_steps: set[str] = set()
         #: By the step's name.
@@ -98,19 +98,14 @@ class SparkCounts:
                 counts.add_unmatched(name, input, metrics[side])
 
     def _observed_metrics(self) -> dict[str, dict[str, int]]:
-        # Spark never reports on a step that it found no need to run, and has no time limit for asking.
-        # So each is asked for by a thread, which can be left waiting.
-        answers = {}
-
-        def ask(name: str, observation: Observation) -> None:
-            answers[name] = observation.get
-
-        askers = []
+        """The metrics of each step that Spark has run. It never reports on one that it found no need to run."""
+        if self._observations:
+            # Metrics come as events, some time after their job has ended.
+            self._context._jsc.sc().listenerBus().waitUntilEmpty(_MILLISECONDS_FOR_EVENTS)
+        metrics = {}
         for name, observation in self._observations.items():
-            asker = threading.Thread(target=ask, args=(name, observation), daemon=True)
-            asker.start()
-            askers.append(asker)
-        if self._part.options.preview is None:
-            for asker in askers:
-                asker.join(_SECONDS_FOR_AN_OBSERVATION)
-        return answers.copy()
+            # `get` would wait for ever, and PySpark has no way to ask whether it will.
+            java_observation: Any = observation._jo
+            if java_observation.future().isCompleted():
+                metrics[name] = observation.get
+        return metrics

@@ -5,6 +5,7 @@ import json
 import pickle
 import socket
 import time
+import zlib
 from base64 import b64encode
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
@@ -37,6 +38,7 @@ def serving(*replies):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             status, headers, body = replies[min(len(requests), len(replies) - 1)]
+            self.headers["Path"] = self.path
             requests.append(self.headers)
             self.send_response(status)
             for name, value in headers.items():
@@ -113,6 +115,9 @@ def test_a_worker_that_cannot_see_the_copy_must_get_the_same_bytes():
         ("/a.csv.gz", reply(gzip.compress(PACKED), Content_Encoding="gzip")),
         ("/a.csv", reply(PACKED, Content_Encoding="gzip")),
         ("/export?id=1", reply(PACKED)),
+        ("/a.csv", reply(zlib.compress(CSV), Content_Encoding="deflate")),
+        ("/a.csv", reply(zlib.compress(CSV, wbits=-15), Content_Encoding="deflate")),
+        ("/a.csv", reply(CSV, Content_Encoding="UTF-8")),
     ],
 )
 def test_it_is_unpacked_as_often_as_it_was_packed(path, answer):
@@ -126,6 +131,7 @@ def test_it_is_unpacked_as_often_as_it_was_packed(path, answer):
         reply(CSV[:4], Content_Length=len(CSV)),
         reply(b"4\r\nn\n1\n\r\n", Transfer_Encoding="chunked"),
         reply(PACKED[:-9], Content_Encoding="gzip"),
+        reply(zlib.compress(CSV, level=0)[:-6], Content_Encoding="deflate"),
     ],
 )
 def test_a_download_that_is_cut_off_is_tried_again_and_never_read(cut, waits):
@@ -133,6 +139,23 @@ def test_a_download_that_is_cut_off_is_tried_again_and_never_read(cut, waits):
         assert rows(numbers(url)) == ROWS
     with serving(cut) as (url, _), pytest.raises(flowkb.RunError, match="cut off, on each of 3 tries"):
         rows(numbers(url))
+
+
+def test_a_long_deflated_body_is_whole():
+    content = b"n\n" + b"1\n" * 300_000
+    with serving(reply(zlib.compress(content), Content_Encoding="deflate")) as (url, _), opened(url) as file:
+        assert file.read() == content
+
+
+def test_a_compression_that_was_not_asked_for_is_named():
+    with serving(reply(Content_Encoding="br")) as (url, _), pytest.raises(flowkb.RunError, match="Encoding is 'br'"):
+        rows(numbers(url))
+
+
+def test_a_redirect_keeps_the_bytes_that_the_server_has_not_escaped():
+    with serving(reply(b"", 302, Location="/ü b%2F.csv".encode().decode("latin-1")), reply()) as (url, requests):
+        assert rows(numbers(url)) == ROWS
+    assert requests[1]["Path"] == "/%C3%BC%20b%2F.csv"
 
 
 def test_retry_after_is_followed_up_to_a_bound(waits):
@@ -178,6 +201,14 @@ def test_no_message_shows_a_login(kb, login, answer):
         for line in ("run --goal tower_id --source tower_locations --set tower_locations.path=", "draft "):
             failed = kb(line + url)
             assert failed.status and "***@127.0.0.1" in failed.err and "hunter2x" not in failed.out + failed.err
+
+
+@pytest.mark.parametrize("name", ["api_key", "token", "sig", "X-Amz-Signature"])
+def test_no_message_shows_a_key_in_the_query(kb, name):
+    with serving(reply(b"", 403)) as (url, _):
+        for line in ("run --goal tower_id --source tower_locations --set tower_locations.path=", "draft "):
+            failed = kb(f"{line}{url}/a.csv?day=2024-01-31&{name}=hunter2x")
+            assert f"?day=2024-01-31&{name}=***" in failed.err and "hunter2x" not in failed.err
 
 
 def test_a_row_that_fails_is_shown_without_its_login(kb, write):

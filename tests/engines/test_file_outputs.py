@@ -218,3 +218,24 @@ def test_a_sqlite_file_that_is_replaced_between_two_queries_fails_the_run(write)
     program.show(input="second")
     with pytest.raises(flowkb.RunError, match=r"shop\.db changed during the run"):
         program.run()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [*(WRITERS[name] for name in ("rejects", "plan", "convert")), "run --goal n --provenance {}"],
+)
+def test_a_url_is_not_taken_for_a_local_folder(kb, shop, line):
+    kb("plan --goal n --source one -o flow.xlm").ok()
+    line = line.replace("--goal n", "--goal n --source one").format("memory://me:hunter2x@shop/out.ttl")
+    refusal = kb(line).refused()
+    assert "must be a local path" in refusal and "hunter2x" not in refusal
+    assert not Path("memory:").exists()
+
+
+def test_the_rows_of_a_run_go_to_a_url_or_to_a_folder_of_parts(kb, shop):
+    kb("run --goal n --source one -o parts.csv/").ok()
+    assert Path("parts.csv/part-00000.csv").read_text() == "n\n1\n"
+    kb("run --goal n --source one -o memory://shown.csv").ok()
+    memory = fsspec.filesystem("memory")
+    assert memory.cat("/shown.csv") == b"n\n1\n"
+    memory.rm("/shown.csv")

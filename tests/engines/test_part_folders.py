@@ -10,6 +10,7 @@ import pytest
 
 import flowkb
 from tests.support.engines import batch_engines
+from tests.support.flows import flow, node, saved
 
 COLUMNS = {"n": "integer"}
 
@@ -92,3 +93,14 @@ def test_a_folder_that_has_more_than_old_parts_is_refused(write, registered, tar
         ex:kept a mlv:pe ; fk:file "kept/part-00003.parquet" ; {output} . ex:many a mlv:pe ; fk:file "many" ; {output} .""")
     with pytest.raises(flowkb.InputError, match=cause):
         copying("in.csv", target).run(rejects="both/rejects.jsonl")
+
+
+@pytest.mark.parametrize("target", ["out.csv/", "existing"])
+def test_only_a_language_that_writes_folders_exports_one(kb, write, target):
+    write("in.csv", "n\n1\n")
+    Path("existing").mkdir()
+    source = node("in", "FileInput", "n:integer", file_path="in.csv")
+    saved(flow(source, node("out", "FileOutput", "n:integer", file_path=target)))
+    assert f"INTO '{target}'" in kb("flow convert flow.xlm --to pig").ok()
+    for language in ("sql", "pdi"):
+        assert "a folder of parts" in kb(f"flow convert flow.xlm --to {language}").refused()

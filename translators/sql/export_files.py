@@ -21,7 +21,7 @@ from flowkb.relational.expressions.data_types import NUMBERS
 from flowkb.relational.operators.stores import Scan
 from flowkb.relational.sql.expression_printer import ExpressionPrinter
 from flowkb.translators.context import Context
-from flowkb.translators.layouts import Layout, layout_of, settled_path
+from flowkb.translators.layouts import Layout, layout_of, settled_path, writes_folder
 
 _COMPARED_ROWS = 2000
 #: DuckDB's names, by Python's, for the encodings besides UTF-8 that it reads with no extension.
@@ -65,6 +65,8 @@ def copy(query: str, settings: Mapping[str, str], node: str, context: Context) -
         raise _unwritable(node, "COPY does not guard formulas")
     if file_writer.format_of(settings) == "xlsx":
         raise _unwritable(node, "COPY does not write workbooks")
+    if writes_folder(settings, context):
+        raise _unwritable(node, f"COPY does not write a folder of parts. Name a file with --set {node}.{FILE_PATH}=...")
     path = quote_value(settled_path(settings[FILE_PATH], node, context))
     return f"COPY (\n{query}\n) TO {path} ({file_writer.copy_options(settings)})"
 

@@ -12,7 +12,7 @@ from flowkb.relational.expressions.data_types import TIMES
 from flowkb.relational.expressions.typed import Literal
 from flowkb.relational.operators.stores import Leaf, ListedRows, Scan, Sink
 from flowkb.translators.context import Context
-from flowkb.translators.layouts import Layout, refuse_column_settings
+from flowkb.translators.layouts import Layout, refuse_column_settings, writes_folder
 from flowkb.translators.pdi.elements import Settings
 from flowkb.translators.pdi.exporter.canvas import Canvas, Pipe, constant_text
 from flowkb.translators.pdi.exporter.locations import StoreLocations
@@ -166,6 +166,8 @@ class StoreSteps:
             raise InputError(
                 f"it writes {file_format}, packs it with zstd or guards formulas, and PDI's step writes plain CSV."
             )
+        if writes_folder(sink_settings, self._context):
+            raise InputError("it writes a folder of parts, and PDI's step writes one file. Give it a file's path.")
         is_csv = file_format == "csv"
         settings: Settings = {
             "separator": _escaped_controls(delimiter),
