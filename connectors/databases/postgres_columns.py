@@ -39,12 +39,15 @@ class PostgresColumn(NamedTuple):
     has_own_collation: bool = False
 
     def as_text(self) -> str:
-        """SQL for the value as psql shows it, but with `true` for `t`. Two such are equal only if their bytes are."""
+        """SQL for the value as psql shows it, but with `true` for `t`. Two such are equal only if their bytes are.
+
+        A `char(n)` loses its padding, which PostgreSQL ignores too: with it, `'a'` would equal no value of a `char(3)`.
+        """
         name = quoted(self.name)
         if self.type_id in (TEXT, VARCHAR):
             text = name
-        elif self.type_id in (PADDED_CHAR, INET):
-            # A cast would drop the padding, or add a netmask.
+        elif self.type_id == INET:
+            # A cast would add a netmask.
             text = f"CASE WHEN {name} IS NOT NULL THEN concat({name}) END"
         else:
             text = f"CAST({name} AS text)"

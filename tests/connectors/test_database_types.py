@@ -53,7 +53,7 @@ IN_POSTGRES = [
     ("money", "1234.5", "decimal(38,2)", Decimal("1234.5")),
     ("price", "2.5", "decimal(6,2)", Decimal("2.5")),
     ("bytea", r"'\x00ff'", "binary", b"\0\xff"),
-    ("char(3)", "'a'", "string", "a  "),
+    ("char(3)", "'a'", "string", "a"),
     ("date", "'0044-03-15 BC'", "string", "0044-03-15 BC"),
     ("jsonb", """'{"a":  1.10}'""", "string", '{"a": 1.10}'),
     ("numeric(4,1)[]", "'{1.5,NULL}'", "string", "{1.5,NULL}"),

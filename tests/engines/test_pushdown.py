@@ -126,6 +126,25 @@ def test_a_limit_takes_text_by_code_point(url, compared, fetched):
     assert ([row[2] for row in done], list(fetched.values())) == (["B", "a"], [2])
 
 
+@pytest.mark.parametrize("condition", ["segment = 'BUILDING'", "UPPER|segment = 'BUILDING'"])
+def test_the_padding_of_a_char_column_is_no_part_of_its_value(url, compared, condition):
+    with psycopg.connect(url) as link:
+        link.execute("""
+            DROP TABLE IF EXISTS bills, buyers;
+            CREATE TABLE buyers (code char(6) PRIMARY KEY, segment char(10));
+            CREATE TABLE bills (buyer varchar(6) REFERENCES buyers);
+            INSERT INTO buyers VALUES (' AL', 'BUILDING'), ('BO', 'MACHINERY');
+            INSERT INTO bills VALUES (' AL'), ('BO')""")
+    sides = ["code segment", "buyer"]
+    made = flow(
+        table(url, "buyers", sides[0]),
+        node("some", "Filter", sides[0], None, f"filter_cond: {condition}"),
+        table(url, "bills", sides[1]),
+        node("join", "Join", sides, "code segment", "join_cond: code = buyer", origins=("some", "bills")),
+    )
+    assert list(compared(made)) == [(" AL", "BUILDING")]
+
+
 def test_a_key_that_no_index_keeps_is_checked(url):
     some = node("some", "Filter", SALES, None, "filter_cond: shop > 0")
     with pytest.raises(flowkb.RunError, match="relies on the key of sales, but several of its rows have shop=1"):
