@@ -10,7 +10,7 @@ A plain goal passes through these, in this order:
 |---|---|
 | `request` | What is asked, with every name resolved |
 | `task/`, `search/` | The cheapest sets of steps, over numbered facts |
-| `plain_plans` | A `plan_tree` of each set, arranged by `step_order` and `join_sides` |
+| `plain_plans` | A `plan_tree` of each set, built by `route_trees` and arranged by `step_order` and `join_sides` |
 | `checker` | The assurance that the finished tree is a plan |
 | `assembly/` | A field for each input, and then relations and xLM |
 

@@ -2,10 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from flowkb.kb.catalogue.model import Catalogue
-from flowkb.planner.checker.plan_check import check_plan
+from flowkb.planner.checker.plan_check import PlanChecker
 from flowkb.planner.found_plan import FoundPlan, count_steps, found_plan
 from flowkb.planner.join_sides import orient_joins
 from flowkb.planner.knowledge import Knowledge
@@ -15,18 +14,16 @@ from flowkb.planner.plan_tree import (
     JoinNode,
     PlanNode,
     SinkNode,
-    SourceNode,
-    StepNode,
     iri_of,
     nodes_of,
     use_of,
 )
-from flowkb.planner.request import HAVE, Request, Use
+from flowkb.planner.request import Request
+from flowkb.planner.route_trees import RouteTrees
 from flowkb.planner.search.enumeration import enumerate_plans
-from flowkb.planner.search.task import JOIN, Route
-from flowkb.planner.step_order import in_cheapest_order
-from flowkb.planner.task.grounding import Grounded, ground
+from flowkb.planner.task.grounding import ground
 from flowkb.planner.task.reachable import Reachable
+from flowkb.planner.task.suppliers import possible_suppliers
 
 
 def find_plans(knowledge: Knowledge, request: Request, ties_only: bool = False) -> Iterator[FoundPlan]:
@@ -34,9 +31,10 @@ def find_plans(knowledge: Knowledge, request: Request, ties_only: bool = False) 
 
     With `ties_only`, it gives just the first and those that cost the same.
     """
+    checker = PlanChecker(knowledge.catalogue, request)
     for candidate in search_plans(knowledge, request, ties_only=ties_only):
         plan = _arranged_by_keys(knowledge, request, candidate)
-        check_plan(knowledge.catalogue, request, plan.tree, plan.cost)
+        checker.check(plan.tree, plan.cost)
         yield plan
 
 
@@ -48,7 +46,8 @@ def search_plans(
     Requests that differ only in goal, source and sink can share what is `reachable`.
     """
     catalogue = knowledge.catalogue
-    reachable = reachable or Reachable(catalogue, knowledge.subsumption, request)
+    if reachable is None:
+        reachable = Reachable(catalogue, knowledge.subsumption, request, among=possible_suppliers(catalogue, request))
     grounded = ground(catalogue, knowledge.subsumption, request, reachable)
 
     # The search gives no plan that holds all the steps of an earlier one. But to the search, each start from --have
@@ -56,8 +55,9 @@ def search_plans(
     # A generator is two steps to it: one that starts a branch, and one that does not.
     counted_otherwise: list[Counter[str]] = []
     has_generators = any(action.generates for action in grounded.task.actions)
+    trees = RouteTrees(knowledge, grounded)
     for route, ending, proven in enumerate_plans(grounded.task, ties_only):
-        tree: PlanNode = GoalNode(_branch(knowledge, grounded, route), request.goal)
+        tree: PlanNode = GoalNode(trees.branch(route), request.goal)
         if sink := grounded.endings[ending]:
             tree = SinkNode(tree, sink)
         if request.have or has_generators:
@@ -68,46 +68,6 @@ def search_plans(
             if has_generators or sum(isinstance(node, HaveNode) for node in nodes) > 1:
                 counted_otherwise.append(steps)
         yield found_plan(tree, proven)
-
-
-class _OpenBranch(NamedTuple):
-    """A branch that is being built. The steps since its last join wait in a list, so that they can be reordered."""
-
-    start: PlanNode
-    steps: list[Use]
-
-    def closed(self, knowledge: Knowledge) -> PlanNode:
-        node = self.start
-        for use in in_cheapest_order(knowledge, self.steps):
-            node = StepNode(node, use)
-        return node
-
-
-def _branch(knowledge: Knowledge, grounded: Grounded, route: Route) -> PlanNode:
-    """The tree of a route, which is the search's list of moves in postfix order."""
-    branches: list[_OpenBranch] = []
-
-    def join_last_two() -> None:
-        right = branches.pop().closed(knowledge)
-        left = branches.pop().closed(knowledge)
-        branches.append(_OpenBranch(JoinNode(left, right), []))
-
-    for move in route:
-        if move == JOIN:
-            join_last_two()
-            continue
-        use = grounded.uses[move.action]
-        if use.pe.inputs or grounded.task.actions[move.action].generates:
-            branches[-1].steps.append(use)
-        elif use.pe.iri == HAVE:
-            branches.append(_OpenBranch(HaveNode(use.pe.ports[0].parameters), []))
-        else:
-            branches.append(_OpenBranch(SourceNode(use), []))
-        if move.action in grounded.look_ups:
-            join_last_two()
-
-    (branch,) = branches
-    return branch.closed(knowledge)
 
 
 def _arranged_by_keys(knowledge: Knowledge, request: Request, plan: FoundPlan) -> FoundPlan:
@@ -122,6 +82,8 @@ def _arranged_by_keys(knowledge: Knowledge, request: Request, plan: FoundPlan) -
 
     narrowed = knowledge._replace(catalogue=with_only(knowledge.catalogue, set(map(iri_of, nodes))))
     for by_keys in search_plans(narrowed, request._replace(looks_up=True)):
+        if by_keys.cost > plan.cost:
+            break
         if by_keys.id == plan.id:
             return plan._replace(tree=orient_joins(by_keys.tree, request, knowledge.subsumption))
     return plan

@@ -1,10 +1,11 @@
 """What a plan remembers of the call that found it, so that it can be assembled without the store."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from flowkb.planner.assembly.bound_plan import BoundPlan, bind_plan
+from flowkb.planner.assembly.stages import PlanStage
 from flowkb.planner.found_plan import FoundPlan
 from flowkb.planner.knowledge import Knowledge
 from flowkb.planner.request import Request
@@ -24,5 +25,5 @@ class PlanContext(NamedTuple):
     #: The --set whose values are written into the question, and belong to no step.
     written_out_options: Mapping[str, str] = {}
 
-    def bound(self, found: FoundPlan) -> BoundPlan:
-        return bind_plan(self.knowledge, self.request, found.tree, self.bind, self.options, found.feeds)
+    def bound(self, found: FoundPlan, earlier: Sequence[PlanStage] = ()) -> BoundPlan:
+        return bind_plan(self.knowledge, self.request, found.tree, self.bind, self.options, found.feeds, earlier)

@@ -33,9 +33,11 @@ class PlanList:
         self._plans: list[Plan] = []
         self._refused_by_plan: list[dict[SettingKey, InputError]] = []
         self._shown_fields: _ShownFields = {}
+        self._last_stages: list[PlanStage] = []
 
     def add(self, rank: int, found: FoundPlan, context: PlanContext) -> None:
-        bound = context.bound(found)
+        bound = context.bound(found, earlier=self._last_stages)
+        self._last_stages = bound.stages
         view = _PlanView(bound, context, self._shown_fields)
         plan = Plan(
             rank=rank,

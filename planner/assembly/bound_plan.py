@@ -1,6 +1,6 @@
 """A plan with a field for every socket, and with the user's options set. It is what `kb plan` shows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from flowkb.kb.catalogue.model import Option
@@ -69,12 +69,13 @@ def bind_plan(
     bind: Mapping[str, str],
     options: Mapping[str, str],
     feeds: Feeds | None = None,
+    earlier: Sequence[PlanStage] = (),
 ) -> BoundPlan:
     """The plan with the user's --bind and --set applied, as far as they can be, and every other socket bound.
 
-    A request with constraints comes with `feeds` that keep them.
+    A request with constraints comes with `feeds` that keep them. The stages of an `earlier` plan only save time.
     """
-    stages = outline(tree, knowledge.subsumption)
+    stages = outline(tree, knowledge.subsumption, earlier)
     widen_joins(stages, knowledge.subsumption)
     grain = None
     if sum(bool(stage.keys) for stage in stages) > 1:

@@ -9,7 +9,7 @@ The tree of `--goal rider,terrain` gives
     goal       rider: trips.rider; terrain: classify.terrain
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from flowkb.kb.catalogue.model import Parameter, plain_name
@@ -34,14 +34,29 @@ from flowkb.planner.plan_tree import (
 from flowkb.reasoner.subsumption import Subsumption
 
 
-def outline(tree: PlanNode, subsumption: Subsumption) -> list[PlanStage]:
-    """The plan's stages, each after those that it takes rows from."""
+def outline(tree: PlanNode, subsumption: Subsumption, earlier: Sequence[PlanStage] = ()) -> list[PlanStage]:
+    """The plan's stages, each after those that it takes rows from.
+
+    As far as it begins with the nodes of an `earlier` plan's stages, it has those very stages.
+    """
     nodes = nodes_of(tree)
-    outliner = _Outliner(nodes, subsumption)
-    for node, name in zip(nodes, stage_names(nodes), strict=True):
+    shared = _shared_stages(nodes, earlier)
+    new_nodes = nodes[len(shared) :]
+    outliner = _Outliner(new_nodes, subsumption, shared)
+    for node, name in zip(new_nodes, stage_names(nodes)[len(shared) :], strict=True):
         tick()
         outliner.add(node, name)
     return outliner.stages
+
+
+def _shared_stages(nodes: list[PlanNode], earlier: Sequence[PlanStage]) -> list[PlanStage]:
+    """The first stages, as far as they are of these nodes and form one branch. Binding changes only joins."""
+    shared: list[PlanStage] = []
+    for node, stage in zip(nodes, earlier, strict=False):
+        if stage.node is not node or (shared and not stage.upstream):
+            break
+        shared.append(stage)
+    return shared
 
 
 class _Received(NamedTuple):
@@ -55,14 +70,21 @@ class _Received(NamedTuple):
 
 
 class _Outliner:
-    def __init__(self, nodes: list[PlanNode], subsumption: Subsumption) -> None:
-        self.stages: list[PlanStage] = []
+    def __init__(self, nodes: list[PlanNode], subsumption: Subsumption, first_stages: list[PlanStage]) -> None:
+        """Go on from the `first_stages`, which are one branch, with these nodes."""
+        self.stages = list(first_stages)
         self._subsumption = subsumption
         self._wanted_names: set[str] = set()
         for node in nodes:
             self._wanted_names.update(filter(None, map(plain_name, input_parameters(node))))
         #: For each branch that is still open, what its next stage will receive.
         self._branches: list[_Received] = []
+        if first_stages:
+            last = first_stages[-1]
+            by_type_name: dict[str, list[TupleField]] = {}
+            for stage in last.since_cleared():
+                self._index(stage.adds, by_type_name)
+            self._branches.append(_Received((last,), last.fields, by_type_name))
 
     def add(self, node: PlanNode, name: str) -> None:
         received = self._receive(node)
@@ -74,13 +96,16 @@ class _Outliner:
         if isinstance(node, StepNode) and node.use.pe.clears:
             kept = ()
             by_type_name = {}
-        for field in reversed(adds):
-            for type_name in self._wanted_names & self._subsumption.ancestry(field.type).names:
-                by_type_name[type_name] = [field, *by_type_name.get(type_name, ())]
+        self._index(adds, by_type_name)
 
         stage = PlanStage(name, node, use_of(node), received.upstream, adds, kept + adds, sockets)
         self.stages.append(stage)
         self._branches.append(_Received((stage,), stage.fields, by_type_name))
+
+    def _index(self, adds: tuple[TupleField, ...], by_type_name: dict[str, list[TupleField]]) -> None:
+        for field in reversed(adds):
+            for type_name in self._wanted_names & self._subsumption.ancestry(field.type).names:
+                by_type_name[type_name] = [field, *by_type_name.get(type_name, ())]
 
     def _receive(self, node: PlanNode) -> _Received:
         if isinstance(node, (SourceNode, HaveNode)):

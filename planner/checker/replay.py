@@ -4,8 +4,11 @@ A tree does not say which field goes to which input, so every way to bind them i
 which --via constraints end up behind which fields. Without --via, each node therefore has one tuple.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import product
+from functools import reduce
+from itertools import count, product
+from operator import or_
 from typing import NamedTuple, TypeAlias
 
 from flowkb.kb.catalogue.model import PE, Catalogue, Parameter, plain_name
@@ -19,10 +22,10 @@ from flowkb.planner.plan_tree import (
     PlanNode,
     SourceNode,
     StepNode,
-    fold,
+    inputs_of,
     iri_of,
+    nodes_of,
     output_types,
-    use_of,
 )
 from flowkb.planner.request import Request, Use
 
@@ -54,29 +57,32 @@ class _Tuple(NamedTuple):
     ports: frozenset[_PortTaken] = frozenset()
     #: The constraints behind the keys that its rows were joined on.
     vias_of_keys: _Vias = _NO_VIAS
-    #: A short cut: those of the types that the plan asks for by name which some field is of.
-    named_types: frozenset[Member] = frozenset()
+    #: A short cut: a bit for each named type that some field is of.
+    named_types: int = 0
 
 
 class Replay:
-    """The replay of one plan, all of whose `nodes` it is given."""
+    """The replay of plans for one request."""
 
-    def __init__(self, catalogue: Catalogue, request: Request, nodes: list[PlanNode]) -> None:
+    def __init__(self, catalogue: Catalogue, request: Request) -> None:
         self._types = TypeOrder(catalogue)
         self._request = request
-        wanted = list(request.goal)
-        for node in nodes:
-            if use := use_of(node):
-                wanted += use.pe.inputs
-        self._asked_by_name: frozenset[Member] = frozenset(filter(None, map(plain_name, wanted)))
+        #: The tuples that can leave each node that was replayed. A node never changes, nor does all that is below it.
+        self._tuples: dict[PlanNode, list[_Tuple]] = {}
+        unused_bits = (1 << position for position in count())
+        #: For `_Tuple.named_types`: the bit of each name, and the bits of each field's type.
+        self._bit_of_name: dict[Member | None, int] = defaultdict(unused_bits.__next__)
+        self._bits_of_type: dict[Type, int] = {}
 
     def meets_goal(self, goal: GoalNode, sink: Use | None) -> bool:
         """Whether the last tuple has the goal and the sink's inputs, with every --via behind those or its joins.
 
         It raises NotAPlanError if a node on the way cannot be taken.
         """
-        last_tuples = fold(goal.input, self._tuples_after)
-        return any(self._ends_well(last, goal, sink) for last in last_tuples)
+        for node in nodes_of(goal.input):
+            if node not in self._tuples:
+                self._tuples[node] = self._tuples_after(node)
+        return any(self._ends_well(last, goal, sink) for last in self._tuples[goal.input])
 
     def constraints_met(self, pe: PE, names: tuple[str, ...]) -> frozenset[str]:
         """Those of the names that are the PE's own, or that of an operation that it does."""
@@ -88,8 +94,9 @@ class Replay:
 
     # Each kind of node
 
-    def _tuples_after(self, node: PlanNode, inputs: list[list[_Tuple]]) -> list[_Tuple]:
+    def _tuples_after(self, node: PlanNode) -> list[_Tuple]:
         tick()
+        inputs = [self._tuples[earlier] for earlier in inputs_of(node)]
         tuples: list[_Tuple] = []
         for received in product(*inputs):
             tuples += self._take(node, received)
@@ -196,7 +203,7 @@ class Replay:
         """
         if not self._request.via and not distinct:
             for need in needs:
-                is_met_by_name = plain_name(need) in received.named_types
+                is_met_by_name = received.named_types & self._bit_of_name.get(plain_name(need), 0)
                 if not is_met_by_name and not self._places_meeting(need, received, binding):
                     return set()
             return {_NO_VIAS}
@@ -225,10 +232,13 @@ class Replay:
     def _meets(self, field_type: Type, parameter: Parameter, binding: Binding) -> bool:
         return any(self._types.is_a(field_type, wanted, binding) for wanted in parameter.alternatives)
 
-    def _named_types(self, outputs: Sequence[Type]) -> frozenset[Member]:
-        found: frozenset[Member] = frozenset()
+    def _named_types(self, outputs: Sequence[Type]) -> int:
+        found = 0
         for output in outputs:
-            found |= self._asked_by_name.intersection(self._types.above(output))
+            if output not in self._bits_of_type:
+                bits = map(self._bit_of_name.__getitem__, self._types.above(output))
+                self._bits_of_type[output] = reduce(or_, bits, 0)
+            found |= self._bits_of_type[output]
         return found
 
 

@@ -1,7 +1,7 @@
 """For each step, a cost below which no plan has it.
 
-A plan that has a step also has a chain of steps up to each of its inputs, and a chain from it to the goal. The
-steps of the two chains are all different, so their costs add up. Both are found by Dijkstra's algorithm, written
+A plan that has a step also has a path of steps up to each of its inputs, and a path from it to the goal. The
+steps of the two paths are all different, so their costs add up. Both are found by Dijkstra's algorithm, written
 out because an action waits for all of its inputs, and because networkx is slow to import.
 """
 
@@ -52,21 +52,20 @@ def _costs_up_to(task: Task, actions: dict[int, Action]) -> dict[int, int]:
 
 
 def _costs_onward(task: Task, actions: dict[int, Action], up_to: dict[int, int]) -> dict[int, int]:
-    """For each action that can be taken and leads to the goal, the cost of the cheapest chain of steps after it."""
+    """For each action that can be taken and leads to the goal, the cost of the cheapest path of steps after it."""
     providers: dict[int, list[int]] = defaultdict(list)
     for number in up_to:
         for fact in actions[number].gives:
             providers[fact].append(number)
 
-    # A chain ends at a fact of the goal, or at a key. The other side of that join costs at least a start.
+    # A path ends at a fact of the goal, or at a key. The other side of that join costs at least a start.
     cheapest_start = min((cost for number, cost in up_to.items() if not actions[number].needs), default=0)
     heap = []
     for ending in task.endings:
         for fact in ending.needs:
             heap.append((0, fact))
-    for key in task.keys:
-        for fact in key:
-            heap.append((cheapest_start, fact))
+    for fact in task.key_facts():
+        heap.append((cheapest_start, fact))
     heapq.heapify(heap)
 
     onward: dict[int, int] = {}

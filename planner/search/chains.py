@@ -8,7 +8,7 @@ costs what they do together.
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from flowkb.planner.search.task import Action, Task
+from flowkb.planner.search.task import Action, Task, givers_by_fact
 
 
 class Contracted(NamedTuple):
@@ -40,16 +40,12 @@ def contract_chains(task: Task, actions: list[Action]) -> Contracted:
 
 def _next_links(task: Task, actions: list[Action]) -> dict[int, Action]:
     """For each step whose one output serves one other step only, and is all that that one needs: the other."""
-    givers: dict[int, list[Action]] = defaultdict(list)
+    givers = givers_by_fact(actions)
     takers: dict[int, list[Action]] = defaultdict(list)
     for action in (*actions, *task.endings):
-        for fact in action.gives:
-            givers[fact].append(action)
         for fact in action.needs:
             takers[fact].append(action)
-    key_facts: set[int] = set()
-    for key in task.keys:
-        key_facts.update(key)
+    key_facts = task.key_facts()
     action_counts = Counter(action.step for action in actions)
 
     def can_be_a_link(action: Action) -> bool:

@@ -24,7 +24,8 @@ from flowkb.planner.search.task import Route, Shortlist, Task
 from flowkb.planner.search.tree_bounds import tree_shortlists
 from flowkb.planner.search.tuples import Tuples
 
-#: With fewer steps than this, the solver is given them all at once.
+#: With no more steps than this, the solver is given them all at once. Otherwise it begins with a quarter as many.
+#: More starts than that quarter are bounded by Steiner trees.
 _FEW_STEPS = 250
 #: With no more starts than this, offers that cannot be arranged lead to a program that has each branch.
 _FEW_STARTS = 12
@@ -157,18 +158,19 @@ class _Search:
 
     def _shortlists(self) -> Iterator[Shortlist]:
         """Ever more of the steps, by the least that a plan with each can cost. A small task has one list, of all."""
-        reached = 0.0
-        if self._task.keys and not self._task.mark_count:
-            actions = [self._task.actions[number] for number in self._actions]
-            if sum(not action.needs for action in actions) > _FEW_STEPS // 4:
-                for shortlist in tree_shortlists(self._task, actions):
-                    yield shortlist
-                    reached = shortlist.limit
-        for shortlist in self._chain_shortlists():
-            if shortlist.limit > reached:
+        actions = [self._task.actions[number] for number in self._actions]
+        has_many_starts = sum(not action.needs for action in actions) > _FEW_STEPS // 4
+        last_limit = 0.0
+        if has_many_starts and self._task.keys and not self._task.mark_count:
+            for shortlist in tree_shortlists(self._task, actions):
+                yield shortlist
+                last_limit = shortlist.limit
+        # Trees may become too much work before the plans run out.
+        for shortlist in self._path_shortlists():
+            if shortlist.limit > last_limit:
                 yield shortlist
 
-    def _chain_shortlists(self) -> Iterator[Shortlist]:
+    def _path_shortlists(self) -> Iterator[Shortlist]:
         """Shortlists by a bound that takes little work on any task, but does not count the joins."""
         least: Mapping[int, float] = dict.fromkeys(self.steps, 0)
         if len(self.steps) > _FEW_STEPS:

@@ -2,7 +2,7 @@
 
 The relaxation pretends that all branches share one tuple, so by itself it would offer sources that nothing can
 join. Two steps are *linked* if one gives a fact that the other needs, or if they are on the two sides of a key.
-In any plan, a chain of links leads from every start to the goal, and from every start to every other.
+In any plan, a path of links leads from every start to the goal, and from every start to every other.
 """
 
 from collections import defaultdict
@@ -54,9 +54,7 @@ def _first_start_conditions(backend: Backend, applied: list[AppliedAction], take
 
 def _towards_keys(task: Task, applied: list[AppliedAction]) -> list[AppliedAction]:
     """The starts, the clearing steps, and what leads to those or to a key; each giving only the facts that do."""
-    wanted: set[int] = set()
-    for key in task.keys:
-        wanted.update(key)
+    wanted = task.key_facts()
 
     def is_on_the_way(action: Action) -> bool:
         return not action.needs or action.clears or not wanted.isdisjoint(action.gives)
@@ -82,7 +80,7 @@ class _Links:
 
     def __init__(self, backend: Backend) -> None:
         self._rule = backend.add_rule
-        #: A chain of links leads to the step.
+        #: A path of links leads to the step.
         self._linked: dict[int, int] = defaultdict(backend.add_atom)
         #: A linked step gives the fact, so one that needs it is linked too.
         self._offered: dict[int, int] = defaultdict(backend.add_atom)

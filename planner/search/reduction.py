@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from flowkb.planner.clock import tick
-from flowkb.planner.search.task import Action, Task
+from flowkb.planner.search.task import Action, Task, givers_by_fact
 from flowkb.planner.search.tuples import Tuples
 
 
 def connected_actions(task: Task) -> list[int]:
-    """The actions that are linked to the goal by any chain of shared facts and keys. No plan has another."""
+    """The actions that are linked to the goal by any path of shared facts and keys. No plan has another."""
     # Grounding keeps only what leads to the goal or to a key.
     if not task.keys:
         return list(range(len(task.actions)))
@@ -41,12 +41,7 @@ def connected_actions(task: Task) -> list[int]:
 
 def certain_steps(task: Task, numbers: Iterable[int]) -> set[int]:
     """Steps that every plan has, since each alone gives a fact that the goal or another of them needs."""
-    givers: dict[int, list[Action]] = defaultdict(list)
-    for number in numbers:
-        action = task.actions[number]
-        for fact in action.gives:
-            givers[fact].append(action)
-
+    givers = givers_by_fact(task.actions[number] for number in numbers)
     certain = set()
     pending = _common_needs(task.endings)
     while pending:

@@ -44,6 +44,7 @@ class Relaxation:
         #: For each step of a chain, all its steps. They share their atoms.
         self._chains: dict[int, list[int]] = {}
         if by_branches:
+            # Every step is written out once for each branch, so it pays to have fewer.
             self._actions, self._chains = contract_chains(task, self._actions)
         # Equivalence preprocessing has given wrong answers in incremental solving (clasp issues 33 and 98).
         self._control = clingo.Control(["--opt-strategy=usc", "--models=0", "--eq=0"], message_limit=0)
@@ -144,11 +145,9 @@ class Relaxation:
             for fact in action.gives:
                 backend.add_rule([marked[fact]], [marks_outputs])
 
-        useful: set[int] = set()
+        useful = task.key_facts()
         for ending in task.endings:
             useful.update(ending.needs)
-        for key in task.keys:
-            useful.update(key)
         # These say how a branch began, and are not fields.
         useful.difference_update(task.lasting)
         backend.add_rule([], [-marked[fact] for fact in sorted(useful)])

@@ -1,5 +1,7 @@
 """What the search is given, and the form of what it finds. The package's docstring defines the terms."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 #: Fact 0 holds in every tuple. It carries the marks of the keys that the tuple's rows were joined on.
@@ -41,6 +43,22 @@ class Task(NamedTuple):
     #: How many --via there are. A field carries the marks of the steps that it was derived by,
     #: and the fields that end the plan must have every mark between them.
     mark_count: int = 0
+
+    def key_facts(self) -> set[int]:
+        """The facts that are on either side of some key."""
+        facts: set[int] = set()
+        for key in self.keys:
+            facts.update(key)
+        return facts
+
+
+def givers_by_fact(actions: Iterable[Action]) -> dict[int, list[Action]]:
+    """For each fact that some of these actions give, those that do, in order."""
+    givers: dict[int, list[Action]] = defaultdict(list)
+    for action in actions:
+        for fact in action.gives:
+            givers[fact].append(action)
+    return givers
 
 
 class Shortlist(NamedTuple):

@@ -22,7 +22,7 @@ from typing import NamedTuple
 
 from flowkb.planner.clock import tick
 from flowkb.planner.search.steiner_trees import SteinerTrees, Terminals
-from flowkb.planner.search.task import Action, Shortlist, Task
+from flowkb.planner.search.task import Action, Shortlist, Task, givers_by_fact
 
 #: The work that is spent for each core step, where a derivation is one unit. With many terminals it would have no end.
 _WORK_PER_STEP = 200
@@ -102,18 +102,16 @@ def _levels(task: Task, actions: list[Action]) -> Iterator[_Level]:
 
 
 def _core_steps(task: Task, actions: list[Action]) -> set[int]:
-    givers: dict[int, list[Action]] = defaultdict(list)
+    """The steps that a plan may have to take before its last join."""
+    givers = givers_by_fact(actions)
     needs_of: dict[int, list[int]] = defaultdict(list)
     pending = []
     for action in actions:
         needs_of[action.step] += action.needs
-        for fact in action.gives:
-            givers[fact].append(action)
         if not action.needs or action.clears or action.port:
             pending.append(action)
-    for key in task.keys:
-        for fact in key:
-            pending += givers.pop(fact, ())
+    for fact in task.key_facts():
+        pending += givers.pop(fact, ())
 
     core = set()
     while pending:
@@ -130,10 +128,7 @@ class _Derivations:
     def __init__(self, task: Task, finishing: list[Action], trees: SteinerTrees) -> None:
         self._costs = task.costs
         self._trees = trees
-        self._givers: dict[int, list[Action]] = defaultdict(list)
-        for action in finishing:
-            for fact in action.gives:
-                self._givers[fact].append(action)
+        self._givers = givers_by_fact(finishing)
 
         self._heap: list[tuple[float, int, _Derivation]] = []
         self._arrivals = count()

@@ -11,7 +11,7 @@ Joins and clearing steps are ignored, so a step that is found may be in no plan.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Container, Hashable, Iterable
 from typing import NamedTuple
 
 from flowkb.kb.catalogue.model import PE, Catalogue, Parameter, Port, anchors, plain_name
@@ -55,8 +55,19 @@ class Reachable:
     *woken*, and tried again, when a field below that name is reached.
     """
 
-    def __init__(self, catalogue: Catalogue, subsumption: Subsumption, request: Request, alone: bool = False) -> None:
-        """Chain forward from every source, or with `alone` only from --have and --source."""
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        subsumption: Subsumption,
+        request: Request,
+        alone: bool = False,
+        among: Container[str] | None = None,
+    ) -> None:
+        """Chain forward from every source, or with `alone` only from --have and --source.
+
+        With `among`, no PE that has inputs is tried unless its IRI is there.
+        """
+        self._among = among
         self._catalogue = catalogue
         self._subsumption = subsumption
         self._avoid = request.avoid
@@ -176,6 +187,8 @@ class Reachable:
             woken = dict.fromkeys(self._woken)
             self._woken = []
             for iri in woken:
+                if self._among is not None and iri not in self._among:
+                    continue
                 tick()
                 pe = self._catalogue.pes[iri]
                 if pe.variables:

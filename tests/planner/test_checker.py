@@ -6,7 +6,7 @@ import pytest
 
 import flowkb
 from flowkb.planner import plain_plans
-from flowkb.planner.checker.plan_check import NotAPlanError, check_plan
+from flowkb.planner.checker.plan_check import NotAPlanError, PlanChecker, check_plan
 from flowkb.planner.plan_tree import JoinNode, SourceNode, StepNode, fold, with_inputs
 from tests.support.turtle import pe, steps, types
 
@@ -37,6 +37,11 @@ def test_the_checker_refuses_what_is_not_a_plan(bikes):
     trips, stations = join.left, join.right
     check_plan(catalogue, request, replace(goal, input=JoinNode(StepNode(stations, classify), trips)), 4)
     with_other_outputs = SourceNode(stations.use._replace(outputs=trips.use.outputs[:3]))
+    # What the checker knows of a good plan does not pass one that shares its sources.
+    checker = PlanChecker(catalogue, request)
+    checker.check(goal, 4)
+    with pytest.raises(NotAPlanError):
+        checker.check(replace(goal, input=JoinNode(StepNode(trips, classify), stations)), 4)
     for branch, cost, asked in [
         (whole, 3, request),
         (JoinNode(StepNode(trips, classify), stations), 4, request),

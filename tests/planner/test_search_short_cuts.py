@@ -7,11 +7,20 @@ from itertools import takewhile
 import pytest
 
 import flowkb
+from flowkb.api.goals.requests import read_request
+from flowkb.kb.catalogue.names import Names
+from flowkb.kb.vocabulary import local_name
 from flowkb.planner.search import enumeration
+from flowkb.planner.search.chains import contract_chains
 from flowkb.planner.search.relaxation import Relaxation
 from flowkb.planner.search.task import JOIN, Action, Task
 from flowkb.planner.search.tree_bounds import tree_shortlists
-from tests.support.turtle import pe, steps, types
+from flowkb.planner.task import suppliers
+from flowkb.planner.task.grounding import ground
+from flowkb.planner.task.reachable import Reachable
+from flowkb.reasoner.subsumption import Subsumption
+from tests.support.turtle import built, pe, steps, types
+from tests.support.worlds import random_world, to_turtle, type_name
 
 MOST_COST = 11
 
@@ -74,19 +83,72 @@ def test_tree_bounds_and_written_out_branches_change_no_list(seed, monkeypatch):
     assert cheap_plans(task, ties_only=True) == [plan for plan in found if plan[0] == found[0][0]]
 
 
-def test_among_many_tables_the_first_shortlist_is_the_cheapest_plan():
+@pytest.mark.parametrize("seed", [11, 75, 105])
+def test_a_small_task_keeps_the_order_of_ties_that_it_has_without_written_out_branches(seed, monkeypatch):
+    task = random_tables(seed)
+    found = cheap_plans(task)
+    monkeypatch.setattr(enumeration, "_FEW_STARTS", 0)
+    assert found == cheap_plans(task)
+
+
+def test_a_chain_is_one_step_as_far_as_nothing_else_meets_it():
+    # Step 3 makes the goal from fact 3, and step 4 needs that fact too.
+    actions = [Action(0, (), (1,)), Action(1, (1,), (2,)), Action(2, (2,), (3,)), Action(3, (3,), (4,))]
+    actions.append(Action(4, (3,), (5,)))
+    task = Task(tuple(actions), (1,) * 5, (Action(-1, (4, 5), ()),))
+    contracted = contract_chains(task, actions)
+    assert contracted.chains == {1: [1, 2], 2: [1, 2]}
+    assert contracted.actions == [actions[0], Action(1, (1,), (3,)), *actions[3:]]
+    assert contract_chains(task._replace(keys=((2, 2),)), actions) == (actions, {})
+
+
+@pytest.mark.parametrize(("goal", "conversions"), [((1000,), [300]), ((1000, 1001), [300]), ((1001,), [])])
+def test_among_many_tables_the_first_shortlist_is_the_cheapest_plan(goal, conversions):
     # The tables form a ring, and steps convert the goal 1000 to 1001 and back.
     tables = [Action(step, (), (step + 1, (step + 1) % 300 + 1)) for step in range(300)]
     for step, column in ((10, 1001), (25, 1002), (295, 1003)):
         tables[step] = tables[step]._replace(gives=(*tables[step].gives, column))
     actions = [*tables, Action(300, (1001,), (1000,)), Action(301, (1000,), (1001,))]
     keys = tuple((key, key) for key in range(1, 301))
-    task = Task(tuple(actions), (2,) * 300 + (1, 1), (Action(-1, (1000, 1002, 1003), ()),), keys)
+    task = Task(tuple(actions), (2,) * 300 + (1, 1), (Action(-1, (*goal, 1002, 1003), ()),), keys)
 
-    cheapest = [*range(26), *range(295, 301)]
+    cheapest = [*range(26), *range(295, 300), *conversions]
     assert next(tree_shortlists(task, actions)).steps == cheapest
     route = next(enumeration.enumerate_plans(task)).route
     assert Counter(move.action for move in route if move != JOIN) == Counter(cheapest)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_trying_only_the_suppliers_of_a_goal_gives_the_same_task(seed, monkeypatch):
+    monkeypatch.setattr(suppliers, "_FEW_SOURCES", 0)
+    world = random_world(seed)
+    catalogue = built(to_turtle(world)).catalogue
+    subsumption = Subsumption(catalogue)
+    for question in world.questions:
+        asked = question | {key: list(map(type_name, question[key])) for key in ("goal", "have")}
+        request = read_request(catalogue, Names(catalogue), **asked)
+        whole = Reachable(catalogue, subsumption, request)
+        part = Reachable(catalogue, subsumption, request, among=suppliers.possible_suppliers(catalogue, request))
+        assert ground(catalogue, subsumption, request, part) == ground(catalogue, subsumption, request, whole)
+
+
+def test_a_goal_has_no_supplier_that_leads_elsewhere(monkeypatch):
+    monkeypatch.setattr(suppliers, "_FEW_SOURCES", 0)
+    functions = pe("narrow", "a", "kind") + pe("finish", "b", "c") + pe("key", "a", "k") + pe("aside", "a", "d")
+    catalogue = built(types("k<type:identifier", "kind<b", *"abcd") + pe("source", "", "a") + functions).catalogue
+    request = read_request(catalogue, Names(catalogue), ["c"], source=None, sink=None, have=(), via=(), avoid=())
+    found = suppliers.possible_suppliers(catalogue, request)
+    assert set(map(local_name, found)) == {"source", "narrow", "finish", "key"}
+
+
+def test_plans_that_begin_alike_are_each_described_as_if_alone(registered):
+    start = pe("one", "", "k a") + pe("two", "", "k e") + pe("first", "a", "b") + pe("second", "b", "c")
+    ends = pe("near", "c", "d") + pe("far", "a c", "d") + pe("both", "b c", "d") + pe("joined", "c e", "d")
+    ends += pe("also_joined", "b e", "d") + pe("total", "b", "f", "fk:clears true") + pe("left", "f", "d")
+    store = registered(types("k<type:identifier", *"abcdef") + start + ends + pe("right", "f", "d"))
+    listed = flowkb.plan(store, "d", top=20).plans
+    assert len(listed) == 7
+    assert listed == tuple(flowkb.plan(store, "d", pick=plan.rank).plans[0] for plan in listed)
 
 
 @pytest.fixture
