@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
+from flowkb.kb.staged_files import PRIVATE_FOLDERS
+
 
 def list_files(path: str, subfolders: bool = False) -> Iterator[dict[str, list[object]]]:
     """A row for what is at the path, and if that is a folder, for each file and folder in it. Links are followed."""
@@ -21,7 +23,8 @@ def _rows(start: Path, subfolders: bool) -> Iterator[dict[str, object]]:
     pending: list[tuple[Path, tuple[Path, ...]]] = [(start, ())]
     while pending:
         entry, above = pending.pop()
-        if not entry.exists():
+        # A private folder holds a run's own unfinished output.
+        if not entry.exists() or entry.match(PRIVATE_FOLDERS):
             continue
         yield _row(entry, depth=len(above))
         if entry.is_dir() and (subfolders or not above) and entry.resolve() not in above:

@@ -215,7 +215,8 @@ def test_only_a_required_file_must_be_there():
 
 def test_a_list_of_files_does_not_have_the_runs_own_draft():
     listing = step("s", "GetFileNames", file={"name": "."})
-    rows(transformation(listing, OUTPUT | {"fields": fields("short_filename")}))
+    first = [grid("early", "k", "a"), OUTPUT | {"name": "first", "file": {"name": "first.csv"}}]
+    rows(transformation(*first, listing, OUTPUT | {"fields": fields("short_filename")}, hops="early>first s>out"))
     assert Path("out.csv").read_text() == "t.ktr\n"
 
 
@@ -276,6 +277,12 @@ def test_an_output_pads_and_cuts_text_to_its_length_but_no_number():
     assert Path("out.csv").read_text() == "a  ,1\nabc,22\n   ,\n"
     rows(transformation(source, OUTPUT | {"separator": "", "fields": fields("s n:Integer", length=3)}))
     assert Path("out.csv").read_text() == "a   001\nabc 022\n   \n"
+
+
+def test_a_listed_output_field_does_not_inherit_a_decimal_comma():
+    source = step("in", "DataGrid", fields=fields("x:Number:0.0", decimal=","), data={"line": {"item": "1,5"}})
+    rows(transformation(source, OUTPUT | {"separator": ";", "fields": fields("x:Number")}))
+    assert Path("out.csv").read_text() == "1.5\n"
 
 
 def test_a_normaliser_and_a_denormaliser_undo_each_other():

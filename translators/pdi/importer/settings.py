@@ -158,8 +158,8 @@ STEP_SETTINGS = {
         " default_target_step|default_target_transform cases/case/value|target_step|target_transform"
     ),
     "TableInput": StepSettings(
-        read="connection|sql|limit|variables_active",
-        harmless="lookup|execute_each_row|lazy_conversion_active|cached_row_meta_active",
+        read="connection|sql|limit|variables_active|execute_each_row",
+        harmless="lookup|lazy_conversion_active|cached_row_meta_active",
     ),
     "TableOutput": StepSettings(
         read="connection|schema|table|truncate|specify_fields fields/field/column_name|stream_name"
@@ -184,10 +184,10 @@ STEP_SETTINGS = {
         usual={"length": ("characters",), "file/type_filter": _ALL_FILES, "files/file/type_filter": _ALL_FILES},
     ),
     "TextFileOutput": StepSettings(
-        read="separator|enclosure|header|footer|compression|encoding|endedLine|fileNameInField"
+        read="separator|enclosure|header|footer|compression|encoding|endedLine|fileNameInField|format"
         " file/name|extention|extension|splitevery|is_command|servlet_output|append"
         f" file/add_date|add_time|SpecifyFormat|split|haspartno {_FIELD} fields/field/nullif|trim_type",
-        harmless="enclosure_forced|enclosure_fix_disabled|format|fileNameField|create_parent_folder|schema_definition"
+        harmless="enclosure_forced|enclosure_fix_disabled|fileNameField|create_parent_folder|schema_definition"
         " file/pad|create_parent_folder|do_not_open_new_file_init|date_time_format|add_to_result_filenames",
         usual={"fields/field/roundingType": ("half_even",)},
     ),

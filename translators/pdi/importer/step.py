@@ -210,10 +210,10 @@ def constant_term(written: str, data_type: str, mask: Mask) -> Term:
 def mask_of(element: PdiElement) -> Mask:
     """The mask in an element that describes a field. Steps differ in what they call its parts."""
     return Mask(
-        format=element.text("format|conversion_mask|mask"),
-        decimal=element.text("decimal|decimal_symbol"),
-        group=element.text("group|grouping_symbol"),
-        length=element.number("length|value_length"),
+        format=element.text("format|conversion_mask|mask|target_format"),
+        decimal=element.text("decimal|decimal_symbol|target_decimal_symbol"),
+        group=element.text("group|grouping_symbol|target_grouping_symbol"),
+        length=element.number("length|value_length|target_length"),
     )
 
 

@@ -49,9 +49,7 @@ def _select(step: PdiStep, stream: PdiStream) -> PdiStream:
         name = names.new(element.text("rename") or element.text("name"))
         values[name] = Name(field)
         listed.add(field)
-        length = element.number("length", UNCHANGED)
-        if length != UNCHANGED:
-            masks[name] = stream.mask(field)._replace(length=length)
+        masks[name] = _with_length(stream.mask(field), element)
     if listed and not step.flag("fields/select_unspecified"):
         return replace(stream.selected(values, masks), open_at=None)
 
@@ -61,6 +59,12 @@ def _select(step: PdiStep, stream: PdiStream) -> PdiStream:
     for field in others:
         values[names.new(field)] = Name(field)
     return stream.selected(values, masks)
+
+
+def _with_length(mask: Mask, element: PdiElement) -> Mask:
+    """The mask with the length that an element of Select values gives it. There -1 takes the length away."""
+    length = element.number("length", UNCHANGED)
+    return mask if length == UNCHANGED else mask._replace(length=length)
 
 
 def _change_metadata(step: PdiStep, stream: PdiStream, changes: Mapping[str, PdiElement]) -> PdiStream:
@@ -73,7 +77,7 @@ def _change_metadata(step: PdiStep, stream: PdiStream, changes: Mapping[str, Pdi
             values[names.new(field)] = Name(field)
             continue
         name = names.new(change.text("rename") or field)
-        masks[name] = mask_of(change).over(stream.mask(field))
+        masks[name] = _with_length(mask_of(change).over(stream.mask(field)), change)
         wanted = step.data_type(change, mask=masks[name], default=UNKNOWN)
         if stream.type_of(field) in TIMES and change.text("type") == "Date":
             # PDI's Date keeps a time of day, whatever its mask shows.

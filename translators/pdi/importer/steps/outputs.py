@@ -50,6 +50,8 @@ def text_file_output(step: PdiStep) -> StoredStream:
         raise InputError("it writes several files, an archive, or a last line of its own.")
     if enclosure not in ("", '"') or len(delimiter.encode()) > _LONGEST_DELIMITER_BYTES:
         raise InputError(f"it has the separator {delimiter!r} and the enclosure {enclosure!r}.")
+    if step.text("format").lower() == "none":
+        raise InputError("it puts no line end between its rows.")
     if not step.text("file/name").strip():
         raise FaultyStepError("it names no file.")
     if step.text("encoding", "UTF-8").upper() not in ("UTF-8", "UTF8"):
@@ -98,8 +100,8 @@ def _cell(step: PdiStep, stream: PdiStream, field: str, element: PdiElement | No
     family = family_of(stream.type_of(field))
     mask = stream.mask(field)
     if element:
-        own_mask = mask_of(element)
-        mask = own_mask.over(mask)._replace(length=own_mask.length)
+        # A listed field keeps only its format from earlier steps, and not its marks or its length.
+        mask = mask_of(element).over(Mask(mask.format))
     value: Term = Name(field)
     if family in ("string", UNKNOWN):
         value = _text_cell(step, stream, value, element, mask.length)

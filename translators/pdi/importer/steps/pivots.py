@@ -13,7 +13,7 @@ from flowkb.relational.namespace import Namespace
 from flowkb.relational.relation import Key
 from flowkb.translators.pdi.elements import PdiElement
 from flowkb.translators.pdi.importer.conversions import converted
-from flowkb.translators.pdi.importer.step import FaultyStepError, PdiStep
+from flowkb.translators.pdi.importer.step import FaultyStepError, PdiStep, mask_of
 from flowkb.translators.pdi.importer.streams import PdiStream
 from flowkb.translators.pdi.masks import Mask
 
@@ -86,7 +86,7 @@ def denormaliser(step: PdiStep) -> PdiStream:
     names = Namespace(aggregates, first=1)
     for target in targets:
         name = names.new(target.text("target_name"))
-        masks[name] = _target_mask(target)
+        masks[name] = mask_of(target)
         aggregates[name] = _pivoted(step, stream, key, target)
 
     hidden_names = {name: algebra.hidden("value") for name in aggregates}
@@ -104,7 +104,7 @@ def _pivoted(step: PdiStep, stream: PdiStream, key: str, target: PdiElement) -> 
     """The aggregate for one new field: the last value that has the target's key, or their sum."""
     field = step.field(stream, target.text("field_name"))
     given = stream.type_of(field)
-    wanted = step.data_type(target, "target_type", _target_mask(target))
+    wanted = step.data_type(target, "target_type")
     families = {family_of(given), family_of(wanted)}
     value: Term = Name(field)
     if families.issubset(NUMBERS):
@@ -120,15 +120,6 @@ def _pivoted(step: PdiStep, stream: PdiStream, key: str, target: PdiElement) -> 
     if aggregation == "SUM" and families.issubset(NUMBERS):
         return call("SUM", call("IF", has_key, value, NULL))
     raise InputError(f"it aggregates by {aggregation}.")
-
-
-def _target_mask(target: PdiElement) -> Mask:
-    return Mask(
-        format=target.text("target_format"),
-        decimal=target.text("target_decimal_symbol"),
-        group=target.text("target_grouping_symbol"),
-        length=target.number("target_length"),
-    )
 
 
 def analytic_query(step: PdiStep) -> PdiStream:

@@ -48,6 +48,7 @@ def table_input(step: PdiStep) -> PdiStream:
     """The rows of the step's query, which is read as any SQL is."""
     if step.inputs:
         raise InputError("its query takes values from another step.")
+    step.refuse_flags({"execute_each_row": "runs its query for each row that comes, and none does"})
     sql = step.resolved("sql") if step.flag("variables_active") else step.text("sql")
     result_types = {field.text("name"): step.data_type(field) for field in step.all("row-meta/value-meta")}
     stream, guessed = query_rows(step, sql, result_types)
