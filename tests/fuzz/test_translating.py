@@ -15,7 +15,7 @@ from flowkb.relational.relation import UNPRINTABLE
 from tests.support.kettle import fields, grid, job, pipeline, step, transformation
 from tests.support.mutating import mutants
 from tests.support.tables import SMALL, save_tables, small_database
-from tests.translators import test_pig_reading, test_sql_meaning
+from tests.translators import test_pig_reading, test_sql_groups_and_frames, test_sql_meaning
 from tests.translators.stores import read, save, store
 
 STATEMENTS = (
@@ -23,6 +23,8 @@ STATEMENTS = (
     "create view v (k) as select a from t; create temp table w as from v; copy w to 'w.csv' (header false, sep ';')",
     "select * from read_csv('data/t.csv', columns = {'a': 'int', 'b': 'text'}, header = true, nullstr = ['-'])",
     "select ours(a), :given, try_cast(s as int), trim(leading 'a' from s), d + a * interval '2 days' from t",
+    "select date_diff('week', d, d + 9), strftime(d, '%-d %b'), last_value(a ignore nulls) over (order by b) from t",
+    *test_sql_groups_and_frames.QUERIES,
     *(each.split(" | ")[1] for each in test_sql_meaning.REFUSED.strip().splitlines()),
 )
 SQL_WORDS = ("select", "from", "distinct", "all", "null", "*", "over ()", "(select 1)", "()", "not", "interval", "t.a")

@@ -45,6 +45,7 @@ ONLY_IN_POSTGRES = [
     "select 1 as k, count(*) + 1 as c from t group by rollup (k)",
     "select 1 as one from t group by grouping sets ((), ())",
     "select a, s from t group by distinct rollup (a, s), rollup (a)",
+    "select b, sum(b) over (order by d range between '1 month' preceding and '2 days'::interval following) as n from t",
 ]
 ONLY_IN_DUCKDB = """select b, last_value(p ignore nulls) over (order by b) as down, sum(b) over (order by d range 29 preceding) as n,
     first_value(d ignore nulls) over (order by b rows between current row and unbounded following) as up,

@@ -163,9 +163,9 @@ def _bound(reader: ScopeReader, spec: exp.WindowSpec, which: str) -> str:
         distance = exp.Interval(this=distance.copy())
     if isinstance(distance, exp.Literal):
         return f"{distance.name} {side}"
-    if isinstance(distance, exp.Interval):
+    if isinstance(distance, exp.Interval) and distance.this:
         # xLM adds an interval in months, days or seconds, which are a frame's units too.
-        interval = exp.Interval(this=without_brackets(distance.this).copy(), unit=exp.var(distance.text("unit")))
+        interval = exp.Interval(this=without_brackets(distance.this).copy(), unit=exp.Var(this=distance.text("unit")))
         match reader.shifted(NULL, interval, 1):
             case Call(function, (moment, Constant(amount))) if moment == NULL:
                 return f"INTERVAL '{amount}' {function.removeprefix('ADD_')} {side}"
