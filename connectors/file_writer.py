@@ -11,6 +11,7 @@ from flowkb.connectors.duckdb_connection import query_over
 from flowkb.connectors.files import check_driver, extension, unwritable
 from flowkb.connectors.formats.csv_layout import NO_DELIMITERS, delimiter_of
 from flowkb.kb.errors import InputError, listing
+from flowkb.kb.passwords import masked
 from flowkb.kb.xlm.conventions import quote_value, quoted
 
 #: The format that each value of the setting `format`, or each extension, stands for.
@@ -76,7 +77,8 @@ def _check_file(step: str, settings: Mapping[str, str]) -> None:
 def check_extension(path: str) -> None:
     """Raise InputError if the file's extension stands for no format, since it may then be a flow's or a script's."""
     if _extension_of({"file_path": path}) not in (*_FORMATS, "txt", ""):
-        raise InputError("this extension does not say how to write rows. Use .csv, .xlsx, .parquet or .jsonl.", path)
+        cause = "this extension does not say how to write rows. Use .csv, .xlsx, .parquet or .jsonl."
+        raise InputError(cause, masked("path", path))
 
 
 def format_of(settings: Mapping[str, str]) -> str:

@@ -239,3 +239,4 @@ def test_the_rows_of_a_run_go_to_a_url_or_to_a_folder_of_parts(kb, shop):
     memory = fsspec.filesystem("memory")
     assert memory.cat("/shown.csv") == b"n\n1\n"
     memory.rm("/shown.csv")
+    assert "me:***@" in kb("run --goal n --source one -o memory://me:hunter2x@shop/shown.png").refused()

@@ -191,6 +191,13 @@ def test_a_plain_file_is_scanned_with_the_settings_of_its_draft(extension, kb, q
     assert any(f"in.{extension}" in sql for sql in queries)
 
 
+@pytest.mark.parametrize(("header", "settings"), [("a,b\n", {}), ("", {"header": "false"})])
+def test_a_first_row_with_a_byte_order_mark_is_left_to_the_reader(write, header, settings):
+    write("in/1.csv", f"{header}x,1\n")
+    write("in/2.csv", f"{header}\ufeffx,2\n")
+    assert not is_scanned("in", {"a": "string", "b": "integer"}, **settings)
+
+
 def test_many_files_are_scanned_only_if_all_are_alike(write):
     for number in range(3):
         write(f"in/{number}.csv", f"a,b\n{number},x")

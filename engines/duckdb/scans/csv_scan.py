@@ -4,7 +4,6 @@ A plain file starts with its header, if it has one. Each line after that is a ro
 each cell is bare or wholly in quotes. A cell that is read is empty, a null text, or a plain value of its type.
 """
 
-import codecs
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -94,8 +93,6 @@ def heading_of(path: str, layout: CsvLayout) -> tuple[bytes, bytes]:
         line = file.readline(PIECE_BYTES)
     line_end = b"\r\n" if line.endswith(b"\r\n") else b"\n"
     if not layout.lines:
-        if line.startswith(codecs.BOM_UTF8):
-            raise NotPlainError
         return b"", line_end
 
     # DuckDB parses the header in order to skip it, so that must be plain too.

@@ -1,5 +1,6 @@
 """Some text files as blocks of whole lines, which are worked on by several threads."""
 
+import codecs
 import os
 import struct
 from collections import deque
@@ -68,8 +69,11 @@ def _blocks(files: Sequence[File], heading: bytes, line_end: bytes) -> Iterator[
     size = 0
     for file in files:
         with Path(file.path).open("rb") as stream:
-            if stream.read(len(heading)) != heading:
+            start = stream.read(len(heading) + len(codecs.BOM_UTF8))
+            # The reader drops a byte order mark from the first row, as is left when files are joined. DuckDB keeps it.
+            if not start.startswith(heading) or start == heading + codecs.BOM_UTF8:
                 raise NotPlainError
+            stream.seek(len(heading))
             while added := _read_lines(stream, memoryview(block).cast("B")[size:], line_end):
                 size += added
                 if size >= _BLOCK_BYTES:
