@@ -228,6 +228,14 @@ def test_every_line_of_a_long_file_is_looked_at_as_it_is_copied(last_lines, is_p
     assert is_copied("in.csv", {"a": "integer"}) == is_plain
 
 
+@pytest.mark.parametrize(("rows", "is_worth_it"), [(10, True), (30_000, False)])
+def test_quoted_cells_and_whole_rows_are_copied_only_from_small_files(rows, is_worth_it, write):
+    write("quoted.csv", "a,b\n" + '1,"x"\n' * rows)
+    write("bare.csv", "a,b\n" + "1,x\n" * rows)
+    assert is_copied("quoted.csv", {"a": "integer"}) == is_worth_it
+    assert is_copied("bare.csv", {"a": "integer", "b": "string"}) == is_worth_it
+
+
 def test_copies_give_the_rows_and_counts_of_the_files(queries, monkeypatch):
     program = sales_program(TOTALS)
     scanned = program.run()
@@ -236,6 +244,16 @@ def test_copies_give_the_rows_and_counts_of_the_files(queries, monkeypatch):
     copied = program.run()
     assert not any(".csv" in sql for sql in queries)
     assert (in_order(copied), copied.nodes) == (in_order(scanned), scanned.nodes)
+
+
+def test_a_null_and_an_unmatched_key_in_the_last_part_of_a_copy_are_kept(write, monkeypatch):
+    program = sales_program(TOTALS.replace('SUM("amount")', "COUNT(*)"))
+    monkeypatch.setattr(engine, "_FEW_FILES", 0)
+    monkeypatch.setattr("flowkb.engines.duckdb.scans.line_blocks._BLOCK_BYTES", 1)
+    monkeypatch.setattr("flowkb.engines.duckdb.scans.line_blocks.PIECE_BYTES", 100)
+    for last_line in (",5", "99999,5"):
+        write("sales.csv", "shop,amount\n" + "1,5\n" * 99 + last_line)
+        assert in_order(program.run()) == in_order([("r1", 99), (None, 1)])
 
 
 def test_a_filter_on_a_copy_keeps_nan_as_on_the_file(write, monkeypatch):

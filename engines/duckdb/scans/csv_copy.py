@@ -32,7 +32,7 @@ from flowkb.connectors.formats.notations import with_null_for
 from flowkb.connectors.sources import Source
 from flowkb.connectors.text_values import cast_by_arrow
 from flowkb.engines.duckdb.scans.csv_scan import heading_of, shared_layout
-from flowkb.engines.duckdb.scans.line_blocks import as_one_value, count_bytes, map_blocks
+from flowkb.engines.duckdb.scans.line_blocks import PIECE_BYTES, as_one_value, count_bytes, map_blocks
 from flowkb.engines.duckdb.scans.scan import NativeScan, NotPlainError, text_list
 from flowkb.kb.xlm.conventions import quoted
 
@@ -40,17 +40,15 @@ from flowkb.kb.xlm.conventions import quoted
 _MOST_BYTES = 4 << 30
 #: A digit and its delimiter become eight bytes.
 _MOST_GROWTH = 4
-#: Files of this mean size are copied whatever is read of them, and larger ones if that is at most half of the columns.
-_SMALL_FILE_BYTES = 1 << 20
+#: DuckDB takes about as long to open a file as to read so many bytes of it.
+_SMALL_FILE_BYTES = 100_000
 
 
 def copied_csv_scan(source: Source, files: Sequence[File], folder: Path) -> NativeScan:
     """The scan of a copy in the `folder`, which is made here. It raises NotPlainError if a copy does not suit."""
     layout = shared_layout(source, files)
-    size = sum(file.size for file in files)
-    if size > _SMALL_FILE_BYTES * len(files) and 2 * len(source.columns) > len(layout.header):
-        raise NotPlainError
-    if size > min(_MOST_BYTES, shutil.disk_usage(folder.parent).free / _MOST_GROWTH):
+    room = min(_MOST_BYTES, shutil.disk_usage(folder.parent).free / _MOST_GROWTH)
+    if sum(file.size for file in files) > room or not _is_worth_copying(source, files, layout):
         raise NotPlainError
 
     schema = schema_of(source.columns)
@@ -77,6 +75,15 @@ def copied_csv_scan(source: Source, files: Sequence[File], folder: Path) -> Nati
     paths = text_list(copy.path for copy in copies)
     sql = f"SELECT {', '.join(items)} FROM read_parquet({paths}, hive_partitioning = false)"
     return NativeScan(sql, sum(row_counts), copies, stored_columns)
+
+
+def _is_worth_copying(source: Source, files: Sequence[File], layout: CsvLayout) -> bool:
+    """Whether a copy is quicker than a check and a scan. For large files, it is not if they have many quotes."""
+    if sum(file.size for file in files) <= _SMALL_FILE_BYTES * len(files):
+        return True
+    with Path(files[0].path).open("rb") as file:
+        _header, _, first_rows = file.read(PIECE_BYTES).partition(b"\n")
+    return b'"' not in first_rows and 2 * len(source.columns) <= len(layout.header)
 
 
 @dataclass(frozen=True)
