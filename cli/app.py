@@ -81,7 +81,7 @@ def kb(
     store: StoreFolder = None,
     # It is declared only for the help. `main` takes it off the command line, wherever it stands.
     debug: Annotated[
-        bool, typer.Option("--debug", help="Show a traceback with an error. It may stand anywhere.")
+        bool, typer.Option("--debug", help="Show a traceback with an error. This flag can go anywhere in the command.")
     ] = False,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")

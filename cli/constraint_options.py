@@ -14,20 +14,20 @@ _PANEL = "Constraints"
 _SWITCHES = {
     "use_all": "Use every --have field.",
     "use_any": "Use at least one --have field.",
-    "make_goal": "Have a step make each goal, though --have may meet it.",
+    "make_goal": "Require a step to produce each goal, even if --have already meets it.",
     "use_all_results": "Use every output of every step.",
     "allow_unused": "Allow a step whose outputs nothing uses.",
-    "narrow": "Let a tool's output or a --have field stand as any type below its own.",
+    "narrow": "Let a tool's output or a --have field count as any subtype of its own type.",
 }
 _NUMBERS = {
-    "min_steps": "The fewest steps.",
-    "max_steps": "The most steps: 12 by default, where there are constraints.",
+    "min_steps": "The minimum number of steps.",
+    "max_steps": "The maximum number of steps. With constraints, the default is 12.",
 }
 #: The arguments and the help of each. A and B are PEs or operations, and T and U are types.
 _WITH_NAMES = {
     "include": ("A", "Some step is A. Write 'A|B' for either, here and below."),
     "end_with": ("A", "The last step is A."),
-    "once": ("A", "No PE that is A comes twice."),
+    "once": ("A", "No PE of the kind A is used twice."),
     "before": ("A,B", "There is an A and a B, and every A comes before every B."),
     "if_then": ("A,B", "Each A has a B after it."),
     "if_then_not": ("A,B", "No A has a B after it."),

@@ -68,7 +68,7 @@ def _report_error(error: Exception) -> int:
         message(str(error))
         return RUN_FAILED if isinstance(error, flowkb.RunError) else WRONG_INPUT
     if isinstance(error, MemoryError):
-        message("There is not enough memory for this.")
+        message("There is not enough memory to finish this command.")
         return WRONG_INPUT
     if isinstance(error, OSError):
         if error.filename:

@@ -14,18 +14,20 @@ StoreFolder = Annotated[
     typer.Option(
         "--store",
         metavar="DIR",
-        help="The store. Else KB_STORE, else the nearest .kb/ upwards.",
+        help="The store's folder. The default is KB_STORE, or the nearest .kb/ here or above.",
         show_default=False,
     ),
 ]
 Wait = Annotated[
     float,
-    typer.Option(metavar="SECONDS", min=0, envvar="KB_WAIT", help="How long to wait for another writer."),
+    typer.Option(
+        metavar="SECONDS", min=0, envvar="KB_WAIT", help="How long to wait if another process is changing the store."
+    ),
 ]
 Output = Annotated[
     Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to a file, not standard output.")
 ]
-TextOrJson = Annotated[Literal["text", "json"], typer.Option("--format", help="The form of the result.")]
+TextOrJson = Annotated[Literal["text", "json"], typer.Option("--format", help="The output format.")]
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="STEP.OPTION=VALUE", help="Set an option of a step.")
 ]
@@ -33,7 +35,8 @@ Settings = Annotated[
 Tables = Annotated[
     Path | None,
     typer.Option(
-        metavar="DIR", help="For SQL: Parquet or CSV files, named for their tables. Without it, the registered tables."
+        metavar="DIR",
+        help="For SQL: a folder of Parquet or CSV files named after their tables. By default, the registered tables.",
     ),
 ]
 Dialect = Annotated[str | None, typer.Option(metavar="NAME", help="The dialect of the SQL. By default duckdb.")]
@@ -81,7 +84,10 @@ def format_of_output(output: Path | None, by_extension: Mapping[str, str]) -> st
         return None
     extension = output.suffix.lower()
     if extension not in by_extension:
-        cause = f"this extension does not say what to write. Use {', '.join(by_extension)}, or give --format."
+        cause = (
+            f"the output format cannot be inferred from this extension. Use {', '.join(by_extension)}, or give "
+            "--format."
+        )
         raise flowkb.InputError(cause, str(output))
     return by_extension[extension]
 

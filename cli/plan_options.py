@@ -14,12 +14,12 @@ Goal = Annotated[
     Texts,
     typer.Option(
         metavar="TYPE,...",
-        help="The types that the flow must end with: also TYPE@ROLE, and totals such as sum(TYPE).",
+        help="The types that the flow must produce. TYPE@ROLE and totals such as sum(TYPE) also work.",
         autocompletion=GOALS,
     ),
 ]
 Where = Annotated[
-    Texts, typer.Option(metavar="EXPR", help="A condition on types, such as 'duration > 600'. It may repeat.")
+    Texts, typer.Option(metavar="EXPR", help="A condition on types, such as 'duration > 600'. You can repeat the flag.")
 ]
 OrderBy = Annotated[Texts, typer.Option(metavar="EXPR,...", help="The order of the rows, such as 'revenue desc,name'.")]
 Limit = Annotated[int | None, typer.Option(metavar="N", help="Keep only the first N rows.")]
@@ -35,7 +35,7 @@ Via = Annotated[
     Texts, typer.Option(metavar="NAME,...", help="A PE or operation whose output must be used.", autocompletion=PES)
 ]
 Avoid = Annotated[Texts, typer.Option(metavar="NAME,...", help="A PE or operation to leave out.", autocompletion=PES)]
-Pick = Annotated[str | None, typer.Option(metavar="RANK|ID", help="One plan, by its rank or its id.")]
+Pick = Annotated[str | None, typer.Option(metavar="RANK|ID", help="Choose one plan, by its rank or its id.")]
 Bind = Annotated[Texts, typer.Option(metavar="STEP.INPUT=FIELD", help="Choose a field where several fit.")]
 AutoBind = Annotated[bool, typer.Option("--auto-bind", help="Take the nearest field where several fit.")]
 

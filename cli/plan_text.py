@@ -70,7 +70,7 @@ def exploration_text(exploration: "flowkb.Exploration") -> str:
             lines.append(f"{heading}, by extra cost:")
             lines += _offer_lines(offers)
     if any(offer.asks_back for offer in chain(*sections.values())):
-        lines.append("With one that is marked ?, the question needs a role or a --pick.")
+        lines.append("If you add one that is marked ?, the question needs a role or a --pick.")
     if exploration.timed_out:
         lines.append("Time ran out, so there may be more: raise --timeout.")
     return plain("\n".join(lines) or "Nothing is within reach.")

@@ -87,7 +87,7 @@ def _try(url: str, file: IO[bytes], timeout: float, max_bytes: int, permission: 
     except exceptions.NewConnectionError as error:
         raise TransientError(f"no connection was made: {connection_failure(error)}") from None
     except (exceptions.TimeoutError, TimeoutError):
-        raise TransientError(f"it timed out after {timeout:g} s of silence") from None
+        raise TransientError(f"it timed out after {timeout:g} s with no response") from None
     except ValueError:
         raise OSError("this is not a URL") from None
     except (exceptions.HTTPError, HTTPException, ConnectionError) as error:

@@ -51,7 +51,7 @@ class Environment:
         """A server's URL or libpq's `name=value` pairs, or a file's connection with its absolute path."""
         connection = self.expand(text, step)
         if database_file(connection) == ":memory:":
-            raise InputError(f"{step} needs a database that lasts: name a file, as in {SQLITE}FILE.")
+            raise InputError(f"{step} needs a persistent database: name a file, as in {SQLITE}FILE.")
         return with_absolute_file(connection, lambda file: self.path(file, step))
 
     def values(self, values: Values, step: str) -> dict[str, Any]:

@@ -45,7 +45,9 @@ def check(step: str, settings: Mapping[str, str]) -> None:
             raise InputError(f"{step}.{name} is {listing(choices, 'or')}, not {settings[name]!r}.")
     delimiter = delimiter_of(settings)
     if len(delimiter.encode()) > 4 or NO_DELIMITERS.intersection(delimiter):
-        raise InputError(f"{step}.delimiter is up to 4 bytes, with no quote or line break, and not {delimiter!r}.")
+        raise InputError(
+            f"{step}.delimiter must be at most 4 bytes, with no quote or line break, and not {delimiter!r}."
+        )
     if "table" in settings:
         from flowkb.connectors.databases.connection import check_connection
 
@@ -63,21 +65,24 @@ def _check_file(step: str, settings: Mapping[str, str]) -> None:
     suffix = Path(settings["file_path"]).suffix.lower()
     if suffix in _NOT_WRITTEN:
         raise InputError(
-            f"{step} cannot write {suffix}. Use .csv, .jsonl, .json, .parquet or .xlsx, and .gz or .zst to pack text."
+            f"{step} cannot write {suffix}. Use .csv, .jsonl, .json, .parquet or .xlsx, and .gz or .zst to compress "
+            "text."
         )
     if format_of(settings) == "xlsx":
         from flowkb.connectors.workbook_writer import check_sheet_name
 
         check_sheet_name(settings.get("sheet", _SHEET), step)
         if suffix in _COMPRESSIONS or settings["file_path"].endswith("/"):
-            raise InputError(f"{step} writes a workbook, which is one file and is compressed already. End it in .xlsx.")
+            raise InputError(
+                f"{step} writes a workbook, which is one file and is compressed already. End its name in .xlsx."
+            )
     check_driver(settings["file_path"])
 
 
 def check_extension(path: str) -> None:
     """Raise InputError if the file's extension stands for no format, since it may then be a flow's or a script's."""
     if _extension_of({"file_path": path}) not in (*_FORMATS, "txt", ""):
-        cause = "this extension does not say how to write rows. Use .csv, .xlsx, .parquet or .jsonl."
+        cause = "the output format cannot be inferred from this extension. Use .csv, .xlsx, .parquet or .jsonl."
         raise InputError(cause, masked("path", path))
 
 

@@ -71,7 +71,7 @@ def get(url: Url, permission: Permission, timeout: float) -> Answer:
         return _first_answer(url, _permitted_addresses(origin.host, permission), proxy, timeout)
     except (TransientError, urllib3.exceptions.ProxyError) as error:
         cause = error if isinstance(error, TransientError) else proxy_failure(error)
-        why = f"The proxy is asked only for an address of {origin.host} that was checked here"
+        why = f"The proxy is given only an address of {origin.host} that flowkb has checked"
         raise TransientError(f"{cause}. {why}. {permission.remedy}") from None
 
 

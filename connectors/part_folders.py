@@ -54,8 +54,8 @@ def replaced_names(folder: str) -> list[str]:
         is_others_folder = name in folders and not name.startswith(_REMOTE_DRAFTS)
         if is_others_folder or not _REPLACEABLE.fullmatch(name):
             raise RunError(
-                f"{folder} is a folder, which would be replaced by one of parts, and its {name} would be lost. "
-                "Name a file in it, or a new folder."
+                f"{folder} is a folder, which would be replaced by a folder of part files, and its {name} would be "
+                "lost. Name a file in it, or a new folder."
             )
     return names
 

@@ -92,7 +92,7 @@ def read_permission(text: str, remedy: str) -> Permission:
             networks.append(ip_network(entry.strip("[]"), strict=False))
         except ValueError:
             if not _HOST_NAME.fullmatch(entry):
-                raise ValueError(f"{entry!r} is no host name, address or network. {remedy}") from None
+                raise ValueError(f"{entry!r} is not a host name, address or network. {remedy}") from None
             hosts.add(_plain_host(entry))
     return Permission(remedy, hosts=frozenset(hosts), networks=tuple(networks))
 

@@ -224,9 +224,9 @@ def source(title: str, settings: Mapping[str, str], columns: Columns) -> Source:
     if settings.get("header", "true").lower() not in _HEADER_MODES:
         raise InputError(f"{title}.header is {listing(_HEADER_MODES, 'or')}, and not {settings['header']!r}.")
     if not re.fullmatch(r"[1-9][0-9]{0,5}", settings.get("header_row", "1")):
-        raise InputError(f"{title}.header_row is the number of a line, from 1, and not {settings['header_row']!r}.")
+        raise InputError(f"{title}.header_row must be a line number, from 1, not {settings['header_row']!r}.")
     if settings.get("merged_numbers", "once").lower() not in ("repeat", "once"):
-        raise InputError(f"{title}.merged_numbers is repeat or once, and not {settings['merged_numbers']!r}.")
+        raise InputError(f"{title}.merged_numbers must be repeat or once, not {settings['merged_numbers']!r}.")
     check_cell_settings(settings, title)
     check_extra_rows(settings, title)
     return Source(title, settings, columns)

@@ -137,7 +137,7 @@ def _text_by_duckdb(array: Any, expression: str) -> Any:
             values = connection.from_arrow(pa.table({"value": array}).__arrow_c_stream__())
             texts = values.project(f"CAST({expression} AS VARCHAR)").to_arrow_table()
     except duckdb.Error as error:
-        raise pa.ArrowInvalid(f"values of the type {array.type} cannot be made text: {error}") from None
+        raise pa.ArrowInvalid(f"values of the type {array.type} cannot be converted to text: {error}") from None
     return texts.column(0).combine_chunks()
 
 

@@ -117,7 +117,7 @@ class _ConflictSearch:
 
         severity: Severity = "warning"
         if file in self._built_in:
-            opening = "this conflicts with flowkb's own terms, which keep their meaning."
+            opening = "this conflicts with flowkb's own terms, which cannot be redefined."
             file, line = min(own_files or files - self._built_in or {file}), None
         elif not is_users and not own_files and not files.isdisjoint(self._vocabularies):
             opening = "this vocabulary is inconsistent, and is taken as it is."

@@ -63,7 +63,7 @@ def order_to_restore(graph: Graph, chain: NodeChain, task: str) -> list[Param]:
     last = chain.names[-1]
     keys = order_after(graph, last)
     if keys is None:
-        cause = "its rows are sorted by what it does not give, so a merge could not restore that."
+        cause = "its rows are sorted by attributes that it does not output, so a merge could not restore the order."
         raise graph.refusal(last, task, cause)
     if not keys:
         graph.changes.append(f"Nothing sorts the rows of {last}, so they may now come in another order.")
@@ -143,7 +143,7 @@ def _obstacle_to_copying(graph: Graph, name: str) -> str | None:
     if not node.is_operator or not entering or graph.is_sink(name):
         return "it is a source, a sink or a store. Name the operators that work on its rows."
     if graph.operation(name) in conventions.ROUTING or graph.is_connector(name) or len(node.outputs) > 1:
-        return "it only says where rows go."
+        return "it only routes rows."
     if graph.operation(name) == conventions.ENGINE_SPECIFIC:
         return f"it is specific to {node.engine}."
     if not all(hop.carries for hop in entering):

@@ -197,11 +197,14 @@ def _check_joined(flows: Sequence[Flow], feeds: list[tuple[int, int]]) -> None:
     titles = [flow.file or flow.metadata.name for flow in flows]
     for number, title in enumerate(titles):
         if number not in feeding:
-            cause = "this flow reads no file, table or result that another gives, and gives none that another reads."
+            cause = (
+                "this flow is not connected to the others: it reads no file, table or result that they write, and "
+                "writes none that they read."
+            )
             raise InputError(cause, title)
     if not networkx.is_directed_acyclic_graph(feeding):
         in_cycle = [titles[edge[0]] for edge in networkx.find_cycle(feeding)]
-        raise InputError(f"{listing(in_cycle)} read what each other writes, and a flow has no cycle.")
+        raise InputError(f"{listing(in_cycle)} read each other's output, and a flow cannot have a cycle.")
 
 
 def _check_writers(together: _SideBySide) -> None:

@@ -168,7 +168,7 @@ def check_cuts(graph: Graph, cuts: Sequence[Edge]) -> None:
         elif untyped:
             cause = f"{listing(untyped)} has no data type to be stored as."
         elif "TopK" in takers[edge.source] and order_after(graph, edge.source) != []:
-            cause = "the first rows are taken later, by an order that a file does not state."
+            cause = "a later node takes the first rows, and a file would not record their order."
         else:
             continue
         raise InputError(f"the edge {edge.source}:{edge.target} cannot be cut: {cause}", graph.original.file, edge.line)

@@ -19,7 +19,7 @@ def strip_flow(graph: Graph) -> None:
     for name in list(graph.nodes):
         if _is_needless_connector(graph, name):
             graph.bypass(name)
-            graph.changes.append(f"The connector {name} is gone, since no rows change engine there.")
+            graph.changes.append(f"The connector {name} was removed, since no rows change engine there.")
     graph.original = replace(graph.original, resources=without(graph.original.resources, ESTIMATE))
 
 
@@ -30,7 +30,7 @@ def _free_nodes(graph: Graph) -> None:
         node = graph.nodes[name]
         node = replace(node, resources=without(node.resources, ESTIMATE))
         if graph.operation(name) == conventions.ENGINE_SPECIFIC or graph.native_params(name):
-            graph.changes.append(f"{name} stays on {node.engine}: what it does is said only in that engine's terms.")
+            graph.changes.append(f"{name} stays on {node.engine}: its operation is defined only for that engine.")
             graph.put(node)
             continue
         if graph.engine(name) != AGNOSTIC:

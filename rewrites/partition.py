@@ -79,7 +79,7 @@ def partition_nodes(
         sharing = f"{copies} copies of {listing(chain.names)} share the rows by {how}"
         if limits.grouping_node:
             sharing += f", so that each group of {limits.grouping_node} is in one copy"
-        merging = f"{merger.name} merges what they give"
+        merging = f"{merger.name} merges their output"
         if sort_keys:
             merging += ", in its order"
         graph.changes.append(f"{sharing}. {merging}.")
@@ -118,7 +118,9 @@ def _check_flags(dealing: _Dealing, copies: int) -> None:
     if method == "range" and len(key) > 1:
         raise InputError("--by range takes one attribute as its --key.")
     if method == "range" and len(bounds) != copies - 1:
-        raise InputError(f"{copies} ranges need {copies - 1} of --bounds, the value at which each next one starts.")
+        raise InputError(
+            f"{copies} ranges need {copies - 1} of --bounds, the value at which each range after the first starts."
+        )
 
 
 def _check_bounds(key: str, data_type: str, bounds: Sequence[str]) -> None:
@@ -157,9 +159,11 @@ def _given_key(graph: Graph, first: str, wanted: Sequence[str], limits: _KeyLimi
     for name in wanted:
         attribute = find_attribute(taken, name)
         if attribute is None:
-            raise graph.refusal(first, _TASK, f"it takes no {name!r}, but {listing(other.name for other in taken)}.")
+            raise graph.refusal(
+                first, _TASK, f"it has no attribute {name!r}, only {listing(other.name for other in taken)}."
+            )
         if limits.grouping_node and attribute.name not in limits.allowed:
-            cause = f"{name!r} would spread a group. Its key is {listing(limits.allowed)}."
+            cause = f"{name!r} would split a group between copies. Its key is {listing(limits.allowed)}."
             raise graph.refusal(limits.grouping_node, _TASK, cause)
         key.append(attribute.name)
     return key
@@ -194,7 +198,7 @@ def _key_limits(graph: Graph, chain: list[str], has_key: bool) -> _KeyLimits:
             keys_at_fork = {original for here, original in at_fork.items() if here.casefold() in folded_keys}
             limits = _KeyLimits([allowed for allowed in limits.allowed if allowed in keys_at_fork], name)
             if not limits.allowed:
-                raise graph.refusal(name, _TASK, f"its key is not there before {chain[0]}. Partition it by itself.")
+                raise graph.refusal(name, _TASK, f"its key does not exist before {chain[0]}. Partition it by itself.")
         at_fork = _carried_past(view, name, at_fork)
     return limits
 
@@ -257,7 +261,7 @@ def _obstacle(graph: Graph, name: str, group_keys: list[str] | None, has_key: bo
     if operation == "Sort":
         return "it is not parallelisable: it must see all rows, unless it has the property isParallelizable = true."
     if operation in ("Union", "Merger"):
-        return "it only puts rows together. Name the operators before or after it."
+        return "it only combines rows. Name the operators before or after it."
     if pe:
         return "it is not parallelisable: its PE must see all rows."
     return f"it is not parallelisable: what a {operation} gives may depend on all of its rows."

@@ -67,13 +67,13 @@ def place_flow(
 def _note_guesses(graph: Graph, unmeasured_engines: list[str], sizes: Sizes) -> None:
     if unmeasured_engines:
         graph.changes.append(
-            f"No cost models are measured for {listing(unmeasured_engines)}, so the estimates there are guesses, "
-            "with no time to start. Register some, with a STARTCOST, or choose the engine with --pin."
+            f"No cost models are measured for {listing(unmeasured_engines)}, so the estimates there are guesses, with "
+            "no start-up time. Register cost models, with a STARTCOST, or choose the engine with --pin."
         )
     if sizes.assumed:
         graph.changes.append(
-            f"The size of {listing(sizes.assumed)} is not known, and taken as {ASSUMED_ROWS:,} rows. "
-            "`kb run --record` measures it."
+            f"The size of {listing(sizes.assumed)} is not known, and is assumed to be {ASSUMED_ROWS:,} rows. `kb run "
+            "--record` measures it."
         )
 
 

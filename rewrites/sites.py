@@ -50,7 +50,7 @@ class SiteChooser:
             if requirement.kind in (ENGINE, PREFERRED):
                 self._restrict_to_engine(requirement)
             elif not requirement.kind:
-                self._graph.changes.append(f"{requirement} is not one that placement can judge.")
+                self._graph.changes.append(f"{requirement} is not a requirement that placement can check.")
         # A site that is not on offer is only for the nodes that can have no other.
         for name, options in self._options.items():
             self._options[name] = [option for option in options if self.sites[option] in self._offered] or options
@@ -168,7 +168,7 @@ class SiteChooser:
             bounded = self._bounded_part(requirement, whole)
             least = bounded.of(cheapest(bounded, self._options))
             if least > requirement.seconds:
-                self.unmet.append(f"{requirement} cannot be met: the least estimate is {least:.3g} s.")
+                self.unmet.append(f"{requirement} cannot be met: the lowest estimate is {least:.3g} s.")
             else:
                 bounds.append(CostBound(bounded, requirement.seconds))
                 bounding.append(str(requirement))

@@ -55,7 +55,7 @@ def recognise_face(face: bytes | None, portraits: str, likeness: float) -> dict[
     """The person of the most alike portrait, or no row if none is alike enough."""
     files = tuple(path for path in sorted(Path(portraits).glob("**/*")) if path.suffix.lower() in _PICTURES)
     if not files:
-        raise RunError(f"There is no portrait in {portraits}. Each is ID/NAME.jpg, or ID.jpg.")
+        raise RunError(f"There is no portrait in {portraits}. Name each one ID/NAME.jpg, or ID.jpg.")
     modified = tuple(path.stat().st_mtime_ns for path in files)
     people, descriptions = _gallery(Path(portraits), files, modified)
     if face is None:

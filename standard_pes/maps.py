@@ -114,7 +114,9 @@ def _tiles(tiles: str, attribution: str) -> _Tiles:
     # Leaflet also fills in {s} and {r}, and draws nothing at all if it meets any other name.
     placeholders = set(re.findall(r"\{([^{}]*)\}", tiles)) - {"s", "r"}
     if placeholders not in ({"z", "x", "y"}, {"z", "x", "-y"}):
-        raise ValueError("tiles is auto, none, or a URL such as https://HOST/{z}/{x}/{y}.png, with any key filled in")
+        raise ValueError(
+            "tiles must be auto, none, or a URL such as https://HOST/{z}/{x}/{y}.png, with any key filled in"
+        )
     if attribution.lower() == "none":
         return _Tiles(tiles)
     return _Tiles(tiles, html.escape(attribution))

@@ -20,7 +20,7 @@ from flowkb.kb.store.snapshot import Snapshot
 from flowkb.kb.xlm.model import Flow
 from flowkb.reasoner.shacl.flow_checks import check_flows
 
-Effect = Literal["breaks", "mended", "cheaper", "unplannable", "unknown"]
+Effect = Literal["breaks", "repaired", "cheaper", "unplannable", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class FlowEffect:
     | `effect` | The flow |
     |---|---|
     | `breaks` | would have errors that it does not have now |
-    | `mended` | has errors now, and would have none |
+    | `repaired` | has errors now, and would have none |
     | `cheaper` | would get a cheaper plan |
     | `unplannable` | can be planned again now, and then could not without a new choice |
     | `unknown` | may have a cheaper plan, but time ran out |
@@ -81,7 +81,7 @@ class FlowEffects:
             omissions = [finding.message for finding in findings if isinstance(finding, Omission)]
             yield "breaks", new_faults + omissions
         elif faults_before and not faults:
-            yield "mended", []
+            yield "repaired", []
 
     def _on_plan(self, flow: Flow) -> Iterator[tuple[Effect, list[str]]]:
         before = self._replanned(flow, self._before)

@@ -14,11 +14,12 @@ _BY_EXTENSION = {".txt": "text", ".json": "json", ".ttl": "turtle"}
 
 def dictionary(
     name: Annotated[
-        str | None, typer.Argument(metavar="[NAME]", help="A logical name, an engine's name for one, or a category.")
+        str | None, typer.Argument(metavar="[NAME]", help="An xLM name, an engine's own name for it, or a category.")
     ] = None,
     engine: Annotated[str | None, typer.Option(metavar="NAME", help="Only this engine's names.")] = None,
     template: Annotated[
-        str | None, typer.Option(metavar="ENGINE", help="Print a file to fill in and register, which adds this engine.")
+        str | None,
+        typer.Option(metavar="ENGINE", help="Print a template for this new engine, to fill in and register."),
     ] = None,
     format: Annotated[
         Literal["text", "json", "turtle"] | None,

@@ -14,9 +14,9 @@ _MOST_ITEMS = 20
 _SIGNS = {"added": "+", "removed": "-", "changed": "~"}
 _EFFECTS = {
     "breaks": "would break",
-    "mended": "would be valid again",
+    "repaired": "would be valid again",
     "cheaper": "would get a cheaper plan from `kb flow replan`",
-    "unplannable": "could not be planned again as it was asked",
+    "unplannable": "could not be planned again with its original request",
     "unknown": "may get another plan",
 }
 
@@ -24,10 +24,10 @@ _EFFECTS = {
 def diff(
     files: Annotated[list[Path] | None, typer.Argument(metavar="[FILE]...", help="Files, or folders of them.")] = None,
     sync: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Compare with a store of this folder's files and no others.")
+        Path | None, typer.Option(metavar="DIR", help="Compare with a store that holds only this folder's files.")
     ] = None,
     vocabulary: Annotated[
-        bool, typer.Option("--vocabulary", help="The files are someone else's ontologies, as for `kb register`.")
+        bool, typer.Option("--vocabulary", help="Treat the files as third-party ontologies, as for `kb register`.")
     ] = False,
     timeout: Annotated[float, typer.Option(metavar="SECONDS", help="How long to search for each flow's plans.")] = 10,
     format: TextOrJson = "text",

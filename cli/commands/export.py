@@ -15,13 +15,13 @@ def export(
     format: Annotated[
         Literal["turtle", "ntriples", "xml", "json", "trig", "nquads"] | None,
         typer.Option(
-            help="By default turtle, or what the extension of -o says. trig and nquads keep each source's graph."
+            help="The default follows the extension of -o, or is turtle. trig and nquads keep each source's graph."
         ),
     ] = None,
     standard: Annotated[
         bool, typer.Option("--standard", help="Add the vocabularies and the standard catalogue.")
     ] = False,
-    inferred: Annotated[bool, typer.Option("--inferred", help="Add what the reasoner found.")] = False,
+    inferred: Annotated[bool, typer.Option("--inferred", help="Add the inferred triples.")] = False,
     output: Output = None,
     store: StoreFolder = None,
 ) -> None:

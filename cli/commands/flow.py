@@ -34,7 +34,7 @@ def convert(
             "--format",
             autocompletion=completion.FORMATS,
             metavar="FORMAT",
-            help="xlm, json, turtle, sql, pig, ktr, kjb, cwl or an engine. By default, what the extension of -o says.",
+            help="xlm, json, turtle, sql, pig, ktr, kjb, cwl or an engine. The default follows the extension of -o.",
         ),
     ] = None,
     tables: Tables = None,
@@ -76,7 +76,7 @@ def draw(
     flow: FlowName,
     format: Annotated[
         Literal["text", "dot", "mermaid", "svg"] | None,
-        typer.Option("--format", "--to", help="By default text, or what the extension of -o says."),
+        typer.Option("--format", "--to", help="The default follows the extension of -o, or is text."),
     ] = None,
     output: Output = None,
     tables: Tables = None,

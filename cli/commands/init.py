@@ -16,7 +16,7 @@ def init(
         Path | None, typer.Argument(metavar="[DIR]", help="The store's own folder; ./.kb by default.")
     ] = None,
     empty: Annotated[
-        bool, typer.Option("--empty", help="Leave out the standard PEs and types, but for type:identifier.")
+        bool, typer.Option("--empty", help="Leave out the standard PEs and types, except type:identifier.")
     ] = False,
     store: StoreFolder = None,
 ) -> None:

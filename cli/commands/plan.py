@@ -32,7 +32,7 @@ def plan(
     avoid: plan_options.Avoid = None,
     ape_config: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Take the goal, --have and constraints from a configuration of APE."),
+        typer.Option(metavar="FILE", help="Take the goal, --have and constraints from an APE configuration file."),
     ] = None,
     constraints: dict[str, Any] | None = None,
     engine: Annotated[
@@ -42,11 +42,15 @@ def plan(
         ),
     ] = None,
     explore: Annotated[
-        bool, typer.Option("--explore", help="List what else is within reach, and at what extra cost.")
+        bool,
+        typer.Option(
+            "--explore", help="List the types and metrics that you can add to the goal, with their extra cost."
+        ),
     ] = False,
     top: Annotated[int, typer.Option(metavar="N", help="How many plans to list.")] = _DEFAULT_TOP,
     timeout: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Stop searching after this long: 60, or 10 with --explore.")
+        float | None,
+        typer.Option(metavar="SECONDS", help="The time limit of the search. The default is 60, or 10 with --explore."),
     ] = None,
     pick: plan_options.Pick = None,
     bind: plan_options.Bind = None,
@@ -54,7 +58,7 @@ def plan(
     set_: Settings = None,
     format: Annotated[
         Literal["text", "json", "xlm"] | None,
-        typer.Option(help="By default text, or what the extension of -o says."),
+        typer.Option(help="The default follows the extension of -o, or is text."),
     ] = None,
     output: Output = None,
     store: StoreFolder = None,

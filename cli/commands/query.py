@@ -27,7 +27,7 @@ def query(
     file: Annotated[Path | None, typer.Option("--file", metavar="FILE", help="A file that holds the query.")] = None,
     format: Annotated[
         Literal["table", "csv", "tsv", "json", "xml", "turtle", "ntriples"] | None,
-        typer.Option(help="By default what the extension of -o says, else table, or turtle for triples."),
+        typer.Option(help="The default follows the extension of -o, or is table (turtle for triples)."),
     ] = None,
     output: Output = None,
     store: StoreFolder = None,

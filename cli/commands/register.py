@@ -14,13 +14,13 @@ def register(
     files: Annotated[list[Path] | None, typer.Argument(metavar="[FILE]...", help="Files, or folders of them.")] = None,
     sync: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Make the store hold this folder's files and no others."),
+        typer.Option(metavar="DIR", help="Register this folder's files, and unregister all others."),
     ] = None,
     vocabulary: Annotated[
         bool,
         typer.Option(
             "--vocabulary",
-            help="The files are someone else's ontologies: apply none of their shapes, and warn of their conflicts.",
+            help="Treat the files as third-party ontologies: ignore their shapes, and only warn of conflicts.",
         ),
     ] = False,
     wait: Wait = DEFAULT_WAIT,
@@ -35,7 +35,9 @@ def register(
     if bool(files) == bool(sync):
         raise flowkb.InputError("Give either files to register, or --sync DIR.")
     if sync and vocabulary:
-        raise flowkb.InputError("Register the vocabularies first, with --vocabulary FILE. --sync then keeps them so.")
+        raise flowkb.InputError(
+            "Register the vocabularies first, with --vocabulary FILE. --sync then keeps them as vocabularies."
+        )
     opened_store = open_store(store, wait)
     if sync:
         registration = flowkb.sync(opened_store, sync)

@@ -18,9 +18,10 @@ def replan(
     auto_bind: plan_options.AutoBind = False,
     set_: Settings = None,
     unset: Annotated[
-        list[str] | None, typer.Option(metavar="STEP.NAME", help="Leave out a --set or a --bind that the flow has.")
+        list[str] | None,
+        typer.Option(metavar="STEP.NAME", help="Drop a --set or a --bind that the flow was planned with."),
     ] = None,
-    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="Stop searching after this long.")] = 60,
+    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="The time limit of the search.")] = 60,
     store: StoreFolder = None,
 ) -> None:
     """Plan a flow again, from the question that it records.

@@ -12,7 +12,7 @@ from flowkb.cli.flows import read_with_notes, write_or_print
 from flowkb.cli.options import Dialect, FlowName, Output, StoreFolder, Tables, open_store, parse_assignments
 
 Nodes = Annotated[list[str], typer.Option("--nodes", metavar="NODE,...", help="The nodes to make copies of.")]
-Copies = Annotated[int, typer.Option("--copies", metavar="N", help="How many copies of each there are to be.")]
+Copies = Annotated[int, typer.Option("--copies", metavar="N", help="The number of copies of each node.")]
 
 
 def place(
@@ -23,9 +23,9 @@ def place(
         typer.Option(metavar="NAME,...", help="The engines to choose from. By default duckdb, postgres and spark."),
     ] = None,
     pin: Annotated[list[str] | None, typer.Option(metavar="NODE=ENGINE", help="Put a node on this engine.")] = None,
-    strip: Annotated[bool, typer.Option("--strip", help="The reverse: take every node off its engine.")] = False,
+    strip: Annotated[bool, typer.Option("--strip", help="Undo placement: remove the engine from every node.")] = False,
     format: Annotated[
-        Literal["text", "json"], typer.Option(help="With json, the estimate is the result, and the flow needs -o.")
+        Literal["text", "json"], typer.Option(help="json prints the estimate, so the flow must be written with -o.")
     ] = "text",
     tables: Tables = None,
     dialect: Dialect = None,
@@ -74,10 +74,12 @@ def partition(
     output: Output = None,
     by: Annotated[
         str | None,
-        typer.Option(metavar="METHOD", help="round_robin, hash or range. An aggregation goes by the hash of its key."),
+        typer.Option(
+            metavar="METHOD", help="round_robin, hash or range. An aggregation is partitioned by the hash of its key."
+        ),
     ] = None,
     key: Annotated[
-        list[str] | None, typer.Option(metavar="NAME,...", help="The attributes of a hash or a range.")
+        list[str] | None, typer.Option(metavar="NAME,...", help="The attributes to partition by, for hash or range.")
     ] = None,
     bounds: Annotated[
         list[str] | None,
@@ -135,7 +137,7 @@ def split(
         console.result(str(file))
     stale = output / f"{stem}_{len(parts) + 1}.xlm"
     if stale.exists():
-        console.warning(f"{stale} is left from an earlier split, and is no part of this one.")
+        console.warning(f"{stale} is left from an earlier split, and is not part of this one.")
 
 
 def compose(

@@ -59,7 +59,7 @@ def run(
     bind: plan_options.Bind = None,
     auto_bind: plan_options.AutoBind = False,
     timeout: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Stop searching after this long: 60.")
+        float | None, typer.Option(metavar="SECONDS", help="The time limit of the search. The default is 60.")
     ] = None,
     engine: Annotated[
         str | None,
@@ -72,7 +72,9 @@ def run(
     format: Annotated[Literal["table", "csv"], typer.Option(help="How to print rows that go to no sink.")] = "table",
     output: Annotated[
         str | None,
-        typer.Option("--output", "-o", metavar="FILE", help="Write those rows there: .csv, .xlsx, .parquet or .jsonl."),
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Write the rows to this file: .csv, .xlsx, .parquet or .jsonl."
+        ),
     ] = None,
     set_: Settings = None,
     tables: Tables = None,
@@ -82,26 +84,32 @@ def run(
         str | None, typer.Option(metavar="NODE", help="Print this node's rows, and write to no sink.")
     ] = None,
     rejects: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Set aside the rows on which a PE fails, as JSON Lines.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the rows on which a PE fails to this JSON Lines file, and continue."),
     ] = None,
     provenance: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write what the run read and wrote there, as PROV-O.")
+        Path | None, typer.Option(metavar="FILE", help="Record what the run read and wrote in this file, as PROV-O.")
     ] = None,
-    master: Annotated[str | None, typer.Option(metavar="URL", help="Spark's master. By default, this machine.")] = None,
+    master: Annotated[
+        str | None, typer.Option(metavar="URL", help="The Spark master URL. By default, Spark runs on this machine.")
+    ] = None,
     follow: Annotated[bool, typer.Option("--follow", help="Keep streaming until stopped.")] = False,
     checkpoint: Annotated[
         Path | None,
         typer.Option(
-            metavar="DIR", help="Go on from where the last streaming run stopped. --follow has one beside the flow."
+            metavar="DIR", help="Resume a streaming run from this checkpoint. --follow keeps one next to the flow."
         ),
     ] = None,
     record: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Write the flow there, with the sizes and selectivities of this run."),
+        typer.Option(metavar="FILE", help="Write the flow to this file, with the sizes and selectivities of this run."),
     ] = None,
-    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Count no node's rows.")] = False,
+    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Do not count or report each node's rows.")] = False,
     count_all: Annotated[
-        bool, typer.Option("--count-all", help="Count even the rows that take a second pass over large sources.")
+        bool,
+        typer.Option(
+            "--count-all", help="Count every node's rows, even if that takes a second pass over large sources."
+        ),
     ] = False,
     store: StoreFolder = None,
 ) -> None:
@@ -129,7 +137,7 @@ def run(
     if record:
         _check_record(record, counts_all_rows=not (quiet or show or follow or preview is not None))
         if provenance and provenance.resolve() == record.resolve():
-            raise flowkb.InputError(f"--record and --provenance have the same file, {record}. Give each its own.")
+            raise flowkb.InputError(f"--record and --provenance name the same file, {record}. Give each its own.")
 
     if flow:
         to_run = flowkb.read_flow(flow, store=opened_store, tables=tables, dialect=dialect, options=options)
@@ -191,6 +199,8 @@ def _refuse_planning_flags(planning: dict[str, Any], flow: str) -> None:
 def _check_record(record: Path, counts_all_rows: bool) -> None:
     """Refuse now a `--record` that could not be written after the run."""
     if not counts_all_rows:
-        raise flowkb.InputError("--record needs a whole run's counts, so no --quiet, --show, --preview or --follow.")
+        raise flowkb.InputError(
+            "--record needs a whole run's counts, so it cannot be used with --quiet, --show, --preview or --follow."
+        )
     if record.suffix.lower() not in (".xlm", ".xml", ".json", ".ttl"):
-        raise flowkb.InputError("only a flow has resources to record in. Use .xlm, .json or .ttl.", str(record))
+        raise flowkb.InputError("--record writes a flow file. Use .xlm, .json or .ttl.", str(record))

@@ -13,7 +13,9 @@ from flowkb.cli.options import StoreFolder, open_store
 
 
 def serve(
-    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any that is free.")] = 8765,
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="The port to listen on. 0 picks a free one.")
+    ] = 8765,
     allow_preview: Annotated[
         bool,
         typer.Option("--allow-preview", help="Let the page run flows, and so PEs' code, to show their first rows."),
@@ -25,7 +27,7 @@ def serve(
         ),
     ] = None,
     timeout: Annotated[
-        float, typer.Option(metavar="SECONDS", min=0.1, max=86400, help="The most that a request's work may take.")
+        float, typer.Option(metavar="SECONDS", min=0.1, max=86400, help="The time limit for each request.")
     ] = 10,
     store: StoreFolder = None,
 ) -> None:

@@ -18,7 +18,7 @@ def validate(
     shapes: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="Further SHACL shapes to apply.")] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     format: Annotated[
-        Literal["text", "json", "turtle"], typer.Option(help="turtle is an sh:ValidationReport.")
+        Literal["text", "json", "turtle"], typer.Option(help="turtle gives an sh:ValidationReport.")
     ] = "text",
     tables: Tables = None,
     dialect: Dialect = None,

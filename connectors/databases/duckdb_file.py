@@ -132,7 +132,10 @@ def _open(path: str, is_written: bool) -> duckdb.DuckDBPyConnection:
 def _lock_message(path: str, cause: str) -> str:
     holder = cause.partition(" is held in ")[2].partition(")")[0]
     process = f"another process, {holder})" if holder else "another process"
-    return f"{path} is locked by {process}. DuckDB lets no other in while one may write, so close the file there."
+    return (
+        f"{path} is locked by {process}. DuckDB does not share a file that is open for writing, so close it in that "
+        "process."
+    )
 
 
 def _value(column: str, stored: str, kind: Any) -> str:

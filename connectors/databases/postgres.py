@@ -86,7 +86,7 @@ class PostgresDatabase(Database):
             super().commit()
         except RunError as error:
             if self.link.broken:
-                error.message += " The server did not answer, so look whether it has the rows"
+                error.message += " The server did not answer, so check whether it has the rows"
             raise
 
     def interrupt(self) -> None:
@@ -155,7 +155,9 @@ class PostgresDatabase(Database):
         if column.type_id == types.MONEY and not pa.types.is_string(kind):
             ((one,),) = self.rows("SELECT CAST(CAST('1.00' AS money) AS numeric)")
             if one != 1:
-                raise RunError(f"{column.name} is money, and by the server's lc_monetary a point is no decimal mark.")
+                raise RunError(
+                    f"{column.name} is money, and the server's lc_monetary does not use a point as the decimal mark."
+                )
             places = -one.as_tuple().exponent
         if pa.types.is_decimal(kind) and places is not None and places < kind.scale:
             return pa.decimal128(38, max(places, 0))

@@ -166,7 +166,7 @@ def _refuse_shared_tables(transactions: list[Transaction]) -> None:
         own = {tables.qualified_name(write.table) for write in transaction.writes}
         shared = own & taken
         if shared:
-            cause = "through different connections, and one could wait for the other for ever"
+            cause = "through different connections, which could deadlock"
             raise RunError(f"Two sinks write the table {min(shared)} {cause}. {_SHARING_ADVICE}")
         taken |= own
 
@@ -234,7 +234,7 @@ def _refuse_clashes(database: Database, writes: list[TableWrite]) -> None:
     modes: dict[str, list[str]] = {}
     for write in writes:
         if write.mode == "create" and database.existing(write.table):
-            advice = "A script that is to replace its rows says DROP TABLE first, or CREATE OR REPLACE TABLE."
+            advice = "To replace it, use DROP TABLE first in the script, or CREATE OR REPLACE TABLE."
             raise RunError(f"The table {write.table} exists already, and the flow is to create it. {advice}")
         same_table = modes.setdefault(database.table(write.table), [])
         same_table.append(write.mode)

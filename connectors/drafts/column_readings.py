@@ -96,9 +96,9 @@ def _stray_values(values: list[CellForm]) -> Iterable[str]:
         count = sum(form.cells for form in strays)
         has_codes = any(form.form.startswith("09") for form in values)
         if strays and count <= total * (1 - _MOSTLY) and not has_codes:
-            cause = f"no {kind} is in {count:,} of its {total:,} cells, such as {strays[0].example!r}"
+            cause = f"{count:,} of its {total:,} cells hold no {kind}, such as {strays[0].example!r}"
             advice = 'If that means null, set "null_text" and the data type'
-            yield check(f"this is text, since {cause}, so max and sorting go by its characters. {advice}.")
+            yield check(f"this column is read as text, since {cause}, so max and sorting compare characters. {advice}.")
 
 
 def _with_null_texts(readings: dict[str, ColumnReading], forms: Forms, row_count: int) -> dict[str, ColumnReading]:

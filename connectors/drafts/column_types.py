@@ -106,7 +106,7 @@ def _with_evidence(table: DraftTable, typed: dict[ColumnPlace, DraftColumn]) -> 
             column = column._replace(notes=(*column.notes, table.evidence[label]))
         if label in table.doubtful_references:
             key, evidence = table.doubtful_references[label]
-            doubt = check(f"{evidence} If it does, put the next line in place of the one below it.")
+            doubt = check(f"{evidence} If it does, use the next line in place of the one below it.")
             column = column._replace(notes=(*column.notes, doubt), alternative=typed[key]._replace(label=label))
         columns.append(column)
     return columns

@@ -29,7 +29,7 @@ def date_reading(dates: list[CellForm], values: Any, day_first: bool | None) -> 
     if not fitting:
         causes = " and ".join(dict.fromkeys(map(str, misfits.values())))
         return ColumnReading(
-            "string", notes=(check(f"this is text, since no one format fits all its dates: {causes}."),)
+            "string", notes=(check(f"this column is read as text, since no one format fits all its dates: {causes}."),)
         )
 
     notes: tuple[str, ...] = ()
@@ -38,7 +38,10 @@ def date_reading(dates: list[CellForm], values: Any, day_first: bool | None) -> 
         fitting = like_the_others or fitting
         notes = ("The order of day and month is that of the file's other dates.",)
     if len(fitting) > 1:
-        doubt = f'{dates[0].example!r} may be {" or ".join(fitting)}. A run asks, until you set "date_format".'
+        doubt = (
+            f"{dates[0].example!r} may be {' or '.join(fitting)}. A run stops with an error until you set "
+            '"date_format".'
+        )
         return ColumnReading(data_type, notes=(check(doubt),), takes_markers=True, is_undecided=True)
     settings = {"date_format": fitting[0]} if fitting[0] else {}
     return ColumnReading(data_type, settings, notes, takes_markers=True)

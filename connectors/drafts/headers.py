@@ -19,7 +19,7 @@ _COMPARED_ROWS = 20
 _NUMBER_OR_DATE = re.compile(r"[-+]?[$€£]?\d[\d.,:/ T-]*")
 #: Digits that may well head a column: a year, a month or a day.
 _PERIOD = re.compile(r"(?:19|20)\d\d(?:[-/]?\d\d){0,2}|\d\d?[./-]\d\d?[./-]\d{2,4}")
-NO_HEADER = check("the first row is like the others, so it is taken for data. Give the columns their names.")
+NO_HEADER = check("the first row is like the others, so it is read as data. Give the columns their names.")
 
 
 class Header(NamedTuple):

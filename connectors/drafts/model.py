@@ -140,7 +140,7 @@ def check_labels(labels: list[str], where: str) -> None:
         raise InputError("it needs a header that gives each column a name of its own.", where)
     for label in labels:
         if not is_plain_text(label):
-            raise InputError(f"no engine takes {label!r} as the name of a column. Rename it.", where)
+            raise InputError(f"no engine accepts {label!r} as a column name. Rename it.", where)
 
 
 def singular(name: str) -> str:

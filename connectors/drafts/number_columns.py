@@ -79,12 +79,15 @@ def number_reading(label: str, numbers: list[CellForm], hints: FileHints) -> Col
         mark = _likely_mark("," in digits, notation.symbol, hints)
         if not mark:
             doubt = (
-                f'{example!r} may have a decimal mark or a thousands mark. A run asks, until you set "decimal_mark".'
+                f"{example!r} may have a decimal mark or a thousands separator. A run stops with an error until you "
+                'set "decimal_mark".'
             )
             return ColumnReading("double", settings, (check(doubt),), takes_markers=True, is_undecided=True)
         if "," in digits or mark == ",":
             value = number_in(example, notation._replace(decimal_mark=mark))
-            notes = (f"{example!r} is taken for {value}, though no cell of this column rules out the other mark.",)
+            notes = (
+                f"{example!r} is read as {value}, though no cell of this column rules out the other decimal mark.",
+            )
     if mark:
         settings["decimal_mark"] = mark
     is_plain = mark in (".", None) and "," not in digits and (notation.decimal_mark or not mark)
@@ -93,7 +96,7 @@ def number_reading(label: str, numbers: list[CellForm], hints: FileHints) -> Col
 
 
 def _as_text(cause: str) -> ColumnReading:
-    return ColumnReading("string", notes=(check(f"this is text, since {cause}."),), takes_markers=True)
+    return ColumnReading("string", notes=(check(f"this column is read as text, since {cause}."),), takes_markers=True)
 
 
 def _symbols(numbers: list[CellForm]) -> list[str]:

@@ -105,7 +105,7 @@ def _settle_tables(tables: list[DraftTable], settings: Mapping[str, str]) -> dic
             try:
                 undecided[table.name] = settle_stored_texts(connection, table, source, _MOST_FETCHED_ROWS)
             except RunError as error:
-                table.notes.append(check(f"its texts were not searched for numbers and dates: {error.message}"))
+                table.notes.append(check(f"its text columns were not searched for numbers and dates: {error.message}"))
     return undecided
 
 
@@ -152,7 +152,7 @@ def _add_keys(tables: list[DraftTable], loaded: Mapping[str, LoadedRows]) -> Non
         rows = loaded[table.name]
         table.key = table.key or composite_key(table, rows)
         if table.key:
-            table.notes.insert(0, f"It has {counted_rows(rows.count)}, and its key holds for all.")
+            table.notes.insert(0, f"It has {counted_rows(rows.count)}, and its key is unique in all of them.")
         else:
             table.notes.insert(0, f"It has {counted_rows(rows.count)}, and no key was found.")
     add_composite_references(tables, loaded)

@@ -28,9 +28,9 @@ from flowkb.connectors.drafts.model import ColumnPlace, DraftTable
 _ENOUGH_SHARED = {NameMatch.NAMED: 0.5, NameMatch.ROLE: 0.9, NameMatch.HINTED: 0.9, NameMatch.NONE: 0.9}
 _WHY = {
     NameMatch.NAMED: "is named after it",
-    NameMatch.ROLE: "has its name after a role",
+    NameMatch.ROLE: "is named after a role",
     NameMatch.HINTED: "has a name that suggests it",
-    NameMatch.NONE: "has values that are not alike by chance",
+    NameMatch.NONE: "has values that are unlikely to match by chance",
 }
 #: Integers from this one on are not counts or years that a key happens to have.
 _LARGE = 10_000

@@ -80,7 +80,7 @@ def repeated_headers(rows: LoadedRows, forms: Forms) -> RowFinding | None:
     ((count,),) = rows.query(f"SELECT count(*) FROM {rows.name} WHERE {is_heading}", *labels)
     if not count:
         return None
-    note = f"The header comes again in {counted_rows(count)}, and is left out."
+    note = f"The header is repeated in {counted_rows(count)}, and is left out."
     return RowFinding({REPEATED_HEADER: json.dumps(labels, ensure_ascii=False)}, note)
 
 
@@ -100,7 +100,8 @@ def total_rows(rows: LoadedRows, forms: Forms) -> RowFinding | None:
     if crossed:
         called = " or ".join(map(repr, crossed.labels))
         return RowFinding(
-            _setting(crossed), f"A row called {called} adds up those that are otherwise like it, and is left out."
+            _setting(crossed),
+            f"A row called {called} is a subtotal of the rows that share its other values, and is left out.",
         )
     for total, places in candidates:
         column = total.columns[0]

@@ -73,7 +73,7 @@ def _header(table: SheetTable, settings: dict[str, str]) -> Header:
     doubtful = table.columns_with_merged_numbers()
     if doubtful:
         doubt = f"{listing(map(repr, doubtful))} has numbers that are merged over several rows"
-        notes.append(check(f'{doubt}. A run asks, until you set "merged_numbers" to repeat or once.'))
+        notes.append(check(f'{doubt}. A run stops with an error until you set "merged_numbers" to repeat or once.'))
     # The point of a number is a decimal mark. That of a text is in the same doubt as in a file with semicolons.
     delimiter = ";" if table.has_text(_MAYBE_THOUSANDS) else ""
     return Header([DraftColumn(label, "string") for label in labels], settings, notes, delimiter)

@@ -83,9 +83,7 @@ def _note_footnote(table: DraftTable, rows: LoadedRows) -> None:
     if rows.count and len(rows.column) > 1:
         first, *others = rows.row(rows.count - 1).values()
         if first and not any(others) and _REMARK.match(first):
-            table.notes.append(
-                check(f"the last row, {brief(first)}, is taken for data. If it is a footnote, delete it.")
-            )
+            table.notes.append(check(f"the last row, {brief(first)}, is read as data. If it is a footnote, delete it."))
 
 
 def _note_labels(table: DraftTable, forms: Forms) -> None:
@@ -94,4 +92,4 @@ def _note_labels(table: DraftTable, forms: Forms) -> None:
         for form in column:
             if form.kind == "label" or (form.kind == "group label" and form.form.startswith("*") and form.cells > 1):
                 found = f"{label!r} is {form.form!r} in {counted_rows(form.cells)}, with no sum of the rows above"
-                table.notes.append(check(f'{found}. That is taken for data. If it is not, set "{TOTAL_ROW}".'))
+                table.notes.append(check(f'{found}. That is read as data. If it is not, set "{TOTAL_ROW}".'))

@@ -8,7 +8,10 @@ def stored_column(label: str, data_type: str | None) -> DraftColumn:
     """A column of this data type, or with none, one whose numbers or times can only be held as text."""
     if data_type:
         return DraftColumn(label, data_type, is_certain=True)
-    doubt = check("this is text, since some of its values are no number or date that flowkb can hold.")
+    doubt = check(
+        "this column is read as text, since some of its values are outside the range of numbers or dates that flowkb "
+        "supports."
+    )
     return DraftColumn(label, "string", is_certain=True, notes=(doubt,))
 
 

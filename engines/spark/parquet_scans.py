@@ -39,7 +39,7 @@ _STORED_TYPES = {
 }
 _CODECS = frozenset({"UNCOMPRESSED", "SNAPPY", "GZIP", "ZSTD"})
 _ENCODINGS = frozenset({"PLAIN", "PLAIN_DICTIONARY", "RLE_DICTIONARY", "RLE", "BIT_PACKED", "DELTA_BINARY_PACKED"})
-#: Spark's scan holds a whole row group, and this many of its rows unpacked, however large they are.
+#: Spark's scan holds a whole row group, and this many of its rows decoded, however large they are.
 _BATCH_ROWS = 4096
 _MOST_GROUP_BYTES = 1 << 28
 _MOST_ROW_BYTES = 1 << 13

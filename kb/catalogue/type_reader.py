@@ -53,7 +53,7 @@ class TypeReader:
         if isinstance(node, BlankNode) and not parents:
             raise MalformedTypeError("has an mlv:genericParameter with no mlv:parent to name the generic type")
         if level >= DEEPEST_GENERIC:
-            raise MalformedTypeError(f"nests generic types more than {DEEPEST_GENERIC} deep, or in a circle")
+            raise MalformedTypeError(f"nests generic types more than {DEEPEST_GENERIC} deep, or in a cycle")
         generics = [parent.value for parent in parents if isinstance(parent, NamedNode)]
         alternatives = []
         for argument in self._all_of(parameters, level + 1):

@@ -224,7 +224,7 @@ class _JsonDictionaryReader:
         value = members[key.json]
         if key.kind == "flag":
             if not isinstance(value, bool):
-                raise self._error(f"{key.json!r} is true or false.")
+                raise self._error(f"{key.json!r} must be true or false.")
             yield Literal(value)
         elif key.kind == "number":
             # `read_json` gives each number as the text that it was written with.

@@ -12,7 +12,7 @@ from flowkb.kb.dictionary.model import OPTYPE, PHYSICAL, PTYPE, Entry
 from flowkb.kb.vocabulary import DICTIONARY, PREFIXES
 
 _GUIDE = """\
-# Fill in each name that the engine has, and register this file. A mapping that is left empty counts for nothing.
+# Fill in each name that the engine has, and register this file. A mapping that is left empty is ignored.
 #
 # Repeat the mapping of an operation for each implementation. Any mapping may also have:
 #   xlm:alsoCalled "name"                 another name to read

@@ -30,7 +30,7 @@ from flowkb.kb.expressions.printer import can_be_written
 #: How deep calls and operators may nest. Each WHEN is a level. sqlglot runs out of stack at some forty brackets.
 DEEPEST_EXPRESSION = 400
 
-_TOO_DEEP = f"it nests too deep: by over {DEEPEST_EXPRESSION} operators or WHENs, or some 40 brackets. Split it."
+_TOO_DEEP = f"it is nested too deeply: over {DEEPEST_EXPRESSION} operators or WHENs, or about 40 brackets. Split it."
 _BINARY_OPERATORS: dict[type, str] = {
     exp.EQ: "=",
     exp.NEQ: "<>",
@@ -94,7 +94,7 @@ def parse_expression(text: str) -> Term:
     with syntax_errors():
         trees = ExpressionParser(dialect=_DIALECT).parse_into(exp.Condition, _DIALECT.tokenize(text), text)
         if len(trees) != 1 or trees[0] is None:
-            raise InputError("it is not one expression.")
+            raise InputError("it must be a single expression.")
         term = TermReader().term(trees[0])
     refuse_unprintable(term)
     return term
@@ -171,7 +171,7 @@ class TermReader:
 
     def unsupported(self, node: Any) -> InputError:
         """The error for a node that has no term."""
-        return InputError(f"xLM's expressions have nothing like {node.sql()}.")
+        return InputError(f"xLM's expressions do not support {node.sql()}.")
 
     def call(self, function: str, *arguments: Any) -> Call:
         """A call with these of sqlglot's nodes as its arguments. One that is None is left out."""

@@ -86,7 +86,7 @@ def read_tools(document: Document, ontology: Ontology, cwl_files: Collection[str
         message = f"the ontology lacks these terms, so each is put directly under its dimension's root: {terms}."
         findings.append(Finding("warning", message, file))
     if writer.misplaced:
-        message = f"these terms are given under another dimension than their own: {listing(writer.misplaced)}."
+        message = f"these terms are given under a dimension other than their own: {listing(writer.misplaced)}."
         findings.append(Finding("warning", message, file))
 
     references = defaultdict(list)

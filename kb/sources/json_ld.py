@@ -21,7 +21,7 @@ def refuse_deep_json_ld(text: str, file: str) -> None:
                 if not isinstance(member, str):
                     pending.append((member, key == "@context"))
             if is_context and _is_endless(value):
-                cause = f"terms of this @context are defined by each other in a circle, or over {DEEPEST_JSON} deep."
+                cause = f"terms of this @context are defined by each other in a cycle, or over {DEEPEST_JSON} deep."
                 raise InputError(f"{cause} Write their IRIs in full.", file, value.line)
 
 

@@ -72,7 +72,7 @@ def _refuse_half_characters(text: str, file: str) -> None:
         return
     for escape in _ESCAPE.finditer(text):
         if escape[1]:
-            cause = f"{escape[0]} is half of a character. Write the whole character, or both of its escapes."
+            cause = f"{escape[0]} is half of a surrogate pair. Write the whole character, or both of its escapes."
             raise InputError(cause, file, *end_of(text[: escape.start()]))
 
 
@@ -80,9 +80,9 @@ def _cause(error: json.JSONDecodeError) -> str:
     before = error.doc[: error.pos].rstrip()
     after = error.doc[error.pos :]
     if after.startswith("```"):
-        return "this is a Markdown fence. Take it out."
+        return "this is a Markdown code fence. Remove it."
     if after.startswith(("//", "/*", "#")):
         return "JSON has no comments."
     if before.endswith(",") and after.startswith(("}", "]")):
-        return "JSON has no comma after a last item."
+        return "JSON does not allow a trailing comma."
     return odd_character(after[:1]) or f"{error.msg.removesuffix(' at')}."

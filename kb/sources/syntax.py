@@ -65,7 +65,11 @@ def recognise(name: str, text: str, file: str) -> Syntax:
     """The syntax of the source called `name`. A kind of file that is often given by mistake is refused by name."""
     extension = PurePosixPath(name).suffix.lower()
     if extension in (".sql", ".pig", ".ktr", ".kjb", ".hpl"):
-        raise InputError("this is in another language. Make it a flow first: `kb flow convert FILE -o FLOW.xlm`.", file)
+        raise InputError(
+            "this file is a script in another language. Convert it to a flow first: `kb flow convert FILE -o "
+            "FLOW.xlm`.",
+            file,
+        )
     if extension == ".cwl" or (extension in ("", ".yml", ".yaml", ".json", ".txt") and _CWL.search(text)):
         return "cwl"
     if extension in _SPARQL_EXTENSIONS or _RULE.match(text):

@@ -55,7 +55,7 @@ def _undeclared(prefix: str) -> str:
 def odd_character(character: str) -> str | None:
     """What is wrong with the character at which a parser stopped, if that is invisible or easy to overlook."""
     if character and character < " " and not character.isspace():
-        return f"there is a control character (U+{ord(character):04X}) here. Take it out."
+        return f"there is a control character (U+{ord(character):04X}) here. Remove it."
     if character and character in _CURLY_QUOTES:
         return f'{character} is a curly quote. Write a straight one: "'
     if character > "\x7f" and unicodedata.category(character) in ("Zs", "Cf"):

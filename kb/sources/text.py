@@ -22,7 +22,9 @@ def decode_as_written(content: bytes, file: str) -> str:
             raise InputError(f"this is {what}, not text.", file)
     declared = _declared_encoding(content, file)
     if not declared and has_early_nul(content):
-        cause = "this has a NUL, as UTF-32 does, and UTF-16 with no byte order mark. Save the file as UTF-8."
+        cause = (
+            "this file has a NUL byte, so it may be UTF-32, or UTF-16 with no byte order mark. Save the file as UTF-8."
+        )
         raise InputError(cause, file, 1)
     try:
         text: str = decoder_for(declared).decode(content, final=True)

@@ -72,7 +72,7 @@ def as_bytes(triples: Iterable[Triple] | Iterable[Quad], output: io.BytesIO | No
 
 def room_for(text: str, file: str) -> Capped:
     """A place for the triples of a document."""
-    cause = f"written out in full, this file is over {MOST_GROWTH} times its size. Shorten its prefixes or its base."
+    cause = f"with its IRIs expanded, this file is over {MOST_GROWTH} times its size. Shorten its prefixes or its base."
     return Capped(MOST_GROWTH * max(len(text), 100_000), InputError(cause, file))
 
 

@@ -45,6 +45,6 @@ def as_document(written: bytes | None, format_name: str) -> str:
     try:
         ParserCreate(namespace_separator=" ").Parse(content, True)
     except ExpatError:
-        raise InputError("XML cannot hold a character or a property of this result. Ask for json.") from None
+        raise InputError("This result has a character or a property that XML cannot represent. Ask for json.") from None
     # A parser would read a carriage return as a line feed.
     return content.decode().replace("\r", "&#13;")

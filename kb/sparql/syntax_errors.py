@@ -139,7 +139,7 @@ def _wrong_with(token: Token, has_base: bool) -> str | None:
         hint = hint or " A variable starts with ?, a name has a prefix, and text has quotes."
         return f"{text} is not a keyword.{hint}"
     if text.lower() in ("@prefix", "@base"):
-        return f"{text} is Turtle's. Write {text[1:].upper()}, and no full stop after the IRI"
+        return f"{text} is Turtle syntax. Write {text[1:].upper()}, and no full stop after the IRI"
     if text in ('"', "'"):
         return "this quote is not closed on its line"
     if _RELATIVE.fullmatch(text) and not has_base:

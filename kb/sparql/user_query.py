@@ -99,7 +99,7 @@ def refuse_excessive(query: str, file: str) -> None:
     refuse_deep_query(query, file)
     tokens = re.findall(r"[\w?$:]+|\S", _DATA.sub("", code_only(query)))
     if len(tokens) > LONGEST_QUERY:
-        raise InputError(f"this has over {LONGEST_QUERY:,} words and marks. Put long lists in VALUES.", file)
+        raise InputError(f"the query has over {LONGEST_QUERY:,} tokens. Put long lists in VALUES.", file)
 
 
 def _has_any(graph: Store, namespace: str, names: set[str]) -> bool:

@@ -40,7 +40,7 @@ def locked(store: Path, wait: float, progress: Callable[[str], None]) -> Iterato
                         (store / LOCK).unlink()
                         store.rmdir()
     except OSError as error:
-        cause = f"the store cannot be written: {cause_of(error)}. It is as it was."
+        cause = f"the store cannot be written: {cause_of(error)}. The store is unchanged."
         raise StoreError(cause, shown(store)) from error
 
 

@@ -96,7 +96,7 @@ class _RdfFlowReader:
     def construct(self, kind: type[Construct], subject: Any, iri: str) -> Construct:
         """Read the subject, with all its parts, as a construct that is to have this IRI."""
         if subject in self.renamed:
-            raise self._error(subject, f"this {kind.__name__.lower()} is a part of two things. Give each its own.")
+            raise self._error(subject, f"this {kind.__name__.lower()} belongs to two elements. Give each its own copy.")
         self.renamed[subject] = NamedNode(iri)
         self._refuse_unknown_predicates(kind, subject)
 
@@ -176,7 +176,7 @@ class _RdfFlowReader:
         """A foreign statement, as RDF/XML would have it."""
         name = _XML_NAME_AT_END.search(predicate)
         if not name or depth > _DEEPEST_FOREIGN or isinstance(value, Triple) or value in self._copied:
-            raise InputError(f"what a flow's part says with <{predicate}> cannot be kept in xLM.", self._file)
+            raise InputError(f"the property <{predicate}> on a part of a flow cannot be kept in xLM.", self._file)
         tag = Tag(f"ns:{name[0]}", {"xmlns:ns": predicate[: name.start()]})
         if isinstance(value, Literal):
             refuse_unwritable(value.value, self._file)
@@ -220,7 +220,7 @@ class _RdfFlowReader:
         if not position:
             return _NO_POSITION
         if not re.fullmatch("[0-9]{1,18}", position):
-            raise self._error(part, f"xlm:position is a whole number, not {position!r}.")
+            raise self._error(part, f"xlm:position must be a whole number, not {position!r}.")
         return int(position)
 
     def _text(self, subject: Any, predicate: str) -> str:

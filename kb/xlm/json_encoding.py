@@ -110,7 +110,7 @@ class _JsonTreeReader:
 
     def _text(self, key: str, value: Any, line: int | None) -> str:
         if isinstance(value, list | dict):
-            raise InputError(f"{key!r} holds text, not a list or an object.", self._file, line)
+            raise InputError(f"{key!r} must hold text, not a list or an object.", self._file, line)
         if value is None:
             return ""
         text = json.dumps(value) if isinstance(value, bool) else str(value)

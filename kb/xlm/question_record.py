@@ -80,7 +80,7 @@ def planned_as_or_blank(flow: Flow) -> PlannedAs:
 
 def unreadable(flow: Flow, ptype: str, name: str) -> InputError:
     cause = f"the flow's property {ptype} has a value for {name!r} that flowkb did not write."
-    return InputError(f"{cause} Ask the question anew with `kb plan`.", flow.file)
+    return InputError(f"{cause} Plan the question again with `kb plan`.", flow.file)
 
 
 def graph_hash(flow: Flow) -> str:

@@ -181,7 +181,7 @@ class _Rewind:
                 return self.derivation_of(triple)
             if triple not in given:
                 subtype = self.derivation_of(Triple(lower, _SUBTYPE, triple.object))
-                given[triple] = Derivation(triple, "a member of a subtype is one of the type", [supposed, subtype])
+                given[triple] = Derivation(triple, "a member of a subtype is a member of the type", [supposed, subtype])
             return given[triple]
 
         outer = Closure(self._graph, is_closed=True)
@@ -190,7 +190,7 @@ class _Rewind:
             inner.run(type_rules(self._graph))
             inner.drop_copies()
             rewind = _Rewind(inner, earlier)
-            derivation.reason = "any individual of the one is inferred to be of the other"
+            derivation.reason = "any individual of the first type is inferred to be of the second"
             derivation.premises = [rewind.derivation_of(Triple(INDIVIDUAL, _TYPE, upper))]
             rewind.run()
             while inner.changes:

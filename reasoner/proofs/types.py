@@ -146,7 +146,7 @@ class TypeProver:
         if not self._is_below(generic, upper_generic) or not self._subsumption.is_subtype(argument, upper_argument):
             return None
         premises = self._unless_same((generic,), (upper_generic,)) + self._unless_same(argument, upper_argument)
-        return Proof(claim, "a generic type is a subtype where its argument is", premises)
+        return Proof(claim, "a generic type is a subtype if its argument is a subtype", premises)
 
     def _named_below_generic(self, claim: str, lower: str, upper: Member) -> Proof | None:
         """The proof in three links: up to the type that declares a generic parent, to that parent, and on up."""
@@ -227,4 +227,6 @@ class TypeProver:
             return "supposed" if triple == supposed else self._origin(triple)
 
         prover = Prover(graph, type_rules(graph), origin, Describer(graph, self._catalogue.prefixes))
-        return Proof(statement, "any individual of the one is inferred to be of the other", (prover.explain(goal),))
+        return Proof(
+            statement, "any individual of the first type is inferred to be of the second", (prover.explain(goal),)
+        )

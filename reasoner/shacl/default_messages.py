@@ -6,7 +6,7 @@ _OF_A_PROPERTY = {
     "MaxCount": "has too many values of {?path}; it may have {?limit} at most.",
     "HasValue": "lacks {?path} {?limit}.",
     "UniqueLang": "has two values of {?path} in one language.",
-    "QualifiedMinCount": "has too few values of {?path} of the shape asked for; it needs at least {?limit}.",
+    "QualifiedMinCount": "has too few values of {?path} with the required shape; it needs at least {?limit}.",
     "QualifiedMaxCount": "has too many values of {?path} of one shape; it may have {?limit} at most.",
 }
 #: By constraint component, the faults in one value.

@@ -55,7 +55,7 @@ def changes(node: Node, pe: PE, catalogue: Catalogue, root: Path, folder: Path) 
             # A node with no record does not say whether its value was the PE's or the user's.
             had = pe_facts.as_recorded(fact, in_use)
             difference = f"has the {_title(fact)} {had!r}, but that of {name} is {now!r}"
-            yield "warning", f"{difference}. {_WAY_OUT}, and --unset that if it is not meant."
+            yield "warning", f"{difference}. {_WAY_OUT}, and --unset that setting if you did not intend it."
 
 
 def _change(fact: str, before: str | None, now: str | None) -> str | None:

@@ -214,7 +214,7 @@ class UserShapes:
     def _malformed(self, failure: object) -> InputError:
         cause = str(getattr(failure, "message", failure)).partition("\nFor reference")[0]
         if "too deep" in cause:
-            return InputError(f"shapes nest over {DEEPEST_SHAPES} deep, or in a circle.", self._files)
+            return InputError(f"shapes nest over {DEEPEST_SHAPES} deep, or in a cycle.", self._files)
         return InputError(f"a shape is malformed: {cause}", self._files)
 
     def _recursion_warning(self) -> ShapeResult:

@@ -86,7 +86,9 @@ def _sets_of_sites(options_by_node: Iterable[Sequence[int]]) -> Iterator[set[int
             forced.update(sites)
     free = sorted(possible - forced)
     if len(free) > MOST_SITES:
-        raise InputError(f"Placing chooses among {MOST_SITES} engines and databases at most. Name fewer with --engine.")
+        raise InputError(
+            f"Placement chooses among {MOST_SITES} engines and databases at most. Name fewer with --engine."
+        )
     for size in range(len(free) + 1):
         for added in combinations(free, size):
             yield forced.union(added)

@@ -182,9 +182,9 @@ def _obstacle_in_postgres(graph: Graph, name: str, terms: list[Term]) -> str | N
     for schema in (*node.inputs, *node.outputs):
         for attribute in schema.attributes:
             if len(attribute.name.encode()) > LONGEST_POSTGRES_NAME:
-                return f"it would cut the name {attribute.name} short"
+                return f"it would truncate the name {attribute.name}"
     if graph.operation(name) == "FullOuterJoin" and not is_equi_join(graph, name, is_strict=True):
-        return "it has a full join only on equal attributes"
+        return "it supports a full join only on equal attributes"
     is_pinned = graph.engine(name) != AGNOSTIC
     if is_pinned:
         return None

@@ -15,7 +15,7 @@ SIZE = "size"
 SELECTIVITY = "selectivity"
 #: A resource of a node: the rows that it takes in a second.
 THROUGHPUT = "throughput"
-_UNITS = {SIZE: "rows", SELECTIVITY: "rows given for each taken", THROUGHPUT: "rows a second"}
+_UNITS = {SIZE: "rows", SELECTIVITY: "output rows per input row", THROUGHPUT: "rows a second"}
 
 JOINS = (*Join.OPERATIONS, *SemiJoin.OPERATIONS)
 #: The size of a source of which nothing is known.
@@ -139,7 +139,7 @@ def resource(graph: Graph, name: str, ptype: str) -> float | None:
     except ValueError:
         value = math.nan
     if not 0 <= value < math.inf or (ptype == THROUGHPUT and value == 0):
-        raise graph.refusal(name, "be estimated", f"its {ptype} is a number of {_UNITS[ptype]}, not {text!r}.")
+        raise graph.refusal(name, "be estimated", f"its {ptype} must be a number of {_UNITS[ptype]}, not {text!r}.")
     return value
 
 

@@ -66,7 +66,7 @@ def test_it_says_what_registering_then_does_and_changes_nothing(store, write, kb
     # What is broken already is not put down to a later change.
     assert flowkb.diff(store, write("more.ttl", types("e"))).is_safe
     back = flowkb.diff(store, write("catalogue.ttl", TYPES + CHAIN))
-    assert [effect.effect for effect in back.flow_effects] == ["mended"]
+    assert [effect.effect for effect in back.flow_effects] == ["repaired"]
     assert back.feeds_lost == found.feeds_gained
 
 

@@ -21,7 +21,7 @@ def drafted(write):
         reader = source("a", {"file_path": path, **table.settings}, {})
         columns = {}
         for column in table.columns:
-            if not any("A run asks" in note for note in column.notes):
+            if not any("A run stops" in note for note in column.notes):
                 wanted = {c.label: "string" for c in table.columns} | {column.label: column.data_type}
                 batches = replace(reader, columns=wanted).read(path)
                 columns[column.label] = [value for batch in batches for value in batch[column.label].to_pylist()]

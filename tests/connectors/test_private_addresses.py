@@ -102,7 +102,7 @@ def test_a_permission_covers_only_what_it_names():
         assert permission.allows(host, ip_address(address))
     for host, address in [("a.photos.internal", "192.168.0.1"), ("a", "10.2.0.1"), ("a", "fd00::2")]:
         assert not permission.allows(host, ip_address(address))
-    with pytest.raises(ValueError, match="'photos:80' is no host name, address or network"):
+    with pytest.raises(ValueError, match="'photos:80' is not a host name, address or network"):
         read_permission("photos:80", "")
 
 

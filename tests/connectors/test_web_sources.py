@@ -22,7 +22,7 @@ from tests.support.flows import flow, node
 from tests.support.servers import web_server
 
 CSV = b"n\n1\n2\n"
-PACKED = gzip.compress(CSV)
+COMPRESSED = gzip.compress(CSV)
 ROWS = [(1,), (2,)]
 
 
@@ -110,17 +110,17 @@ def test_a_worker_that_cannot_see_the_copy_must_get_the_same_bytes():
 @pytest.mark.parametrize(
     ("path", "answer"),
     [
-        ("/a.csv.gz?signature=a.b#top", reply(PACKED)),
-        ("/a.csv.gz", reply(PACKED, Content_Encoding="gzip")),
-        ("/a.csv.gz", reply(gzip.compress(PACKED), Content_Encoding="gzip")),
-        ("/a.csv", reply(PACKED, Content_Encoding="gzip")),
-        ("/export?id=1", reply(PACKED)),
+        ("/a.csv.gz?signature=a.b#top", reply(COMPRESSED)),
+        ("/a.csv.gz", reply(COMPRESSED, Content_Encoding="gzip")),
+        ("/a.csv.gz", reply(gzip.compress(COMPRESSED), Content_Encoding="gzip")),
+        ("/a.csv", reply(COMPRESSED, Content_Encoding="gzip")),
+        ("/export?id=1", reply(COMPRESSED)),
         ("/a.csv", reply(zlib.compress(CSV), Content_Encoding="deflate")),
         ("/a.csv", reply(zlib.compress(CSV, wbits=-15), Content_Encoding="deflate")),
         ("/a.csv", reply(CSV, Content_Encoding="UTF-8")),
     ],
 )
-def test_it_is_unpacked_as_often_as_it_was_packed(path, answer):
+def test_a_body_is_decompressed_as_often_as_it_was_compressed(path, answer):
     with serving(answer) as (url, _):
         assert rows(numbers(url + path)) == ROWS
 
@@ -130,7 +130,7 @@ def test_it_is_unpacked_as_often_as_it_was_packed(path, answer):
     [
         reply(CSV[:4], Content_Length=len(CSV)),
         reply(b"4\r\nn\n1\n\r\n", Transfer_Encoding="chunked"),
-        reply(PACKED[:-9], Content_Encoding="gzip"),
+        reply(COMPRESSED[:-9], Content_Encoding="gzip"),
         reply(zlib.compress(CSV, level=0)[:-6], Content_Encoding="deflate"),
     ],
 )
@@ -172,7 +172,7 @@ def test_only_silence_times_out(monkeypatch, waits):
     monkeypatch.setattr(web_files, "_SECONDS_OF_SILENCE", 1)
     with serving(reply([b"n\n", *[0.1, b"1\n"] * 12])) as (url, requests):
         assert (len(rows(numbers(url))), len(requests)) == (12, 1)
-    with serving(reply([b"n\n", 1.0])) as (url, _), pytest.raises(OSError, match=r"0\.1 s of silence"):
+    with serving(reply([b"n\n", 1.0])) as (url, _), pytest.raises(OSError, match=r"0\.1 s with no response"):
         standard.fetch_url(url, 0.1, 0, 100, "127.0.0.1")
 
 
@@ -221,7 +221,7 @@ def test_a_row_that_fails_is_shown_without_its_login(kb, write):
 
 
 def test_a_draft_downloads_once_and_has_no_password(kb):
-    with serving(reply(PACKED)) as (url, requests):
+    with serving(reply(COMPRESSED)) as (url, requests):
         draft = kb("draft", url.replace("//", "//me:hunter2x@") + "/orders.csv.gz?v=1.2").ok()
     assert "me:${PASSWORD}@" in draft and ":orders a" in draft and "hunter2x" not in draft
     assert len(requests) == 1

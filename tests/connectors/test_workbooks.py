@@ -193,7 +193,7 @@ def test_a_run_writes_a_workbook(bikes, kb):
     kb("run --goal rider --sink write_file --set write_file.path=out.xlsx --set write_file.sheet=Riders").ok()
     assert sorted(read({"rider": "string"}, "out.xlsx", sheet="Riders")) == [("R1",), ("R1",), ("R2",)]
     assert "trips" in kb("run --goal rider -o trips.csv").refused()
-    assert "does not say how to write rows" in kb("run --goal rider -o flow.xlm").refused()
+    assert "the output format cannot be inferred" in kb("run --goal rider -o flow.xlm").refused()
 
 
 def test_the_draft_of_a_report_answers_as_it_is(kb):

@@ -61,7 +61,7 @@ def test_a_name_that_would_be_cut_short_is_refused(table, postgres):
     for made, engine in ((renaming, "postgres"), (writing, "duckdb")):
         with pytest.raises(flowkb.InputError, match="PostgreSQL keeps only 63 bytes"):
             ran(made, engine)
-    with pytest.raises(flowkb.InputError, match="it would cut the name"):
+    with pytest.raises(flowkb.InputError, match="it would truncate the name"):
         flowkb.place(flowkb.open_store(), renaming, pins={"r": "postgres"})
 
 

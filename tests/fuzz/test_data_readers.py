@@ -135,6 +135,6 @@ def test_a_run_reads_all_that_a_draft_claims_of_a_damaged_report():
             continue
         notes = " ".join([*table.notes, *(note for column in table.columns for note in column.notes)])
         is_ragged = "the header has" in notes or "a quote is opened" in notes
-        if not is_ragged and "A run asks" not in notes:
+        if not is_ragged and "A run stops" not in notes:
             columns = {column.label: column.data_type for column in table.columns}
             assert list(source("a", {"file_path": "report.csv", **table.settings}, columns).read("report.csv"))

@@ -38,7 +38,7 @@ def test_any_dimensions_with_alternatives_choices_roots_and_unknown_terms(kb, wr
     [
         ('{"functions": [\n{"id": "a",}]}', "tools.json:2:12: the JSON is not well formed"),
         ('{"functions": [{"id": "a", "input": []}]}', 'the tool a has "input", where APE has "inputs"'),
-        ('{"functions": [{"id": "a", "label": "\\ud83d"}]}', "tools.json:1:38: \\ud83d is half of a character"),
+        ('{"functions": [{"id": "a", "label": "\\ud83d"}]}', "tools.json:1:38: \\ud83d is half of a surrogate pair"),
         ('{"functions": [{"id": "a", "inputs": [{"Shape": [["a:b"]], "Colour": [""]}]}]}', "to be a list of terms"),
         ('{"functions": [{"id": "a", "inputs": [{"Colour": [""]}]}]}', "the tool a has an empty term"),
         ('{"functions": [{"label": "a"}]}', 'tool number 1 has no "id"'),
@@ -58,7 +58,7 @@ def test_tools_in_two_files_plan_as_they_would_in_one(kb, write):
     second = {"id": "second", "inputs": [{"Shape": ["oval"]}], "outputs": [{"Shape": ["red"], "Colour": ["blue"]}]}
     files = [write(f"{each['id']}.json", json.dumps({"functions": [each]})) for each in (first, second)]
     assert (
-        "under another dimension than their own: red in second" in kb("register", write("o.ttl", ONTOLOGY), *files).err
+        "under a dimension other than their own: red in second" in kb("register", write("o.ttl", ONTOLOGY), *files).err
     )
     assert steps(flowkb.plan(flowkb.open_store(), "blue", have="square").plans[0]) == ["first", "second"]
     assert flowkb.show(flowkb.open_store(), "oval")[0].entry.iri == EX + "oval"

@@ -56,7 +56,7 @@ def test_on_a_terminal_and_where_xml_cannot_hold_it(kb, registered):
     for line in ("show ex:f", "list types", "search alert", "why ex:a ex:a", f"query '{COMMENT}'"):
         assert not ACTED_ON.search(kb(line).ok()), line
     for line in ("export --format xml", f"query '{COMMENT}' --format xml"):
-        assert "XML cannot hold" in kb(line).refused()
+        assert "XML cannot represent" in kb(line).refused()
 
 
 def test_in_pictures_and_reports():

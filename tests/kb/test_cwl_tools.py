@@ -140,7 +140,7 @@ def test_a_store_has_the_tools_that_entries_refer_to_and_rebuilds_without_their_
     write("tools/tools.json", json.dumps({"functions": entries}))
     ran = kb("register tools/tools.json tools/b", write("formats.ttl", FORMATS))
     assert "Register those files themselves: https://tools.example/c/plot.cwl." in ran.err
-    assert "bare.cwl: warning: this tool gives no PE" in ran.err
+    assert "bare.cwl: warning: this tool cannot become a PE" in ran.err
     assert "no registered file describes gif" in ran.err
 
     shutil.rmtree("tools")

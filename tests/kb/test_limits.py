@@ -69,8 +69,8 @@ def test_a_doctype_cannot_multiply_a_file(declared, message, document, encoding)
     [
         ("ASK { FILTER " + "(" * DEEP + "1" + ")" * DEEP + "}", "query:1:77: brackets nest more than 64 deep"),
         ("ASK { FILTER " + "SUBSTR(" * 30 + "'a'" + ", 1)" * 30 + "}", "SUBSTR or REGEX counts as four"),
-        ("ASK { FILTER (" + "1 + " * DEEP + "1) }", "over 4,000 words and marks"),
-        ("ASK { FILTER (" + "!" * DEEP + "true) }", "over 4,000 words and marks"),
+        ("ASK { FILTER (" + "1 + " * DEEP + "1) }", "over 4,000 tokens"),
+        ("ASK { FILTER (" + "!" * DEEP + "true) }", "over 4,000 tokens"),
         ("SELECT * { ?a ?b ?c . ?d ?e ?f . ?g ?h ?i }", "The result is over 1 MB"),
     ],
     ids=["brackets", "calls", "operators", "negations", "result"],
@@ -108,14 +108,14 @@ def test_types_that_nest_repeat_or_share_are_read_once_or_reported():
     catalogue = types("a", *(name[3:] for name in NAMES[:65])) + "ex:g a mlv:genericType ." + pe("f", fields)
     made = built(catalogue + shared + "_:c mlv:parent ex:g ; mlv:genericParameter _:c .")
     assert sorted(each.message for each in made.findings) == [
-        "input 'circle' of ex:f nests generic types more than 8 deep, or in a circle.",
+        "input 'circle' of ex:f nests generic types more than 8 deep, or in a cycle.",
         "input 'many' of ex:f is of more than 64 types at once.",
     ]
 
 
 def test_an_expression_past_a_limit_is_reported():
     limits = {
-        model.Expression("", "(" * 999 + "a" + ")" * 999): "it nests too deep",
+        model.Expression("", "(" * 999 + "a" + ")" * 999): "it is nested too deeply",
         model.Expression("", "CASE " + "WHEN a THEN 1 " * 400 + "END"): "by over 400 operators or WHENs",
         model.Expression("", "a + " * 200_000): "it is over 500,000 characters long",
         model.Expression("$$ f(" + "$1," * DEEP + ")", f"'{'x' * DEEP}'"): "a template is over 500,000 characters",

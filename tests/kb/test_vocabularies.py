@@ -39,7 +39,7 @@ def test_a_sub_property_of_label_renames_nothing():
 def test_two_stated_labels_are_still_an_error():
     text = 'ex:gauge a mlv:pe ; mlv:output [ mlv:parameter [ rdfs:label "a", "b" ; ex:caption "c" ; a ex:tide ] ] .'
     (error,) = errors(built(SUB_LABELS + types("tide") + text))
-    assert "needs its rdfs:label to be one text" in error
+    assert "needs its rdfs:label to be one non-empty string" in error
 
 
 @pytest.mark.parametrize(

@@ -104,7 +104,7 @@ IN_A_NODE = "<design><nodes><node><schemata><parameter>\n  {}\n</parameter></sch
         ("f.json", '{"design": {\n"nodes": [}}', ":2:11: the JSON is not well formed"),
         ("f.json", '{"design": {"nodes": [\n{"name": "a", "name": "b"}]}}', ":2: this object has 'name' twice"),
         ("f.json", '{"design": {"nodes": [\n{"name": ["a", "b"]}]}}', ":2: <name> is given twice"),
-        ("f.json", '{"design": {"nodes": [],}}', ":1:25: the JSON is not well formed: JSON has no comma after a last"),
+        ("f.json", '{"design": {"nodes": [],}}', ":1:25: the JSON is not well formed: JSON does not allow a trailing comma"),
         ("f.json", '// mine\n{"design": {}}', ":1:1: the JSON is not well formed: JSON has no comments"),
         ("f.json", '{"design": {}, "note": 1}', ":1: 'note' is outside the \"design\""),
         ("f.xlm", "<design>é\x1b</design>", ":1:10: the XML is not well formed: there is a control character (U+001B)"),
@@ -123,7 +123,7 @@ IN_A_NODE = "<design><nodes><node><schemata><parameter>\n  {}\n</parameter></sch
             ":3: an xlm:Node has no xlm:nmae. Did you mean xlm:name?",
         ),
         ("f.ttl", '<> a xlm:Flow ; xlm:name "a" , "b" .', ":1: xlm:name is given twice"),
-        ("f.ttl", "<> a xlm:Flow ; xlm:node <> .", ":1: this node is a part of two things"),
+        ("f.ttl", "<> a xlm:Flow ; xlm:node <> .", ":1: this node belongs to two elements"),
         ("f.ttl", "ex:a a mlv:type .", ": this file has no flow"),
         (
             "f.ttl",

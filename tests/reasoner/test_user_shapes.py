@@ -94,5 +94,5 @@ def test_a_shape_that_leads_back_to_itself_says_that_it_was_cut_short():
     )
     (finding,) = built(shape + "".join(f"ex:n{n} ex:next ex:n{n + 1} ." for n in range(9))).findings
     assert str(finding).startswith("test.ttl:1: warning: ex:S leads back to itself")
-    with pytest.raises(flowkb.InputError, match="shapes nest over 30 deep, or in a circle"):
+    with pytest.raises(flowkb.InputError, match="shapes nest over 30 deep, or in a cycle"):
         built("ex:S a sh:NodeShape ; sh:targetNode ex:a ; " + "sh:node [ " * 31 + "]" * 31 + ".")

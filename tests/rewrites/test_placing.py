@@ -123,7 +123,7 @@ def test_pins_and_preferences_are_kept(store):
 @pytest.mark.parametrize(
     ("made", "said"),
     [
-        (lambda: requiring(sales(), "latency <= 10 ms"), "latency <= 10 ms cannot be met: the least estimate is"),
+        (lambda: requiring(sales(), "latency <= 10 ms"), "latency <= 10 ms cannot be met: the lowest estimate is"),
         (lambda: sales(sums=lambda each: requiring(each, "cost < 0.000001")), "of sums cannot be met"),
         (lambda: requiring(sales(), "engine = postgres"), "cannot be met for shops: it has no FileInput"),
         (lambda: requiring(sales(), "preferred_engine = abacus"), "the dictionary has no such engine"),
@@ -168,7 +168,7 @@ def test_the_example_strips_and_places_again(kb):
     assert "The connector ship is gone" in kb("flow place --strip -o bare.xlm", EXAMPLES / "xlm" / "sales.xlm").err
     estimate = json.loads(kb("flow place bare.xlm --format json -o placed.xlm").ok())
     assert estimate["seconds"] == pytest.approx(sum(each["seconds"] for each in estimate["nodes"]))
-    assert "tolerated_failures = 1 is not one that placement can judge" in " ".join(estimate["notes"])
+    assert "tolerated_failures = 1 is not a requirement that placement can check" in " ".join(estimate["notes"])
     kb("validate placed.xlm").ok()
 
 

@@ -163,7 +163,7 @@ def test_an_aggregation_is_partitioned_by_its_key_and_order_is_restored(store, r
         (lambda: step("it", "Grouper", "k a b", "n", "aggregation: n := SUM|a"), "", "no attribute as a key"),
         (lambda: call("it", "costly", "k a b", "a", "c", isParallelizable="false"), "", "isParallelizable is false"),
         (lambda: sums("it"), "--by round_robin", "would spread each group"),
-        (lambda: sums("it"), "--key a", "'a' would spread a group. Its key is k"),
+        (lambda: sums("it"), "--key a", "'a' would split a group between copies. Its key is k"),
         (lambda: sums("it"), "--by range", "2 ranges need 1 of --bounds"),
         (lambda: sums("its"), "", "no node called 'it'. Did you mean its?"),
         (lambda: step("it", "FileOutput", "k a b", file_path="x.csv"), "", "it is a source, a sink or a store"),
@@ -233,8 +233,8 @@ def test_what_cannot_be_split_or_composed_is_named(kb, rows):
     )
     assert "say where to cut it" in kb("flow split flow.xlm -o parts").refused()
     assert "no edge 'rows:top'. It has rows:sort and sort:top" in kb("flow split flow.xlm -o p --at rows:top").refused()
-    assert "by an order that a file does not state" in kb("flow split flow.xlm -o p --at sort:top").refused()
-    assert "flow.xlm: this flow reads no file" in kb("flow compose flow.xlm flow.xlm").refused()
+    assert "a file would not record their order" in kb("flow split flow.xlm -o p --at sort:top").refused()
+    assert "flow.xlm: this flow is not connected to the others" in kb("flow compose flow.xlm flow.xlm").refused()
 
 
 def test_a_token_is_not_the_text_that_it_was_cut_from(store):
@@ -244,7 +244,7 @@ def test_a_token_is_not_the_text_that_it_was_cut_from(store):
     counts = node("counts", "Grouper", "word", "word n:integer", "group_by: word", "aggregation: n := COUNT|word")
     made = flow(lines, words, counts, node("only", "Filter", "word n:integer", None, "filter_cond: word = 'b'"))
     assert list(flowkb.run(store, flowkb.push_down(store, made))) == [("b", 4)]
-    with pytest.raises(flowkb.InputError, match="its key is not there before words"):
+    with pytest.raises(flowkb.InputError, match="its key does not exist before words"):
         flowkb.partition(store, made, "words,counts", copies=2)
 
 

@@ -56,7 +56,7 @@ def test_fetching_tries_again_and_keeps_to_its_limits(site):
     assert standard.fetch_url(f"{site}/flaky", 5, 2, 100, "127.0.0.1")["body"] == b"x" * 100
     for url, cause in {
         f"{site}/missing": "404",
-        f"{site}/slow": "timed out after 0.2 s of silence, on each of 2 tries",
+        f"{site}/slow": "timed out after 0.2 s with no response, on each of 2 tries",
         f"{site}/large": "over the limit of 99 bytes",
         Path("a").absolute().as_uri(): "only http",
     }.items():

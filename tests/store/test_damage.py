@@ -167,6 +167,6 @@ def test_a_read_only_store_answers_and_refuses_a_change(folder, project, is_outd
     refused = kb("register", *write_state(project, AFTER))
     assert (refused.returncode, refused.stderr) == (
         2,
-        f"{Path('.kb')}: the store cannot be written: Permission denied. It is as it was.\n",
+        f"{Path('.kb')}: the store cannot be written: Permission denied. The store is unchanged.\n",
     )
     assert contents(folder) == before

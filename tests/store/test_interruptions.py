@@ -117,7 +117,7 @@ def test_a_disk_with_no_room_for_the_database(folder, project, room):
         text=True,
     )
     assert ran.returncode == 2
-    assert "the store cannot be written: File too large. It is as it was." in ran.stderr
+    assert "the store cannot be written: File too large. The store is unchanged." in ran.stderr
     assert (state(folder), is_tidy(folder)) == (BEFORE, True)
 
 
@@ -139,6 +139,6 @@ def test_a_disk_that_fills_at_each_later_write(kb, folder, project, monkeypatch)
             ran = kb("register types.ttl pes.ttl")
         if ran.status == 0:
             break
-        assert "No space left on device. It is as it was." in ran.refused()
+        assert "No space left on device. The store is unchanged." in ran.refused()
         assert (state(folder), is_tidy(folder)) == (BEFORE, True)
     assert (room, state(folder)) == (5, AFTER)

@@ -90,7 +90,7 @@ def condition(dictionary: Dictionary, template: str, meaning_of: Callable[[Refer
 
     result = written(dictionary, parsed(_TEMPLATE.sub(placeholder, template)), meaning)
     if result.data_type != "boolean":
-        raise NotCoveredError(f"its filter {result.text!r} is no condition")
+        raise NotCoveredError(f"its filter {result.text!r} is not a condition")
     return result.text
 
 

@@ -204,14 +204,14 @@ class Metrics:
     def _derived(self, name: str, sql: str, inputs: dict[str, Entry], filters: list[str]) -> DraftSeries:
         def meaning_of(alias: str) -> Written:
             if alias.lower() not in inputs:
-                raise NotCoveredError(f"its expression names {alias}, which is none of its metrics")
+                raise NotCoveredError(f"its expression names {alias}, which is not one of its metrics")
             return self._input(inputs[alias.lower()])
 
         term = parsed(sql)
         if unused := inputs.keys() - {alias.lower() for alias in names_in(term)}:
             raise NotCoveredError(f"it takes the groups of {min(unused)}, and its expression does not name that")
         if not inputs or _has_aggregate(self._dictionary, term):
-            raise NotCoveredError("its expression is not just of other metrics")
+            raise NotCoveredError("its expression uses something other than metrics")
         return DraftSeries(name, written(self._dictionary, term, meaning_of), self._conditions(filters))
 
     def _input(self, given: Entry) -> Written:
@@ -252,7 +252,7 @@ class Metrics:
         if parts != ["metric_time"]:
             named = self._type_named(parts)
             if named is None or (period and not named.grain):
-                raise NotCoveredError(f"its filter names {joined}, which is no dimension or entity")
+                raise NotCoveredError(f"its filter names {joined}, which is not a dimension or an entity")
             if not named.grain:
                 return named.data_type
             own_grain = named.grain

@@ -37,7 +37,7 @@ class _NoFetcher(Fetcher):
     """It stands in for the library's own, which reads files and the web."""
 
     def fetch_text(self, url: str, content_types: list[str] | None = None) -> str:
-        raise ValidationException("it needs another file, and none is read")
+        raise ValidationException("it refers to another file, which flowkb does not read")
 
     def check_exists(self, url: str) -> bool:
         return True
@@ -99,8 +99,8 @@ def _check_values(document: dict[str, Any], file: str) -> None:
         elif isinstance(value, list):
             pending += value
         elif isinstance(value, str) and not is_plain_text(value):
-            raise InputError(f"the text {value[:40]!r} has an escape that is no whole character.", file)
-    raise InputError(f"with its aliases written out, this file has over {MOST_CWL_VALUES:,} values.", file)
+            raise InputError(f"the text {value[:40]!r} has an escape that is not a complete character.", file)
+    raise InputError(f"with its aliases expanded, this file has over {MOST_CWL_VALUES:,} values.", file)
 
 
 def _take_tool_from_graph(document: dict[str, Any], file: str) -> str:
@@ -127,8 +127,8 @@ def _refuse_imported_ports(document: dict[str, Any], file: str) -> None:
                     deciding += _as_list(port.get(field))
     for value in deciding:
         if _is_directive(value):
-            cause = "this takes its ports from another file, and only registered files count."
-            advice = "Make one file of them with `cwltool --pack`, and register that."
+            cause = "this tool takes its ports from another file, which flowkb does not read."
+            advice = "Combine the files with `cwltool --pack`, and register that."
             raise InputError(f"{cause} {advice}", file, value.lc.line + 1)
 
 

@@ -58,7 +58,7 @@ def read_cwl(
     writer = _PEWriter(document, tool, ontology)
     obstacle = writer.obstacle()
     if obstacle:
-        message = f"this tool gives no PE, since {obstacle}. Give its ports a `format`, such as one of EDAM's."
+        message = f"this tool cannot become a PE, since {obstacle}. Give its ports a `format`, such as one of EDAM's."
         return document, [Finding("warning", message, file)]
 
     for name, operations in pes.items():
