@@ -84,7 +84,10 @@ def _assemble_plain(found: FoundPlan, context: PlanContext, auto_bind: bool) -> 
     joins_versions = _joins_versions(context.knowledge.catalogue, bound)
     if context.request.constraints:
         if joins_versions or any(_aggregates_joined_rows(stage, least_inputs=1) for stage in bound.stages):
-            cause = "This plan totals joined rows or joins versions, which only a question does exactly"
+            cause = (
+                "This plan totals joined rows or joins versions, which only a question with no constraints can do "
+                "exactly"
+            )
             raise InputError(f"{cause}. Leave out the constraints, or pick another plan.")
     elif joins_versions or any(map(_aggregates_joined_rows, bound.stages)):
         return _assemble_by_homes(bound, context, auto_bind)

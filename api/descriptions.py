@@ -23,7 +23,7 @@ _Details = dict[str, Sequence[str | Line]]
 _TRAITS = {
     "sink": "is a sink, and receives the goal fields",
     "clears": "clears the tuple",
-    "one_to_many": "can give several rows for one",
+    "one_to_many": "can give several rows for one input row",
     "holistic": "sees all rows before it emits one",
     "distinct_inputs": "needs a different field for each input",
     "stream": "keeps growing",

@@ -166,7 +166,9 @@ def _add_function(turtle: TurtleDraft, name: re.Match[str], home: Path) -> None:
     reference = f"{module}:{name['function']}"
     function = find_code(reference, str(module_folder.resolve())).function()
     if module_folder.resolve() != home.resolve() and (module_folder / f"{module}.py").exists():
-        raise InputError(f"A function is looked for beside its Turtle file, so write that in {module_folder}/.")
+        raise InputError(
+            f"A function's module must be next to its Turtle file, so write the draft in {module_folder}/."
+        )
     signature = signature_of(function, reference)
     docstring = inspect.getdoc(function) or ""
     facts: dict[str, str | bool] = {

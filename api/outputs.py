@@ -29,7 +29,7 @@ def write_text(store: Store, text: str, file: File) -> None:
     path = Path(file)
     store_guard(store).check(path)
     if path.suffix.lower() == ".xlm" and path.is_file():
-        raise InputError("this file is a flow, and the output is none. Remove it, or name another.", str(path))
+        raise InputError("this file is a flow, and the output is not a flow. Remove it, or name another.", str(path))
     write_file(path, text.encode())
 
 

@@ -45,10 +45,14 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--rejects", metavar="FILE", help="set aside the rows on which a PE fails")
     parser.add_argument("--provenance", metavar="FILE", help="write what the run read and wrote, as PROV-O")
     parser.add_argument("--master", metavar="URL", help="Spark's master")
-    parser.add_argument("--checkpoint", metavar="DIR", help="go on from where the last streaming run stopped")
+    parser.add_argument("--checkpoint", metavar="DIR", help="resume a streaming run from this checkpoint")
     parser.add_argument("--follow", action="store_true", help="stream until stopped")
     parser.add_argument("--quiet", "-q", dest="counts", action="store_false", help="count no node's rows")
     parser.add_argument(
-        "--count-all", dest="counts", action="store_const", const="all", help="count even what takes a second pass"
+        "--count-all",
+        dest="counts",
+        action="store_const",
+        const="all",
+        help="count rows even if that takes a second pass",
     )
     return parser

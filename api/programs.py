@@ -284,7 +284,9 @@ class Program:
         if provenance and preview is not None:
             raise InputError("--preview writes nothing and stops early, so it takes no --provenance.")
         if output_file and (preview is not None or format != "table"):
-            raise InputError("-o writes all the rows, as its extension says. So it takes no --preview or --format.")
+            raise InputError(
+                "-o writes all the rows, in the format of its extension, so it takes no --preview or --format."
+            )
         if output_file:
             check_extension(os.fspath(output_file))
         for flag, path in {"--rejects": rejects, "--provenance": provenance, "--checkpoint": checkpoint}.items():

@@ -86,7 +86,7 @@ def _check_file(file: Path, plan: RunPlan) -> None:
         return
     folder = next(parent for parent in file.resolve().parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise InputError(f"cannot be written: {shown(folder)} is no folder that you can write to.", name)
+        raise InputError(f"cannot be written: {shown(folder)} is not a folder that you can write to.", name)
 
 
 def _digest(content: bytes) -> str:

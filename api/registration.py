@@ -123,7 +123,11 @@ def unregister(store: Store, files: Files) -> Registration:
             going.update(_registered(folder, path, names))
         return going
 
-    return _change(store, ChangeRequest({}, chosen), "Nothing was unregistered: what stays still uses what would go.")
+    return _change(
+        store,
+        ChangeRequest({}, chosen),
+        "Nothing was unregistered: the remaining files still use what would be removed.",
+    )
 
 
 def addition(store: Store, files: Files, vocabulary: bool) -> ChangeRequest:

@@ -86,7 +86,7 @@ def strip_engines(store: Store, flow: Flow | File) -> Flow:
     """The flow with no engines, implementations, estimates or connectors between engines. This undoes `place`."""
     graph = _graph(store, flow)
     strip_flow(graph)
-    return _rewritten_flow(graph, if_unchanged="The flow is on no engine.")
+    return _rewritten_flow(graph, if_unchanged="No node of the flow is placed on an engine.")
 
 
 def push_down(store: Store, flow: Flow | File) -> Flow:
@@ -146,7 +146,7 @@ def compose(store: Store, flows: Iterable[Flow | File]) -> Flow:
     """The given flows as one, in which what read another's file, table or result takes those rows directly."""
     given = [flows] if isinstance(flows, str | os.PathLike | Flow) else list(flows)
     if len(given) < 2:
-        raise InputError("It takes two flows or more to compose one.")
+        raise InputError("Composing needs two or more flows.")
     parts = [_graph(store, flow, Path.cwd()).original for flow in given]
     return compose_flows(parts, current_snapshot(store).catalogue)
 

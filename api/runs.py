@@ -156,7 +156,10 @@ def run(
         as_written = write()
         if as_written == pushed_down:
             raise
-        note = f"The tables were read whole, since the work on them failed in the database. {error.message}"
+        note = (
+            "The tables were read in full, since the query that was pushed down to the database failed. "
+            f"{error.message}"
+        )
     done = run_text(as_written)
     return replace(done, notes=(*done.notes, note))
 

@@ -129,7 +129,7 @@ class _Scheduler:
                 self._run.publish(outputs)
         if self._failures:
             first = next(iter(self._failures.values()))
-            raise RunError(f"{first.message} The job went on as it does after a failure.") from first
+            raise RunError(f"{first.message} The job continued along its failure path.") from first
         self._run.publish_at_end()
         self._recovery.forget()
 
@@ -228,7 +228,7 @@ class _Scheduler:
             self._open_gates.add(gate.name)
         elif gate.otherwise == "fail":
             raise RunError(
-                f"All rows have come to {gate.connector}, and its block_cond does not hold, so they cannot go on."
+                f"All rows have come to {gate.connector}, and its block_cond does not hold, so they cannot continue."
             )
         else:
             self._run.notes.append(f"The condition of {gate.connector} does not hold, so what follows it did not run.")

@@ -46,6 +46,12 @@ def place(file: str | None, line: int | None = None, column: int | None = None) 
     return ":".join(str(part) for part in (file, line, column) if part)
 
 
+def with_article(noun: str) -> str:
+    """The noun after `a` or `an`: `an integer`, `a date`. Most names in U sound as `user` and `URL` do."""
+    article = "an" if noun.lower().startswith(("a", "e", "i", "o")) else "a"
+    return f"{article} {noun}"
+
+
 def listing(items: Iterable[str], conjunction: str = "and", most: int = 12) -> str:
     """The items as a sentence lists them: `a, b and c`."""
     words = list(items)

@@ -362,4 +362,4 @@ def _check_names(columns: Columns) -> None:
         if not is_name(name):
             raise InputError(f"a field cannot be called {name!r}. It needs a name with no space at its ends.")
         if uses[name.casefold()] > 1:
-            raise InputError(f"two fields are called {name!r}, but for their letter case.")
+            raise InputError(f"two fields are called {name!r}, ignoring letter case.")

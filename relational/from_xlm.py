@@ -85,7 +85,7 @@ class FlowReader:
             if node.optype == conventions.ENGINE_SPECIFIC:
                 yield place, f"it is specific to {node.engine}. {settings.get(conventions.REASON, '')}".strip()
             elif is_one_pass and node.optype in READS and store in written:
-                yield place, f"it reads {store}, which an earlier part of the flow writes. Take each part by itself."
+                yield place, f"it reads {store}, which an earlier part of the flow writes. Use each part separately."
             elif is_one_pass and conditions and (len(conditions) > 1 or outcome_of(node) != "success"):
                 yield place, f"it goes on only if {' and '.join(conditions)}, and all would be one pass."
             if store and node.optype in WRITES:

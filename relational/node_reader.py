@@ -66,7 +66,7 @@ class NodeReader:
     def number(self, ptype: str) -> int | None:
         for text in self.settings(ptype):
             if not (text.isascii() and text.isdecimal() and len(text) < 19):
-                raise InputError(f"its {ptype} is a whole number, not {text!r}.")
+                raise InputError(f"its {ptype} must be a whole number, not {text!r}.")
             return int(text)
         return None
 
@@ -205,7 +205,7 @@ class NodeReader:
             if reading.fault:
                 raise InputError(f"its param {reading.param.ptype!r} cannot be read: {reading.fault}")
             if reading.ptype and reading.ptype.name not in (*self.operation.requires, *self.operation.takes):
-                raise InputError(f"its param {reading.param.ptype!r} means nothing to a {self.operation.name}.")
+                raise InputError(f"its param {reading.param.ptype!r} does not apply to a {self.operation.name}.")
             if reading.assigns and reading.assigns in assigned:
                 raise InputError(f"it assigns {reading.assigns!r} twice.")
             assigned.add(reading.assigns)

@@ -67,7 +67,7 @@ def layout_of(source: Scan, context: Context) -> Layout:
         goes_by_names = settings.get("header", "true").lower() in ("true", "loose")
         if goes_by_names or not declared.delimiter:
             context.note(
-                f"The file of {node} is not here, so it is taken to have just the flow's columns, in their order."
+                f"The file of {node} was not found, so it is assumed to have only the flow's columns, in their order."
             )
         return declared._replace(delimiter=declared.delimiter or ",")
     try:
@@ -102,7 +102,7 @@ def _refuse_own_settings(node: str, wanted: list[str], settings: Mapping[str, st
     if used:
         raise InputError(
             f"node {node!r} reads its file with {listing(used)}, which this language's loader has no option for. "
-            "Have a run write it as plain CSV or Parquet first."
+            "First convert it to plain CSV or Parquet with `kb run`."
         )
 
 
@@ -112,8 +112,8 @@ def refuse_column_settings(table: Scan) -> None:
     converted = [name for name in json_object(table.settings, COLUMN_SETTINGS, node) if name in table.columns]
     if converted:
         raise InputError(
-            f"node {node!r} converts {listing(converted)} by {COLUMN_SETTINGS}, which a query would not do. "
-            "Have a run write the table anew first."
+            f"node {node!r} converts {listing(converted)} by {COLUMN_SETTINGS}, which a query would not do. First "
+            "write a converted copy of the table with `kb run`."
         )
 
 

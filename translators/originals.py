@@ -73,13 +73,13 @@ def original(flow: Flow, context: Context, format: str) -> str | None:
     home = source_file.parent.resolve()
     if texts.get(_DIGEST) != _digest(move_flow(flow, home)):
         raise InputError(
-            f"node {node.name!r} is specific to {node.engine}, and the flow has changed since its import. "
-            "It can only go back as it came: make the change in the original.",
+            f"node {node.name!r} is specific to {node.engine}, and the flow has changed since its import. Such a flow "
+            "can only be exported unchanged, so make the change in the original.",
             flow.file,
             node.line,
         )
     if home != context.folder:
-        context.note(f"The source is as it came, so its relative paths are still those of {shown(home)}.")
+        context.note(f"The source is written unchanged, so its relative paths are still those of {shown(home)}.")
     text = texts[_SOURCE + format]
     return _unquoted(text, flow) if texts.get(_QUOTED.name) == _QUOTED.text else text
 

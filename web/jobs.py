@@ -160,7 +160,9 @@ def _refuse_text_options(picked: "flowkb.Plan", options: Arguments) -> None:
         reads_environment = "${" in str(value)
         if reads_environment or not (is_parameter or key in permitted):
             cause = "Text could name a file, a URL or a variable, so only the catalogue can give it"
-            raise RefusalError(403, f"A preview cannot set {key}. {cause}. Download the flow to run it so.")
+            raise RefusalError(
+                403, f"A preview cannot set {key}. {cause}. Download the flow to run it with that setting."
+            )
 
 
 def _step_options(options: Arguments) -> Arguments:

@@ -90,7 +90,7 @@ def answer(store: "flowkb.Store", query: str, default_graphs: list[str], named_g
     offered = _GRAPH_FORMATS if result.kind == "triples" else _RESULT_FORMATS
     media_type = choose_media_type(accept, list(offered))
     if media_type is None:
-        raise RefusalError(406, f"This result can be had as {', '.join(offered)}.")
+        raise RefusalError(406, f"This result is available as {', '.join(offered)}.")
     try:
         return Reply(200, media_type, result.serialize(offered[media_type]), result.notes)
     except flowkb.InputError:

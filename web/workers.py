@@ -31,7 +31,7 @@ _START_SECONDS = 120
 _ABANDONED_SECONDS = 3
 #: The same for a query, which may well never end, and for a run, whose worker is not used again anyway.
 _STOPPED_SECONDS = 0.2
-_NOBODY_WAITS = "Nobody waits for this any more."
+_NOBODY_WAITS = "The request was cancelled."
 _BUSY = "The server is busy. Try again in a moment."
 #: Any other error of flowkb's is a 400.
 _STATUS_OF_ERROR: dict[type, int] = {
@@ -284,7 +284,7 @@ def _run_job(job: Job, store: "flowkb.Store", arguments: tuple[object, ...], lim
         traceback.print_exc()
         return RefusalError(500, "Internal error. This is a bug in flowkb; the server's log shows where.")
     if len(reply.content) > limits.result_bytes:
-        return RefusalError(503, f"The result is over {limits.result_bytes:,} characters. Ask for less.")
+        return RefusalError(503, f"The result is over {limits.result_bytes:,} characters. Ask for a smaller result.")
     return reply
 
 

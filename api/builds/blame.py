@@ -22,7 +22,7 @@ def without_blame_on_flowkb(
             kept.append(finding)
     if caused:
         file = suspects[0] if len(suspects) == 1 else None
-        message = f"what is stated would redefine flowkb's own terms. It would follow that {caused[0].message}"
+        message = f"these statements would redefine flowkb's own terms. It would follow that {caused[0].message}"
         kept.insert(0, Finding("violation", message, file, focus=caused[0].focus))
     return kept
 
@@ -59,4 +59,4 @@ def vocabulary_advice(files: Collection[str]) -> str:
     """A sentence to end a refusal with, which names the flag; or nothing, for no files."""
     if not files:
         return ""
-    return f" To take someone else's ontology as it is: `kb register --vocabulary {shlex.join(sorted(files))}`."
+    return f" To accept a third-party ontology as it is: `kb register --vocabulary {shlex.join(sorted(files))}`."

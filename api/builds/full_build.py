@@ -306,7 +306,11 @@ def _stored_flow_findings(
         lost = {finding.value or "" for finding in violations if finding.shape in _NEEDS_REGISTERED}
         if lost:
             used = listing(catalogue.prefixes.as_written(iri.strip("<>")) for iri in sorted(lost))
-            yield Finding("violation", f"this stored flow uses {used}, which would be gone.", document.source.shown)
+            yield Finding(
+                "violation",
+                f"this stored flow uses {used}, which would no longer be registered.",
+                document.source.shown,
+            )
         else:
             for finding in violations:
                 yield replace(finding, severity="warning")

@@ -27,7 +27,7 @@ from flowkb.planner.request import as_label
 
 _FLOW_ID = re.compile(r"(?P<plan>p[0-9a-f]{7})-[0-9a-f]{6}")
 _JOINS = ("Join", "LeftOuterJoin")
-_ASK_ANEW = "Ask for it anew with `kb plan`."
+_ASK_ANEW = "Plan it again with `kb plan`."
 
 
 class _FlowJoin(NamedTuple):

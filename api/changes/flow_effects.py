@@ -87,7 +87,7 @@ class FlowEffects:
         before = self._replanned(flow, self._before)
         after = self._replanned(flow, self._after)
         if isinstance(after, NoPlanError) and after.timed_out:
-            yield "unknown", ["Time ran out before a plan was found. --timeout gives it longer."]
+            yield "unknown", ["Time ran out before a plan was found. Raise --timeout."]
         elif isinstance(before, InputError):
             return
         elif isinstance(after, InputError):

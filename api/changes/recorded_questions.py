@@ -30,7 +30,10 @@ def recorded_question(
         options[option.key] = option.value
         if option.is_assumed and not is_among(option.key, [*given, *unset]):
             value = masked(option.key.partition(".")[2], option.value)
-            notes.append(f"{option.key} stays {value!r}, which is not its PE's. `--unset {option.key}` takes the PE's.")
+            notes.append(
+                f"{option.key} stays {value!r}, which differs from its PE's value. `--unset {option.key}` uses the "
+                "PE's value."
+            )
 
     missing: list[str] = []
     if record is None:
@@ -70,7 +73,9 @@ def _question_in(flow: Flow, record: QuestionRecord, on_nodes: dict[str, str]) -
     auto_bind = arguments.pop("auto_bind", False)
     question = RecordedQuestion(arguments, bind, options, auto_bind, record.planned_as)
     if graph_hash(flow) != record.planned_as.graph:
-        question.notes.append("The flow was rewritten or edited after it was planned. The new one has none of that.")
+        question.notes.append(
+            "The flow was rewritten or edited after it was planned. The new flow has none of those changes."
+        )
     return question, missing
 
 

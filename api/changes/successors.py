@@ -39,7 +39,7 @@ def successor(question: RecordedQuestion, known: PlanningCatalogue, timeout: flo
     if not best:
         error = _refusal(question, by_plan, alike, known)
         if answer.timed_out:
-            error.message += "\nTime ran out before all plans were seen. --timeout gives the search longer."
+            error.message += "\nTime ran out before all plans were seen. Raise --timeout."
         raise error
     return Successor(best[0], min(answer.plans, key=lambda listed: listed.cost))
 
@@ -145,7 +145,7 @@ def _refusal(
         lines = [f"It was planned with {recorded.plan}, which you picked, and which is no longer a plan for its goal."]
         offers = alike
     else:
-        lines = ["No plan means what it meant:", f"  {recorded.meaning}"]
+        lines = ["No plan has the same meaning as before:", f"  {recorded.meaning}"]
         offers = _one_of_each_meaning(by_plan)
         lost_names = set(recorded.names).difference(*(offer.meaning.names for offer in offers))
         if lost_names:
@@ -153,7 +153,7 @@ def _refusal(
                 f"Its question no longer names {listing(map(known.catalogue.prefixes.shorten, sorted(lost_names)))}."
             )
 
-    lines.append("To take another, give the flags of one line:")
+    lines.append("To choose another plan, give the flags of one of these lines:")
     for offer in offers[:MOST_TO_CHOOSE_FROM]:
         steps = ", ".join(step.id for step in offer.plan.steps if step.adds)
         if alike:

@@ -102,4 +102,4 @@ def _why_unused(flow: Flow, name: str) -> str:
         return f"{name!r} stays a parameter in this form of the flow. Give it to `kb run --set`."
     suggestion = did_you_mean(near_spellings(name, {*still_open, *variables, *flow.parameters}))
     hint = suggestion or " For an option, write --set STEP.OPTION=VALUE."
-    return f"{name!r} is no parameter of the flow.{hint}"
+    return f"{name!r} is not a parameter of the flow.{hint}"

@@ -19,7 +19,7 @@ def errors_located_in(file: str | None) -> Iterator[None]:
     try:
         yield
     except RecursionError:
-        raise InputError("this nests too deep to be translated.", file) from None
+        raise InputError("this script is nested too deeply to be translated.", file) from None
     except LimitError as error:
         raise InputError(error.message, error.file or file, error.line, error.column) from None
     except InputError as error:

@@ -95,7 +95,7 @@ def translate(
     Without it, each is a UserWarning. It raises InputError if the language cannot say something.
     """
     if _canonical_format(format) == "kjb":
-        raise InputError("A job is several files, so it cannot be one text. Give -o.")
+        raise InputError("A job is several files, so it cannot be printed as one text. Give -o.")
     imagined_file = Path("flow")
     rendered = _render(store, as_flow(store, flow, options), format, imagined_file, dialect, as_texts(options))
     report_notes(rendered.notes, on_note)
@@ -130,7 +130,9 @@ def _format_from_extension(path: Path) -> str:
     format = _FORMAT_BY_EXTENSION.get(path.suffix.lower()) or format_of(path.name)
     if format is None:
         known = ".xlm, .json, .ttl, .sql, .pig, .ktr, .kjb, .cwl or .py"
-        raise InputError(f"this extension does not say what to write. Use {known}, or give --to.", str(path))
+        raise InputError(
+            f"the output format cannot be inferred from this extension. Use {known}, or give --to.", str(path)
+        )
     return format
 
 
@@ -149,7 +151,7 @@ def _refuse_to_replace_catalogue(path: Path) -> None:
     if existing.kind == "cwl":
         has_content = is_tool(existing.text)
     if has_content and not existing.flows:
-        raise InputError("this file describes other things than a flow. Remove it, or name another.", str(path))
+        raise InputError("this file describes something other than a flow. Remove it, or name another.", str(path))
 
 
 def _without_unwanted_template(rendered: _RenderedFlow, path: Path) -> _RenderedFlow:

@@ -147,7 +147,9 @@ class _ConfigReader:
             if key not in known and not _REMARK.fullmatch(key):
                 self._object = given
                 hint = did_you_mean(near_spellings(key, known))
-                raise self._fault(f'the key {key!r:.60} is not supported.{hint} To pass over a key, start it with "_".')
+                raise self._fault(
+                    f'the key {key!r:.60} is not supported.{hint} To have a key ignored, start it with "_".'
+                )
 
     # Settings
 
@@ -302,7 +304,7 @@ class _ConfigReader:
     def _term(self, name: Any, *others: str) -> str:
         """The IRI that a name stands for: in full, after the configuration's prefix, or as one of the others."""
         if not isinstance(name, str):
-            raise self._fault(f"{name!r:.60} stands where a name should.")
+            raise self._fault(f"{name!r:.60} is not a name, and a name is expected here.")
         name = name.strip()
         for iri in (name, self._prefix + name, *others):
             if iri in self._catalogue.terms:

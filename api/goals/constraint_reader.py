@@ -46,7 +46,7 @@ def _read_kind(knowledge: Knowledge, kind: str, value: object) -> list[Constrain
     arguments = KINDS[kind]
     if not arguments:
         if not isinstance(value, bool):
-            raise InputError(f"{flag} is true or false, not {value!r:.60}.")
+            raise InputError(f"{flag} must be true or false, not {value!r:.60}.")
         return [Constraint(kind)] if value else []
     if arguments == ("number",):
         if type(value) is not int or not 0 <= value <= MOST_STEPS:

@@ -56,7 +56,7 @@ def read_request(
         if iri in catalogue.pes:
             _refuse_if_deprecated(names, catalogue.pes[iri])
     if len(request.via) > MOST_VIA and not constraints:
-        raise InputError(f"A plan can be asked to go via {MOST_VIA} PEs or operations at most.")
+        raise InputError(f"--via takes {MOST_VIA} PEs or operations at most.")
     return request
 
 
@@ -151,7 +151,7 @@ def _read_end(catalogue: Catalogue, names: Names, name: str | None, end: Literal
     if not name:
         return None
     if not isinstance(name, str):
-        raise TypeError(f"{end} is one name, not {name!r}.")
+        raise TypeError(f"{end} must be one name, not {name!r}.")
 
     def is_such_an_end(pe: PE) -> bool:
         return pe.is_source if end == "source" else pe.sink

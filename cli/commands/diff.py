@@ -33,7 +33,7 @@ def diff(
     format: TextOrJson = "text",
     store: StoreFolder = None,
 ) -> None:
-    """Say what registering files would change, and change nothing.
+    """Show what registering files would change, without changing the store.
 
     It lists the types, PEs and metrics that would differ, what would feed what, and the stored flows that would break
     or get a cheaper plan. The exit status is 1 if the files would be refused or a stored flow would break.

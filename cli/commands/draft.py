@@ -32,7 +32,8 @@ def draft(
 ) -> None:
     """Write the Turtle for data, or for an annotated Python function.
 
-    Data types, keys and references come from all the rows. Comments that start with Check: say what those do not tell.
+    Data types, keys and references come from all the rows. Comments that start with Check: mark what the rows could not
+    settle.
     """
     if output and output.is_file():
         raise flowkb.InputError("this file exists, and may have your edits. Remove it, or name another.", str(output))

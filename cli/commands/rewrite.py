@@ -31,7 +31,7 @@ def place(
     dialect: Dialect = None,
     store: StoreFolder = None,
 ) -> None:
-    """Give each node an engine, at the least estimated time in all.
+    """Assign each node to an engine, for the lowest estimated total time.
 
     A node that has an engine keeps it. If a requirement of the flow cannot be met, it is named, no flow is written,
     and the exit status is 1.
@@ -61,7 +61,7 @@ def place(
 def push_down(
     flow: FlowName, output: Output = None, tables: Tables = None, dialect: Dialect = None, store: StoreFolder = None
 ) -> None:
-    """Move filters and projections early, and costly PEs late, where the rows stay the same."""
+    """Move filters and projections early, and costly PEs late, where that keeps the result the same."""
     opened_store = open_store(store)
     given = read_with_notes(opened_store, flow, tables, dialect)
     _give_flow(opened_store, flowkb.push_down(opened_store, given), output)
@@ -89,7 +89,7 @@ def partition(
     dialect: Dialect = None,
     store: StoreFolder = None,
 ) -> None:
-    """Share the rows out among copies of some nodes, and merge what they give."""
+    """Partition the rows among copies of some nodes, and merge their output."""
     opened_store = open_store(store)
     given = read_with_notes(opened_store, flow, tables, dialect)
     # As one text, the bounds are split at their commas, as the other lists are.

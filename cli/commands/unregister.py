@@ -15,9 +15,9 @@ def unregister(
     wait: Wait = DEFAULT_WAIT,
     store: StoreFolder = None,
 ) -> None:
-    """Take files out of the store, with all that followed from them.
+    """Remove files from the store, with everything inferred from them.
 
-    This is refused if what stays still uses their types or PEs.
+    This is refused if the remaining files still use their types or PEs.
     """
     opened_store = open_store(store, wait)
     console.report_registration(opened_store, flowkb.unregister(opened_store, files))

@@ -152,7 +152,7 @@ def _add_keys(tables: list[DraftTable], loaded: Mapping[str, LoadedRows]) -> Non
         rows = loaded[table.name]
         table.key = table.key or composite_key(table, rows)
         if table.key:
-            table.notes.insert(0, f"It has {counted_rows(rows.count)}, and its key is unique in all of them.")
+            table.notes.insert(0, f"It has {counted_rows(rows.count)}, and its key was checked on every row.")
         else:
             table.notes.insert(0, f"It has {counted_rows(rows.count)}, and no key was found.")
     add_composite_references(tables, loaded)

@@ -154,7 +154,7 @@ class _PcapngReader:
                 at = following
             rest = data[at:end]
         if rest:
-            raise self._damage(0, "a block is not whole")
+            raise self._damage(0, "a block is incomplete")
 
     def _start_section(self, data: bytes, at: int) -> None:
         order = _BYTE_ORDERS.get(data[at + 8 : at + 12])
@@ -181,7 +181,7 @@ class _PcapngReader:
                 try:
                     self._section.interfaces.append(_interface(data[at + 8 : at + length - 4], self._section.order))
                 except struct.error:
-                    raise self._damage(len(blocks), "the description of an interface is not whole") from None
+                    raise self._damage(len(blocks), "the description of an interface is incomplete") from None
             at += length
         return blocks, at
 

@@ -63,7 +63,7 @@ def json_object(settings: Mapping[str, str], name: str, title: str = "STEP") -> 
         value = json.loads(settings.get(name) or "{}")
         if isinstance(value, dict):
             return value
-    raise InputError(f"{title}.{name} is a JSON object, {{...}}, and not {settings[name]!r}.")
+    raise InputError(f"{title}.{name} must be a JSON object, {{...}}, not {settings[name]!r}.")
 
 
 def check_cell_settings(settings: Mapping[str, str], title: str) -> None:
@@ -76,16 +76,16 @@ def check_cell_settings(settings: Mapping[str, str], title: str) -> None:
         for name, value in own.items():
             is_allowed_list = name == "null_text" and is_text_list(value)
             if not isinstance(value, str) and not is_allowed_list and name != "accounting":
-                raise InputError(f"{where} {name} is text in quotes, and not {json.dumps(value)}.")
+                raise InputError(f"{where} {name} must be text in quotes, not {json.dumps(value)}.")
         _check_values(own, f"{where} ")
 
 
 def _check_values(settings: Mapping[str, Any], owner: str) -> None:
     if settings.get("decimal_mark", ".") not in (".", ","):
-        raise InputError(f"{owner}decimal_mark is . or , and not {settings['decimal_mark']!r}.")
+        raise InputError(f"{owner}decimal_mark must be . or , and not {settings['decimal_mark']!r}.")
     if "date_format" in settings and not is_date_format(settings["date_format"]):
-        raise InputError(f"{owner}date_format is a pattern such as DD/MM/YYYY, and not {settings['date_format']!r}.")
+        raise InputError(f"{owner}date_format must be a pattern such as DD/MM/YYYY, not {settings['date_format']!r}.")
     if str(settings.get("accounting", "true")).lower() not in ("true", "false"):
-        raise InputError(f"{owner}accounting is true or false, and not {settings['accounting']!r}.")
+        raise InputError(f"{owner}accounting must be true or false, not {settings['accounting']!r}.")
     if any(map(str.isdigit, settings.get("number_symbol", ""))):
-        raise InputError(f"{owner}number_symbol is a sign such as $ or EUR, and not {settings['number_symbol']!r}.")
+        raise InputError(f"{owner}number_symbol must be a sign such as $ or EUR, not {settings['number_symbol']!r}.")

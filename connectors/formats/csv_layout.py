@@ -74,7 +74,7 @@ def _header_candidates(
 ) -> list[HeaderCandidate]:
     stated = delimiter_of(settings)
     if len(stated) > 1 or not stated.isascii() or stated in NO_DELIMITERS:
-        raise InputError(f"A delimiter is one ASCII character, and no quote or line break, so not {stated!r}.")
+        raise InputError(f"A delimiter must be one ASCII character other than a quote or a line break, not {stated!r}.")
     if "header_row" in settings:
         at_stated_row = _candidates_at(int(settings["header_row"]), sample, stated or _DELIMITERS, wanted)
         if at_stated_row:
@@ -83,7 +83,7 @@ def _header_candidates(
     for delimiter in stated or _DELIMITERS:
         candidates.extend(possible_headers(sample, delimiter, wanted))
     if not candidates:
-        raise RunError(f"{path} is empty: it has not even a header.")
+        raise RunError(f"{path} is empty: it does not even have a header.")
     return candidates
 
 

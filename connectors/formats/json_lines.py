@@ -89,7 +89,7 @@ def _checked(path: str, number: int, length: int, values: Any) -> JsonObject:
 def _texts(path: str, schema: Any, settings: Mapping[str, str]) -> Iterator[list[Any]]:
     """The wanted columns as text, some rows at a time. That no row has a column is known only at the end."""
     numeric = {field.name for field in schema if is_number(field.type)}
-    # The columns in which a point may be taken for a thousands mark: by the setting, or by numbers in quotes.
+    # The columns in which a point may be taken for a thousands separator: by the setting, or by numbers in quotes.
     doubtful = set(numeric) if "decimal_mark" in settings else set()
     folded_keys: dict[str, str] = {}
     for rows in batched((row.length, row.values) for row in objects(path, settings)):

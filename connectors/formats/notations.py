@@ -118,7 +118,7 @@ def misfit_cause(error: MisfitError, step: str) -> str:
         advice = f"Give its format, as --set {step}.date_format=DD/MM/YYYY or MM/DD/YYYY."
         return f"{error.value!r} could be day-first or month-first. {advice}"
     advice = f"Say which decimal mark the file has: --set {step}.decimal_mark=, or --set {step}.decimal_mark=."
-    return f"{error.value!r} could have a decimal mark or a thousands mark. {advice}"
+    return f"{error.value!r} could have a decimal mark or a thousands separator. {advice}"
 
 
 @dataclass

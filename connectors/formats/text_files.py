@@ -19,7 +19,7 @@ _BLOCK_BYTES = 1 << 16
 _NOT_TEXT = {
     b"PK\x03\x04": "a spreadsheet or a zip archive",
     b"\xd0\xcf\x11\xe0": "a spreadsheet",
-    b"\x1f\x8b": "packed with gzip",
+    b"\x1f\x8b": "compressed with gzip",
 }
 
 

@@ -112,7 +112,7 @@ class Workbook:
                 advice = "Delete the cells that are far from its table."
                 raise RunError(f"{self.path} has a sheet that spans over {_MOST_CELLS:,} cells. {advice}") from None
             advice = "Open it in a spreadsheet program and save it again."
-            raise RunError(f"{self.path} is damaged, or is no workbook: {cause}. {advice}") from None
+            raise RunError(f"{self.path} is damaged, or is not a workbook: {cause}. {advice}") from None
 
     def _too_large(self) -> RunError:
         return RunError(

@@ -134,7 +134,7 @@ class SheetTable:
             return True
         if "merged_numbers" in self._settings:
             return self._settings["merged_numbers"].lower() == "repeat"
-        cause = "this number is merged over several rows, so it could be that of each or of them all"
+        cause = "this number is merged over several rows, so it could apply to each row or to all of them together"
         advice = f"Say which: --set {self._step}.merged_numbers=repeat, or --set {self._step}.merged_numbers=once"
         raise RunError(f"{self._cell_name(row, column)}: {cause}. {advice}.")
 

@@ -199,7 +199,7 @@ class _Compiler:
 
     def _call_step(self, call: PECall, place: int) -> CallStep:
         if not self._engine_has(place):
-            raise InputError("that engine runs no Python.")
+            raise InputError("that engine cannot run Python.")
         return CallStep(
             name=self._queries.name_rows(call),
             node=None,
@@ -243,7 +243,7 @@ class _Compiler:
         cause = f"{voter} has no majority: too few of its inputs agree on their rows."
         self._add(place, FailStep(name=self._queries.new_name("fail"), node=None, inputs=(deadlock,), text=cause))
         outvoted = self._add_relation(vote.outvoted(), place)
-        remark = f"had too few votes at {voter}, and did not go on."
+        remark = f"had too few votes at {voter} to be kept."
         self._add(place, NoteStep(name=self._queries.new_name("note"), node=None, inputs=(outvoted,), text=remark))
 
     def _add_key_checks(self, result: Relation, place: int) -> None:

@@ -35,7 +35,8 @@ class PostgresEngine(ExecutionEngine):
     def check(self, steps: Sequence[ProgramStep], graph: StepGraph, connection: str) -> None:
         if not is_postgres(connection):
             raise InputError(
-                "These steps are for PostgreSQL, and their connection is not to that. Give --engine duckdb."
+                "These steps are for PostgreSQL, but their connection is to another kind of database. Give --engine "
+                "duckdb."
             )
         check_connection(connection, "The flow")
         for step in steps:

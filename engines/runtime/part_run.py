@@ -16,7 +16,7 @@ from flowkb.engines.runtime.row_counts import RowCounts
 from flowkb.engines.runtime.step_graph import StepGraph
 from flowkb.engines.runtime.steps import ProgramStep, ReadStep, WriteStep
 
-_UNCOUNTED_NOTE = "Rows that found no match were not counted, since that takes a second pass. --count-all does it."
+_UNCOUNTED_NOTE = "Rows that found no match were not counted, since that takes a second pass. --count-all counts them."
 
 
 class PartRun:

@@ -149,7 +149,7 @@ class ProgramRun:
         is_about_scratch = str(self.scratch.path) in message
         message = self._environment.hidden(message)
         if is_about_scratch:
-            message += f" A run keeps rows there for a while. {TMPDIR_ADVICE}"
+            message += f" A run keeps temporary files there. {TMPDIR_ADVICE}"
         return "\n".join(map(printable, message.split("\n")))
 
 

@@ -57,7 +57,7 @@ class RecoveryPoints:
                         self._try_resuming(end, self._folder / f"{end.name}.{digest}.parquet")
         self._done = self._steps_behind(self._resumed)
         if self._reached:
-            self._run.notes.append(f"The run went on after {listing(self._reached)}, where the last one had got to.")
+            self._run.notes.append(f"The run resumed after {listing(self._reached)}, which the last run had reached.")
         return dict(self._resumed)
 
     def is_done(self, end: ProgramStep) -> bool:
@@ -97,7 +97,7 @@ class RecoveryPoints:
         """What to add to the message of a run that has failed."""
         if not self._reached:
             return ""
-        return f" The next run goes on after {listing(self._reached)}, unless its inputs change."
+        return f" The next run resumes after {listing(self._reached)}, unless its inputs change."
 
     def forget(self) -> None:
         """Remove what is kept. The folder goes too, unless something else is in it."""
@@ -119,7 +119,7 @@ class RecoveryPoints:
         elif file.exists():
             self._run.notes.append(f"The rows that {node} kept are damaged, so it ran again.")
         elif any(file.parent.glob(f"{point.name}.*")):
-            self._run.notes.append(f"What leads to {node} has changed, so it ran again.")
+            self._run.notes.append(f"The input of {node} has changed, so it ran again.")
 
     def _steps_behind(self, names: Iterable[str]) -> set[str]:
         """These steps, all that lead to them, and each note on rows that are worked out from theirs alone."""

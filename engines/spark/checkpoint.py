@@ -36,7 +36,8 @@ def claimed_checkpoint(folder: Path, steps: Iterable[ProgramStep]) -> Iterator[N
         file.seek(0)
         if file.read() not in ("", digest):
             raise InputError(
-                "this checkpoint is another flow's, or the flow has changed. Delete it to start again.", str(folder)
+                "this checkpoint belongs to another flow, or the flow has changed. Delete it to start again.",
+                str(folder),
             )
         file.truncate(0)
         file.write(digest)

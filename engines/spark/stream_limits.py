@@ -49,7 +49,7 @@ def _obstacle(part: PartRun, step: ProgramStep, are_streams: list[bool]) -> str 
     if isinstance(step, JoinStep):
         return _join_obstacle(step, *are_streams)
     if isinstance(step, QueryStep) and not all(are_streams):
-        return "it unites a stream with rows that are not one"
+        return "it is a union of a stream and rows that are not a stream"
     return None
 
 

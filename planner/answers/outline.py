@@ -59,7 +59,10 @@ class Outline:
         """Make each join that is set to `inner` drop the rows with no match."""
         for join in self.joins_of_parts.values():
             if options.get(StageOption(join.id, JOIN_KIND.label)) == "inner":
-                raise InputError(f"{join.id} puts totals side by side, and has no kind. Test a total with --where.")
+                raise InputError(
+                    f"{join.id} only puts totals side by side, so it has no join kind to set. Test a total with "
+                    "--where."
+                )
         for part in self.parts.values():
             for row, join in part.joins.items():
                 if options.get(StageOption(join.id, JOIN_KIND.label)) == "inner":

@@ -71,7 +71,9 @@ def notes_on(outline: PartOutline, terms: QuestionTerms) -> list[str]:
     for step in in_making_order(tree.steps):
         if step.kind == "assumed" and tuple(tree.equal_fields(step)) in checked:
             labels = listing(value.label for value in step.far)
-            notes.append(f"{outline.stages[step].id} is taken to have one row for each {labels}. The run checks that.")
+            notes.append(
+                f"{outline.stages[step].id} is assumed to have one row for each {labels}. The run checks that."
+            )
     return notes
 
 

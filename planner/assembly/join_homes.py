@@ -76,7 +76,7 @@ class JoinHomes:
             if pair := Grain(join, self._subsumption).many_with_many(decided):
                 yield many_with_many_warning(*pair)
             elif partial_key := _partial_key(left) or _partial_key(right):
-                yield f"{join.id} is on only part of {partial_key}, so a row may meet several of its rows."
+                yield f"{join.id} is on only part of {partial_key}, so a row may match several of its rows."
 
     def _side(self, last: PlanStage, sockets: Collection[Socket], bound: Bindings) -> _Side:
         grain = Grain(last, self._subsumption)

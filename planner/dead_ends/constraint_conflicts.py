@@ -28,8 +28,8 @@ class _Flag(NamedTuple):
 
 
 def conflict_reasons(knowledge: Knowledge, request: Request) -> Iterator[Reason]:
-    """First that there is no plan, then some flags that no plan keeps together, and each that is in the way alone."""
-    yield Reason("constraint", f"No plan of {_lengths_text(request)} keeps all the constraints.")
+    """First that there is no plan, then some flags that no plan satisfies together, and each that blocks it alone."""
+    yield Reason("constraint", f"No plan of {_lengths_text(request)} satisfies all the constraints.")
     flags = _flags(knowledge, request)
 
     started = time.perf_counter()
@@ -48,7 +48,7 @@ def conflict_reasons(knowledge: Knowledge, request: Request) -> Iterator[Reason]
         return bool(answers[frozenset(kept)])
 
     conflict = _smallest_conflict(flags, has_plan)
-    no_plan = "No plan keeps" if answers.get(frozenset(conflict)) is False else "No plan was found that keeps"
+    no_plan = "No plan keeps" if answers.get(frozenset(conflict)) is False else "No plan was found that satisfies"
     together = " together" if len(conflict) > 1 else ""
     yield Reason("constraint", f"{no_plan} {listing([flag.text for flag in conflict], most=100)}{together}.")
     # A flag outside the conflict cannot be the only one in the way.
@@ -80,7 +80,9 @@ def _reasons_without_constraints(knowledge: Knowledge, request: Request) -> Iter
     if plain.goal and next(search_plans(knowledge, plain), None) is None:
         yield from DeadEnd(knowledge, plain).reasons()
     else:
-        yield Reason("constraint", "Nor is there one without them. --min-steps and --max-steps set the length.")
+        yield Reason(
+            "constraint", "There is no plan without the constraints either. --min-steps and --max-steps set the length."
+        )
 
 
 def _lengths_text(request: Request) -> str:

@@ -27,7 +27,7 @@ MOST_TERMS = 50_000
 
 
 def too_large() -> InputError:
-    return InputError(f"written out, it has over {MOST_TERMS:,} terms.")
+    return InputError(f"when expanded, it has over {MOST_TERMS:,} terms.")
 
 
 def too_deep() -> InputError:
@@ -95,7 +95,7 @@ def _check_total(dictionary: Dictionary, total: Call) -> None:
         raise InputError(f"{total.function} cannot take a window. A window can take a total: sum(sum(x)) OVER ().")
     if inner := totals_in(dictionary, *total.arguments):
         example = f"{total.function}({question_text(inner[0])} PER some_type)"
-        raise InputError(f"{total.function} cannot take another aggregate. Say what that is for each of: {example}.")
+        raise InputError(f"{total.function} cannot take another aggregate. Use PER to group the inner one: {example}.")
 
 
 def _check_window(dictionary: Dictionary, window: WindowCall) -> None:
@@ -115,9 +115,9 @@ def _check_subtotal(dictionary: Dictionary, subtotal: Subtotal) -> None:
     if outermost(OVER, subtotal.term):
         raise InputError(f"PER cannot take a window, as {text} has.")
     if not totals_in(dictionary, subtotal.term):
-        raise InputError(f"PER follows a total, and {text} is none. Write it like sum(amount) PER customer_id.")
+        raise InputError(f"PER must follow a total, and {text} is not one. Write it like sum(amount) PER customer_id.")
     if loose := loose_part(dictionary, subtotal.term, subtotal.keys):
-        raise InputError(f"PER follows totals, and in {text}, {question_text(loose)} is inside none.")
+        raise InputError(f"PER must follow totals, and in {text}, {question_text(loose)} is not inside a total.")
 
 
 def _category(dictionary: Dictionary, call: Call) -> str | None:

@@ -87,7 +87,7 @@ def _without_alias(tokens: list[Token], text: str) -> tuple[list[Token], str | N
 def _tree(kind: Any, tokens: list[Token], text: str) -> Any:
     trees = _QuestionParser(dialect=_DIALECT).parse_into(kind, tokens, text)
     if len(trees) != 1 or trees[0] is None:
-        raise InputError("it is not one expression.")
+        raise InputError("it must be a single expression.")
     return trees[0]
 
 
@@ -175,7 +175,7 @@ class _QuestionTermReader(TermReader):
             raise unsupported(f"a window frame ({node.args['spec'].text('kind').upper()})", advice)
         function = self.term(node.this)
         if not isinstance(function, Call):
-            raise InputError("OVER follows a call, as in sum(sum(amount)) OVER ().")
+            raise InputError("OVER must follow a function call, as in sum(sum(amount)) OVER ().")
         partition = tuple(map(self.term, node.args.get("partition_by") or ()))
         order = node.args["order"].expressions if node.args.get("order") else ()
         return WindowCall(function, partition, tuple(map(self.sort_key, order))).as_term()
@@ -192,7 +192,7 @@ class _QuestionTermReader(TermReader):
         if key.descending:
             is_number = isinstance(fraction, Constant) and fraction.data_type in ("integer", "decimal")
             if name == "PERCENTILE_DISC" or not is_number:
-                raise unsupported(f"DESC in the WITHIN GROUP of {name}", "Count the fraction from the least value.")
+                raise unsupported(f"DESC in the WITHIN GROUP of {name}", "Sort ascending, and adjust the fraction.")
             fraction = Constant(str(1 - Decimal(to_text(fraction))), "decimal")
         return Call(_QUANTILES[name], (key.term, fraction))
 
@@ -203,7 +203,7 @@ def check_function_name(written: str) -> None:
     if name in _UNSUPPORTED_FUNCTIONS:
         raise unsupported(name)
     if name in (OVER, PER, FILTER):
-        raise InputError(f"{name} is no function: it follows a total.")
+        raise InputError(f"{name} is not a function. Write it after a total.")
     if name in _QUANTILES:
         raise InputError(f"{name} is written {name}(0.9) WITHIN GROUP (ORDER BY value).")
 

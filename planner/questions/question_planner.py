@@ -133,11 +133,13 @@ class QuestionPlanner:
         if request.have and not any(stage.is_have for stage in outline.stages):
             return Reason("constraint", "No way that the question needs starts from the fields of --have.")
         if request.source and all(pe.iri != request.source for pe in pes):
-            return Reason("constraint", f"No way that the question needs passes {short(request.source)}.")
+            return Reason("constraint", f"No way that the question needs passes through {short(request.source)}.")
         unmet = [name for name in request.via if not any(does(catalogue, pe, name) for pe in pes)]
         if unmet:
             details = ("The question would work without that --via.",)
-            return Reason("constraint", f"No way that the question needs passes {listing(map(short, unmet))}.", details)
+            return Reason(
+                "constraint", f"No way that the question needs passes through {listing(map(short, unmet))}.", details
+            )
         return None
 
 

@@ -173,7 +173,7 @@ class _QuestionReader:
         if isinstance(key.term, Constant) and key.term.data_type == "integer":
             places = {str(place): column for place, column in enumerate(self._columns, 1)}
             if key.term.text not in places:
-                raise InputError(f"a number is the place of a column, from 1 to {len(places)}.")
+                raise InputError(f"a number here must be the position of a column, from 1 to {len(places)}.")
             return key._replace(term=places[key.term.text].term)
         term = self._terms.term(key.term, "order")
         self._check_names_a_type(term)
@@ -195,11 +195,11 @@ class _QuestionReader:
         place = "--order-by" if loose == term else question_text(term)
         message = f"In {place}, {question_text(loose)} is neither inside a total nor in the goal by itself."
         if isinstance(loose, Name) and loose.name.casefold() in self._terms.named_goals:
-            message += " There it means the type. To use the goal of that name, give the goal another."
+            message += " There it means the type. To use the goal of that name, rename the goal."
         elif as_subtotal(loose):
-            message += " A window sets a group beside others, as in sum(x) / sum(sum(x)) OVER (PARTITION BY region)."
+            message += " A window compares a group with others, as in sum(x) / sum(sum(x)) OVER (PARTITION BY region)."
         elif isinstance(loose, Name) and loose != term:
-            message += " To compare each row with a total of all, put OVER () after the total."
+            message += " To compare each row with the overall total, put OVER () after the total."
         raise InputError(message)
 
     def _subjects_for_the_sink(self, group_keys: list[Term], has_totals: bool) -> tuple[str, ...]:

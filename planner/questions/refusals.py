@@ -20,7 +20,7 @@ from flowkb.planner.ways.way_search import WaySearch
 def fault_of(catalogue: Catalogue, question: Question, terms: QuestionTerms, part: Part) -> Reason | None:
     """Why the part cannot be offered, if it cannot."""
     if _takes_two_ports(part):
-        return Reason("conflict", "The goal needs two output ports of one PE, and a row leaves by just one.")
+        return Reason("conflict", "The goal needs two output ports of one PE, but each row leaves by only one.")
     if fault := _look_up_without_a_time(catalogue, part):
         return fault
     if question.time and (fault := _repeats_rows_of_a_series(terms, part)):
@@ -43,7 +43,9 @@ def refuse_times_of_series(question: Question, terms: QuestionTerms) -> None:
         if METRIC_TIME in walk(term) or calendar_periods_in(term):
             if not plain_totals:
                 raise InputError(f"{question_text(term)} is a period of a series. Add an fk:Series to the goal.")
-            raise InputError(f"{question_text(term)} is for series, and {question_text(plain_totals[0])} is none.")
+            raise InputError(
+                f"{question_text(term)} is for series, and {question_text(plain_totals[0])} is not a series."
+            )
 
 
 def overlapping_groups(terms: QuestionTerms, part: Part) -> list[Term]:
@@ -156,12 +158,12 @@ def _overlap(question: Question, part: Part, total: Call, groups: list[Term]) ->
     elif repeating.is_row:
         cause = f"Several rows of {finer} lead to one"
     else:
-        cause = f"{finer} gives several rows for each that it takes"
+        cause = f"{finer} gives several rows for each input row"
 
     others = [question_text(column.term) for column in question.columns if column.term not in groups]
     details = (
         f"{cause}, so it can be in several groups of {listing(map(question_text, groups))}.",
         f"--goal '{','.join(others)}' would work.",
-        "So would --allow-overlap, with which the groups add up to more than the whole.",
+        "--allow-overlap would work too, but the groups then add up to more than the whole.",
     )
     return Reason("grain", f"{question_text(total)} would count a row of {home.producer.name} more than once.", details)

@@ -88,7 +88,7 @@ class StartFinder:
         subjects = subjects_in(question, *terms.groups, *terms.on_rows, *totals)
         tables = self._given_tables()
         if not tables and not subjects:
-            raise InputError(f"{question_text(totals[0])} does not say whose rows it counts. Give --source.")
+            raise InputError(f"{question_text(totals[0])} does not say which source's rows to count. Give --source.")
         for table in tables or self._found(homes_of_counted_rows(self._search, subjects), subjects):
             yield {table: totals}
 

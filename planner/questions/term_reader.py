@@ -100,7 +100,7 @@ class QuestionTermReader:
         short = self._knowledge.names.short
         if iri in self._open_metrics:
             circle = [*self._open_metrics[self._open_metrics.index(iri) :], iri]
-            raise InputError(f"metrics are defined in a circle: {' uses '.join(map(short, circle))}.")
+            raise InputError(f"metrics are defined in a cycle: {' uses '.join(map(short, circle))}.")
         if len(self._open_metrics) == DEEPEST_METRIC:
             raise InputError(f"metrics nest {DEEPEST_METRIC} deep at most.")
         self._open_metrics.append(iri)
@@ -163,12 +163,12 @@ class QuestionTermReader:
 
     def _window_function(self, written: Call, place: _Place) -> Call:
         if written.function in (OVER, PER):
-            raise InputError("OVER follows a call, as in sum(sum(amount)) OVER ().")
+            raise InputError("OVER must follow a function call, as in sum(sum(amount)) OVER ().")
         if written.function != FILTER:
             return self._call(written, place)
         total, condition = written.arguments
         if not isinstance(total, Call) or not aggregates.is_written_aggregate(self.dictionary, total):
-            raise InputError(f"before OVER, FILTER follows an aggregate, and {question_text(total)} is none.")
+            raise InputError(f"before OVER, FILTER must follow an aggregate, and {question_text(total)} is not one.")
         return aggregates.filtered(self._call(total, place), self._resolved(condition, place))
 
     def _subtotal(self, subtotal: Subtotal, place: _Place) -> Term:
@@ -177,7 +177,7 @@ class QuestionTermReader:
         for written in subtotal.keys:
             key = self._resolved(written, _Place(place.clause, total=PER))
             if not isinstance(key, Name):
-                raise InputError(f"the keys of PER are types, and {written.name} is {question_text(key)}.")
+                raise InputError(f"the keys of PER must be types, and {written.name} is {question_text(key)}.")
             keys.append(key)
         return Subtotal(inner, tuple(dict.fromkeys(keys))).as_term()
 
@@ -190,13 +190,15 @@ class QuestionTermReader:
             assert isinstance(term, Call)
             return aggregates.filtered(term, condition)
         if not totals_in(self.dictionary, term) and not outermost(PER, term):
-            raise InputError(f"FILTER follows a total, and {question_text(operand)} is none.")
+            raise InputError(f"FILTER must follow a total, and {question_text(operand)} is not one.")
         return aggregates.with_each_total_filtered(self.dictionary, term, condition)
 
     def _row_condition(self, written: Term, clause: Clause, subject: str) -> Term:
         condition = self._checked(written, _Place(clause, total=FILTER))
         if totals_in(self.dictionary, condition) or outermost(OVER, condition):
-            raise InputError(f"{subject} is a condition on rows, so a total in it needs PER, and it has no window.")
+            raise InputError(
+                f"{subject} is a condition on rows, so a total in it needs PER, and it cannot have a window."
+            )
         self._check_is_condition(condition, subject)
         return condition
 
@@ -215,7 +217,7 @@ class QuestionTermReader:
         term = self._from_catalogue(name, place)
         if place.clause == "where" and not place.total and self._with_whole_days(term) != goal:
             kind = "metric" if self._is_metric(name) else "type"
-            raise InputError(f"{name} is both a {kind} and the name of a goal. Give the goal another.")
+            raise InputError(f"{name} is both a {kind} and the name of a goal. Rename the goal.")
         return term
 
     def _from_catalogue(self, name: str, place: _Place) -> Term:
@@ -246,7 +248,7 @@ class QuestionTermReader:
             raise InputError(f"{name} is a total, so {place.total} cannot take it. `{name} PER some_type` is a value.")
         if place.total:
             example = f"{place.total}({name} PER some_type)"
-            raise InputError(f"{name} is a total already. Write it alone, or say what it is for each of: {example}.")
+            raise InputError(f"{name} is a total already. Write it alone, or group it with PER: {example}.")
         return self._counted(term)
 
     def _counted(self, term: Term) -> Term:
@@ -282,9 +284,9 @@ class QuestionTermReader:
         term = self._checked(written.term, _Place("metric"))
         totals = totals_in(self.dictionary, term)
         if not totals:
-            raise InputError(f"a metric is a total, and {question_text(term)} has none.")
+            raise InputError(f"a metric must contain a total, and {question_text(term)} has none.")
         if loose := checks.loose_part(self.dictionary, term):
-            raise InputError(f"a metric is made of totals, and {question_text(loose)} is inside none.")
+            raise InputError(f"a metric is made of totals, and {question_text(loose)} is not inside a total.")
 
         conditions = []
         for text in metric.conditions:
@@ -330,7 +332,7 @@ class QuestionTermReader:
     def _check_is_condition(self, term: Term, subject: str) -> None:
         data_type = self._data_type(term)
         if data_type not in ("boolean", ANY_DATA_TYPE):
-            raise InputError(f"{subject} is no condition: its value is of the data type {data_type}.")
+            raise InputError(f"{subject} is not a condition: its value is of the data type {data_type}.")
 
     def _data_type(self, term: Term) -> str:
         return term_type(self.dictionary, self._engine, term, self._data_types())

@@ -35,7 +35,7 @@ _ENDS_OF_A_FRAME = (("UNBOUNDED", "PRECEDING"), ("UNBOUNDED", "FOLLOWING"), ("CU
 #: The clauses of a query, each with what a question has in its place.
 _CLAUSES = {
     "GROUP BY": "The goals that have no total are the groups.",
-    "GROUPING SETS": "Ask for each set of groups by itself.",
+    "GROUPING SETS": "Ask for each set of groups separately.",
     "HAVING": "--where takes conditions on totals too.",
     "QUALIFY": "--where takes conditions on windows too.",
     "LIMIT": "Give --limit.",

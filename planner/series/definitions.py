@@ -67,7 +67,7 @@ def derived_series(parts: SeriesParts) -> Series:
     inputs = series_in(parts.term)
     size = sum(series.size for series in inputs)
     if size > MOST_BASE_SERIES:
-        raise InputError(f"written out, it has over {MOST_BASE_SERIES} series.")
+        raise InputError(f"when expanded, it has over {MOST_BASE_SERIES} series.")
     grain = coarsest(series.grain for series in inputs)
     default_grain = coarsest([grain, "day"])
     return Series(parts.name, parts.term, parts.data_type, grain, default_grain, size, conditions=parts.conditions)
@@ -123,15 +123,17 @@ def _base_series(parts: SeriesParts, settings: SeriesSettings, read: NameReader)
     )
     window = _window(settings.window) if settings.window else None
     if series.snapshot and (window or settings.after):
-        raise InputError("fk:first and fk:last take the rows of one time, so they go with no fk:window or fk:after.")
+        raise InputError(
+            "fk:first and fk:last take the rows of one time, so they cannot be used with fk:window or fk:after."
+        )
     if settings.after:
         return _with_conversion(series, settings, window or Reach(), read)
     if settings.matches:
-        raise InputError("fk:match goes with fk:after.")
+        raise InputError("fk:match needs fk:after.")
     if window and not period:
         raise InputError('a window moves in steps of its time\'s fk:grain. Give that type one, such as "day".')
     if settings.period_value and not window:
-        raise InputError("fk:periodValue goes with fk:window.")
+        raise InputError("fk:periodValue needs fk:window.")
     return replace(series, window=window, period_value=settings.period_value or series.period_value)
 
 
@@ -152,7 +154,7 @@ def _window(written: str) -> Reach:
         return Reach()
     window = _reach(written, rf"({_GRAIN}) to date")
     if window is None:
-        raise InputError(f"its fk:window is like '7 days', 'month to date' or 'all', and not {written!r}.")
+        raise InputError(f"its fk:window must be like '7 days', 'month to date' or 'all', and not {written!r}.")
     return window
 
 
@@ -173,7 +175,7 @@ def _snapshot(settings: SeriesSettings, read: NameReader) -> Snapshot | None:
     if settings.last:
         return Snapshot("MAX", _time(settings.last, "fk:last", read), for_each)
     if settings.for_each:
-        raise InputError("fk:forEach goes with fk:first or fk:last.")
+        raise InputError("fk:forEach needs fk:first or fk:last.")
     return None
 
 
@@ -191,7 +193,7 @@ def _with_conversion(series: Series, settings: SeriesSettings, within: Reach, re
             case Call("=", (Name() as of_earlier, Name() as own)):
                 matches.append((read(of_earlier)[0], read(own)[0]))
             case _:
-                raise InputError(f"its fk:match is a type, or two with = between them, and not {text!r}.")
+                raise InputError(f"its fk:match must be a type, or two with = between them, and not {text!r}.")
     grain = coarsest([series.grain, earlier.grain])
     conversion = Conversion(earlier, tuple(matches), within)
     return replace(series, grain=grain, default_grain=coarsest([grain, "day"]), size=2, conversion=conversion)

@@ -180,7 +180,7 @@ class Timing:
                 if self.has_time(term):
                     raise InputError(
                         f"{question_text(term)} has both the time and values of rows, but {name} has periods other "
-                        "than those of its rows. Write the two apart."
+                        "than those of its rows. Write the two separately."
                     )
         # Its steps would be those of the earlier period, and so could not be filled from the one that is shown.
         fills_earlier_steps = self.step and self.fills_periods and self.shifts_calendar_periods

@@ -13,7 +13,7 @@ from pyoxigraph import DefaultGraph, NamedNode, Store, Triple
 from flowkb.kb.catalogue.model import Catalogue
 from flowkb.kb.catalogue.names import Names
 from flowkb.kb.catalogue.types import Applied, Member, Type
-from flowkb.kb.errors import listing
+from flowkb.kb.errors import listing, with_article
 from flowkb.kb.sources.describe import Describer
 from flowkb.kb.sparql.graph import objects
 from flowkb.kb.vocabulary import FK, MLV, OWL, RDF, RDFS
@@ -53,7 +53,7 @@ class TypeProver:
         if not upper:
             return Proof(f"anything is accepted, so {self._names.type_name(lower)} is")
         if lower == upper:
-            return Proof(claim, "a type is itself")
+            return Proof(claim, "every type is a subtype of itself")
         if len(upper) > 1:
             return Proof(claim, "it is each member", tuple(self.prove(lower, (member,)) for member in upper))
 
@@ -97,7 +97,7 @@ class TypeProver:
         return remarks
 
     def _is_a(self, lower: Type, upper: Type) -> str:
-        return f"{self._names.type_name(lower)} is a {self._names.type_name(upper)}"
+        return f"{self._names.type_name(lower)} is {with_article(self._names.type_name(upper))}"
 
     def _is_below(self, lower: Member, upper: Member) -> bool:
         return self._subsumption.is_subtype((lower,), (upper,))
@@ -123,7 +123,7 @@ class TypeProver:
                 # Only members that hold by themselves are proven, so that two definitions cannot go round.
                 if len(definition) > 1 and self._member_below(lower, member) is not None:
                     premises.append(self.prove(lower, (member,)))
-            meaning = f"whatever is a {self._is_a(definition, (upper,))}"
+            meaning = f"whatever is {with_article(self._is_a(definition, (upper,)))}"
             premises.append(Proof(meaning, "defined with owl:equivalentClass"))
             return Proof(claim, "by a definition", tuple(premises))
         return None

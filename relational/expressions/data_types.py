@@ -7,7 +7,7 @@ of a function has a *kind*, which is a family or a word such as `same`, `number`
 from collections.abc import Sequence
 
 from flowkb.kb.dictionary.model import OPERATORS, Entry
-from flowkb.kb.errors import InputError
+from flowkb.kb.errors import InputError, with_article
 from flowkb.relational.expressions.typed import UNKNOWN, Typed
 
 #: Each is ordered from the narrowest family to the widest.
@@ -18,12 +18,6 @@ UNIFIED: dict[str, tuple[str, ...] | None] = {"same": None, "number": NUMBERS, "
 MOST_DIGITS = 38
 
 _NARROWER = {"double": ("integer", "decimal"), "timestamp": ("date",)}
-
-
-def with_article(data_type: str) -> str:
-    """`an integer`, or `a date`."""
-    article = "an" if data_type[0] in "aeiou" else "a"
-    return f"{article} {data_type}"
 
 
 def family_of(data_type: str) -> str:

@@ -11,7 +11,7 @@ from decimal import Decimal
 from flowkb.kb.catalogue.values import is_plain_text, misfit
 from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.dictionary.model import AGGREGATE, ANALYTIC, Entry
-from flowkb.kb.errors import InputError, did_you_mean, near_spellings
+from flowkb.kb.errors import InputError, did_you_mean, near_spellings, with_article
 from flowkb.kb.expressions import meanings
 from flowkb.kb.expressions.model import Constant, Name, Parameter, Term, TypeName, walk
 from flowkb.relational.expressions.constant_arguments import fraction_text, ordinal_text, zone_name
@@ -26,7 +26,6 @@ from flowkb.relational.expressions.data_types import (
     result_type,
     scale_of,
     widens,
-    with_article,
 )
 from flowkb.relational.expressions.typed import UNKNOWN, Application, Literal, RuntimeValue, Typed, cast_of, column
 
@@ -71,7 +70,9 @@ class Typer:
             raise InputError(f"the dictionary has no data type {name!r}.")
         size = re.fullmatch(r"decimal\((\d+),(\d+)\)", found)
         if size and not (0 < int(size[1]) <= MOST_DIGITS and int(size[2]) <= int(size[1])):
-            raise InputError(f"{found} is no decimal: it has 1 to 38 digits, of which some are after the point.")
+            raise InputError(
+                f"{found} is not a valid decimal, which has 1 to 38 digits, of which some are after the point."
+            )
         return "decimal(38,9)" if found == "decimal" else found
 
     def literal(self, text: str | None, data_type: str) -> Literal:
@@ -104,7 +105,7 @@ class Typer:
         if function.category in OF_GROUPS and has_aggregate:
             raise InputError(f"{function.name} cannot take another aggregate.")
         if function.category == ANALYTIC and not self._in_window:
-            raise InputError(f"only a Window can work out {function.name}.")
+            raise InputError(f"only a Window can compute {function.name}.")
         arguments, common = self._arguments(function, given)
         return Application(
             function=function,
@@ -204,9 +205,9 @@ class Typer:
 def check_condition(value: Typed) -> None:
     """Raise InputError unless the value can say whether one row is kept."""
     if value.has_aggregate:
-        raise InputError(f"{value} is no condition on a row: it is an aggregate.")
+        raise InputError(f"{value} is not a condition on a row: it is an aggregate.")
     if value.family not in ("boolean", UNKNOWN):
-        raise InputError(f"{value} is no condition on a row: it is {with_article(value.data_type)}.")
+        raise InputError(f"{value} is not a condition on a row: it is {with_article(value.data_type)}.")
 
 
 def data_type_of(dictionary: Dictionary, engine: str | None, term: Term, columns: Mapping[str, str]) -> str:

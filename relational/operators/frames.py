@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.dictionary.model import ANALYTIC
-from flowkb.kb.errors import InputError
-from flowkb.relational.expressions.data_types import TIMES, scale_of, with_article
+from flowkb.kb.errors import InputError, with_article
+from flowkb.relational.expressions.data_types import TIMES, scale_of
 from flowkb.relational.sql.query_writer import QueryWriter
 
 ROWS = "ROWS"

@@ -280,5 +280,5 @@ def _read_window(node: NodeReader) -> TimeWindow | None:
 def _seconds(text: str) -> float:
     seconds = seconds_in(text)
     if seconds is None:
-        raise InputError(f"{text!r} is no length of time. Write seconds, or 10 minutes.")
+        raise InputError(f"{text!r} is not a duration. Write seconds, or 10 minutes.")
     return seconds

@@ -87,7 +87,7 @@ def _branch_number(splitter: NodeReader, branches: int) -> Term:
         (rows,) = splitter.inputs
         keys = [term(name) for name, data_type in rows.columns.items() if data_type not in ("binary", "double")]
     elif method not in ("hash", "range"):
-        raise InputError(f"its split_method is copy, round_robin, hash or range, not {method!r}.")
+        raise InputError(f"its split_method must be copy, round_robin, hash or range, not {method!r}.")
     elif not keys:
         raise InputError(f"it splits by {method}, and has no split_key.")
     if method == "range":

@@ -179,7 +179,7 @@ class ListedRows(Leaf):
                 raise InputError(f"its row {number} has {len(row)} values, for {width} attributes.")
         repeat = settings.get("repeat", "1")
         if not (repeat.isascii() and repeat.isdecimal() and len(repeat) < 16):
-            raise InputError(f"its repeat is a whole number, not {repeat!r}.")
+            raise InputError(f"its repeat must be a whole number, not {repeat!r}.")
         return listed_rows
 
     def properties(self) -> Iterator[Trait]:

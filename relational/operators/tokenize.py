@@ -35,7 +35,7 @@ class Tokenize(Operator):
     def from_xlm(cls, node: NodeReader) -> Relation:
         texts = node.terms("token")
         if len(texts) != 1:
-            raise InputError(f"it cuts one text, and its token names {len(texts)}.")
+            raise InputError(f"it splits one text, and its token names {len(texts)}.")
         separator = node.settings("separator")[0]
         # This refuses a regular expression on which engines differ.
         node.typed(call("MATCHES", texts[0], text(separator)))

@@ -62,4 +62,4 @@ def _check_columns(columns: Columns) -> None:
         raise InputError(f"two of {listing(columns)} differ only in letter case, which SQL cannot tell apart.")
     for name in columns:
         if not is_plain_text(name) or name in JOIN_MARKS:
-            raise InputError(f"no engine takes {name!r} as the name of a column. Rename it.")
+            raise InputError(f"no engine accepts {name!r} as a column name. Rename it.")

@@ -97,7 +97,7 @@ def test_a_meaning_that_is_gone_is_refused_until_another_is_picked(bikes, kb):
     change(bikes, FINISH, "")
     for file in Path().glob("*.xlm"):
         refusal = kb(f"flow replan {file} -o new.xlm").refused()
-        assert "No plan means what it meant" in refusal and "finish" in refusal
+        assert "No plan has the same meaning as before" in refusal and "finish" in refusal
         flags = refusal.splitlines()[-1].split("  ")[1]
         assert "note: It now means" in kb(f"flow replan {file} {flags} -o new.xlm").err
         assert ("Harbour", 540) in list(flowkb.run(bikes, "new.xlm"))

@@ -132,7 +132,7 @@ def test_a_query_is_validated_with_its_tables(kb, write):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("export -o all.csv", "all.csv: this extension does not say what to write"),
+        ("export -o all.csv", "all.csv: the output format cannot be inferred from this extension"),
         ("dictionary -o names.csv", "Use .txt, .json, .ttl, or give --format"),
         ("query 'SELECT * {}' -o rows.ttl", "not as turtle"),
         ("plan --goal word --explore --pick 2", "--explore lists no plans"),

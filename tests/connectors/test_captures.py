@@ -206,10 +206,10 @@ START = LITTLE.section() + LITTLE.interface(101) + LITTLE.enhanced(0, 0, FOUR)
         (START + LITTLE.enhanced(1, 0, FOUR), "at packet 2: its interface is not described"),
         (START + LITTLE.section() + LITTLE.simple(FOUR), "at packet 2: its interface is not described"),
         (START + LITTLE.block(6, "5I", 0, 0, 0, 99, 99, rest=FOUR), "at packet 2: it is longer than its block"),
-        (START + LITTLE.block(1, "I", 1), "at packet 2: the description of an interface is not whole"),
+        (START + LITTLE.block(1, "I", 1), "at packet 2: the description of an interface is incomplete"),
         (START + bytes(12), "at packet 2: a block is too short"),
         (START[:-4] + bytes(4), "at packet 1: the two lengths of a block differ"),
-        (START[:-1], "at packet 1: a block is not whole"),
+        (START[:-1], "at packet 1: a block is incomplete"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -224,7 +224,7 @@ def test_columns_with_no_header_keep_their_places_when_others_are_pruned(kb, reg
 @pytest.mark.parametrize(
     ("content", "schema", "cause"),
     [
-        ("a;x\n1;1.234\n2;980\n", "x:double", "could have a decimal mark or a thousands mark"),
+        ("a;x\n1;1.234\n2;980\n", "x:double", "could have a decimal mark or a thousands separator"),
         ('a,x\n1,"x\n2,y\n3,"z"\n4,w\n', "x", "row 2: a quote is opened here"),
         ('a,x\n1,"x\n2,"y\n4,w\n', "x", "row 2: a quote is opened here"),
         ("name,note\nSmith,a\nx,y\nz,w\n", "x", "there is no column 'x'"),
@@ -248,7 +248,7 @@ def test_json_keeps_its_numbers_and_any_letter_case(write):
         ("--rejects every.parquet", "have the same file"),
         ("--set out.path=o.ods", "cannot write .ods"),
         ("--set out.path=.", "is a folder"),
-        ("--set out.delimiter='\"'", "no quote or line break"),
+        ("--set out.delimiter='\"'", "other than a quote or a line break"),
         ("--set in.date_format=DD/DD/YYYY", "a pattern such as"),
     ],
 )

@@ -47,7 +47,7 @@ GUARDED = {
     "other.db": "which is a database",
     "other.duckdb": "which is a database",
     "steps.py": "the code of step",
-    "catalogue.ttl": "a registered file|other things than a flow",
+    "catalogue.ttl": "a registered file|something other than a flow",
     ".kb/store.json": "part of the store",
 }
 

@@ -344,7 +344,7 @@ def test_an_output_takes_the_place_of_no_source_and_no_catalogue(kb, bikes):
     before = {name: Path(name).read_bytes() for name in ("trips.csv", "bikes.ttl")}
     said = kb("run --goal rider --sink write_file --set sink.path=./trips.csv").refused()
     assert "it would replace ./trips.csv, the data of the source trips" in said
-    assert "describes other things than a flow" in kb("plan --goal rider -o bikes.ttl").refused()
+    assert "describes something other than a flow" in kb("plan --goal rider -o bikes.ttl").refused()
     assert before == {name: Path(name).read_bytes() for name in before}
     for name in ("flow.ttl", "flow.ttl", "flow.json", "flow.json"):
         kb("plan --goal rider --format xlm -o", name).ok()

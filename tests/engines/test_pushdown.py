@@ -279,4 +279,4 @@ def test_a_random_flow_over_tables(url, compared, store, seed):
             declared = " ".join(f"{column}:integer" for column in columns)
             nodes.append(node(source.name, "TableInput", declared, table=name, connection=url))
     done = compared(replace(made, nodes=tuple(nodes)), store)
-    assert not any("failed in the database" in note for note in done.notes)
+    assert not any("pushed down to the database failed" in note for note in done.notes)

@@ -166,7 +166,7 @@ def test_a_conflict_about_the_terms_of_flowkb_is_a_warning_in_the_users_file():
 
 def test_what_would_redefine_the_terms_of_flowkb_is_one_error_in_the_users_file():
     (error,) = errors(built("fk:dataType rdfs:domain fk:Metric .", standard=True))
-    assert error.startswith("test.ttl: error: what is stated would redefine flowkb's own terms.")
+    assert error.startswith("test.ttl: error: these statements would redefine flowkb's own terms.")
 
 
 def test_a_concept_types_a_field_and_a_broader_one_is_its_parent(kb, write, store):

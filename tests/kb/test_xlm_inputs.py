@@ -104,7 +104,11 @@ IN_A_NODE = "<design><nodes><node><schemata><parameter>\n  {}\n</parameter></sch
         ("f.json", '{"design": {\n"nodes": [}}', ":2:11: the JSON is not well formed"),
         ("f.json", '{"design": {"nodes": [\n{"name": "a", "name": "b"}]}}', ":2: this object has 'name' twice"),
         ("f.json", '{"design": {"nodes": [\n{"name": ["a", "b"]}]}}', ":2: <name> is given twice"),
-        ("f.json", '{"design": {"nodes": [],}}', ":1:25: the JSON is not well formed: JSON does not allow a trailing comma"),
+        (
+            "f.json",
+            '{"design": {"nodes": [],}}',
+            ":1:25: the JSON is not well formed: JSON does not allow a trailing comma",
+        ),
         ("f.json", '// mine\n{"design": {}}', ":1:1: the JSON is not well formed: JSON has no comments"),
         ("f.json", '{"design": {}, "note": 1}', ":1: 'note' is outside the \"design\""),
         ("f.xlm", "<design>é\x1b</design>", ":1:10: the XML is not well formed: there is a control character (U+001B)"),

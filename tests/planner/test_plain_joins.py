@@ -174,7 +174,10 @@ def test_the_given_fields_are_the_home(tables, write):
     ("key", "warning"),
     [
         ("id", "By their keys, the joins pair many rows of "),
-        ("", "join is on only part of the key of offers (customer and season), so a row may meet several of its rows."),
+        (
+            "",
+            "join is on only part of the key of offers (customer and season), so a row may match several of its rows.",
+        ),
     ],
 )
 def test_a_join_that_is_no_look_up_is_inner_and_has_a_warning(tables, key, warning):

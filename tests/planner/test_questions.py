@@ -210,7 +210,7 @@ def test_a_sum_that_would_count_a_row_twice_is_not_offered(kb, goal):
 def test_with_no_keys_a_source_is_taken_to_be_unique_and_the_run_checks_that(kb, registered):
     registered(catalogue(keys=False))
     ran = kb("run --quiet --goal 'order_day@orders,sum(amount)'")
-    assert ran.ok() and "orders is taken to have one row for each id" in ran.err
+    assert ran.ok() and "orders is assumed to have one row for each id" in ran.err
     failed = kb("run --goal 'line,sum(order_total)'")
     assert (failed.status, failed.out) == (1, "") and "several of its rows have order='o1'" in failed.err
     assert answer(kb, "--goal 'sum(order_total),sum(amount)'")[1] == "42.00,37.00"
@@ -221,7 +221,7 @@ def test_a_function_that_multiplies_rows_never_inflates_a_total(kb, registered):
     assert (failed.status, failed.out) == (1, "") and "spell gave several rows for" in failed.err
     assert answer(kb, "--goal 'count(letter),count(person_name)'")[1] == "13,4"
     registered(catalogue().replace('"steps:spell" ;', '"steps:spell" ; fk:oneToMany true ;'))
-    assert "spell gives several rows for each that it takes" in kb("plan --goal 'letter,sum(order_total)'").no()
+    assert "spell gives several rows for each input row" in kb("plan --goal 'letter,sum(order_total)'").no()
 
 
 def test_what_could_give_different_answers_is_left_to_the_user(kb):
@@ -285,7 +285,7 @@ def test_a_sink_gets_the_totals(kb, write):
         ("--goal km --where 'km > :least' --set least=far", "'far' is not a whole number"),
         ("--goal km --where 'km > :least'", "--set least="),
         ("--goal km --where 'town_name = Oslo'", "Text goes in single quotes"),
-        ("--goal km --where 'km + 1'", "it is no condition"),
+        ("--goal km --where 'km + 1'", "it is not a condition"),
         ("--goal km --where 'km > 1; DROP TABLE x'", "--where"),
         ("--goal 'sum(town_name)'", "SUM takes a number"),
         ("--goal 'summ(km)'", "Did you mean SUM?"),

@@ -97,7 +97,12 @@ VIOLATIONS = [
         joined("read", "other", cards=(1, 1)),
         "two input schemata with the card '1'",
     ),
-    ("Cards", joined("read", "other"), joined("read", "other", cards=(1, 3)), "cards must run from 1 to the number of schemata"),
+    (
+        "Cards",
+        joined("read", "other"),
+        joined("read", "other", cards=(1, 3)),
+        "cards must run from 1 to the number of schemata",
+    ),
     ("Attribute", line(), flow(node("read", "FileInput", ":integer")), "an attribute of node 'read' has no <name>"),
     (
         "CardOrigin",

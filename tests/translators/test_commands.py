@@ -14,7 +14,7 @@ def test_a_query_is_run_and_drawn_with_its_tables_and_dialect(kb, write):
     write("q.sql", "select `a` from t where a > :least")
     assert kb("run q.sql --tables data --dialect mysql --set least=1 --format csv").ok() == "a\n2\n"
     assert "Filter" in kb("flow draw q.sql --tables data --dialect mysql").ok()
-    assert "no parameter of the flow" in kb("run q.sql --tables data --dialect mysql --set lea=1").refused()
+    assert "not a parameter of the flow" in kb("run q.sql --tables data --dialect mysql --set lea=1").refused()
 
 
 def test_a_run_gives_a_script_its_parameters(kb, write):
@@ -30,7 +30,9 @@ def test_a_run_gives_a_script_its_parameters(kb, write):
 @pytest.mark.parametrize("command", ["run", "flow convert", "flow convert --to sql", "flow convert -o d.py"])
 def test_a_value_that_nothing_takes_is_refused(kb, write, command):
     write("d.pig", PIG)
-    assert "'laest' is no parameter of the flow. Did you mean least?" in kb(command, "d.pig", "--set=laest=2").refused()
+    assert (
+        "'laest' is not a parameter of the flow. Did you mean least?" in kb(command, "d.pig", "--set=laest=2").refused()
+    )
 
 
 def test_an_export_refuses_a_value_that_it_does_not_take(kb, write):

@@ -61,7 +61,7 @@ def test_the_example_goes_from_a_goal_to_its_output(kb, reads):
 
 def test_neither_file_replaces_what_is_guarded_or_filled_in(kb, reads, write):
     kb("plan --have Sequence&FASTQ --goal FASTA -o flow.xlm").ok()
-    assert "describes other things" in kb("flow convert flow.xlm -o tools/to_html.cwl").refused()
+    assert "describes something other" in kb("flow convert flow.xlm -o tools/to_html.cwl").refused()
     flowkb.register(reads, write("a.inputs.yml", "<urn:a> <urn:b> <urn:c> ."))
     assert "would replace a.inputs.yml, a registered file" in kb("flow convert flow.xlm -o a.cwl").refused()
     assert not Path("a.cwl").exists()

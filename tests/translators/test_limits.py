@@ -33,7 +33,7 @@ SCRIPTS = {
     "alias.sql": (TABLE + "select a as x0" + doubling(", x{0} + x{0} as x{1}") + " from t", "in one expression"),
     "case.sql": (TABLE + f"select {nested('case {} when 1 then 2 when 2 then 3 end')} from t", "in one expression"),
     "wide.sql": ("with c0 as (select 1)" + doubling(", c{1} as (from c{0} x, c{0} y)") + " from c40", "2,000 columns"),
-    "deep.sql": (TABLE + f"select {nested('abs({})', 100)} from t", "nests too deep"),
+    "deep.sql": (TABLE + f"select {nested('abs({})', 100)} from t", "nested too deeply"),
     "window.sql": (TABLE + "select sum(a) over w from t window w as (v), v as (w)", "there is no window 'v'"),
     "number.sql": (f"select 1 limit {'9' * 5000}", "over 400 digits"),
     "path.sql": ("copy (select 1)\nto 'a\0b.csv'", "no file can be called"),

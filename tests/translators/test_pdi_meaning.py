@@ -112,7 +112,7 @@ def export(kb, write):
 
 def test_empty_text_is_not_exported_where_null_would_differ(export):
     for sql in ("count(coalesce(name, ''))", "coalesce(name, '') is null", "length(coalesce(name, ''))"):
-        assert "takes the constant '' for null" in export(f"select {sql} as r from t").refused()
+        assert "treats the constant '' as null" in export(f"select {sql} as r from t").refused()
     assert "tells empty text from null" in export("select count(replace(name, 'Ann', '')) as r from t").err
     assert "empty text" not in export("select coalesce(name, '') || '!' as r from t where name <> ''").err
     assert rows("q.ktr") == [("Ann!",)]

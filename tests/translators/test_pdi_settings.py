@@ -24,7 +24,7 @@ def as_text(**more):
     [
         (as_text(roundingType="up"), "<fields/meta/roundingType>"),
         (as_text(date_format_timezone="Asia/Tokyo"), "<fields/meta/date_format_timezone>"),
-        (as_text(conversion_mask="d MMM", date_format_locale="de_DE"), "another language"),
+        (as_text(conversion_mask="d MMM", date_format_locale="de_DE"), "other than English"),
         (step("s", "Dummy", next_years={"option": True}), "<next_years/option>"),
         (step("s", "Dummy", custom_distribution="LoadBalance"), "<custom_distribution>"),
         (step("s", "Sequence", valuename="n", use_counter=False), "<use_counter>"),

@@ -151,8 +151,8 @@ def test_a_formula_replaces_a_field_and_hop_may_keep_nulls():
     [
         ("IF([n] > 1; 1; 2)", "Number", "not plain arithmetic, from 'IF("),
         ("-[n] ^ 2", "Number", "from '^ 2'"),
-        ("[text] + 1", "Number", "no plain number"),
-        ("[n] + 1", "String", "is to be no number"),
+        ("[text] + 1", "Number", "not a plain number"),
+        ("[n] + 1", "String", "is not declared as a number"),
         ("[n] / 3", "BigNumber", "places are not known"),
         ("1" + " + 1" * 101, "Number", "the limit"),
         ("(" * 16 + "1" + ")" * 16, "Number", "the limit"),

@@ -64,7 +64,7 @@ def test_a_script_is_written_again_with_its_files_and_parameters(kb, write):
     ("query", "message"),
     [
         ("select * from 'tables/t.parquet'", "it reads parquet"),
-        ("select 1 as one", "Pig has no way to write rows"),
+        ("select 1 as one", "Pig has no way to write literal rows"),
         ("select stddev(b) as s from 'tables/t.csv'", "the dictionary has no STDDEV"),
     ],
 )

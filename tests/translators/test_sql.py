@@ -275,7 +275,7 @@ def test_a_parameter_is_given_to_the_run_or_the_export(kb, write, tables):
         ("select [1, 2]", "ARRAY cannot be translated"),
         ("select a from t union select a, c from u", "one side has 1 columns, and another 2"),
         ("-- nothing", "this script has no query"),
-        ("select " + "(" * 500 + "1" + ")" * 500, "nests too deep"),
+        ("select " + "(" * 500 + "1" + ")" * 500, "nested too deeply"),
     ],
     ids=lambda each: each[:30],
 )

@@ -148,7 +148,7 @@ def test_two_files_of_one_name_are_two_tables(write):
 
 @pytest.mark.parametrize("value", ["d - d", "x % 2", "round(x, -2)", "s LIKE 'a%'", "year(d)", "d + INTERVAL 1 DAY"])
 def test_what_sqlite_would_mean_otherwise_is_not_exported(folder, value):
-    with pytest.raises(flowkb.InputError, match="every database means alike"):
+    with pytest.raises(flowkb.InputError, match="means the same in every database"):
         exported(imported(f"SELECT {value} AS v FROM t", folder), "sqlite")
 
 

@@ -281,7 +281,7 @@ def test_work_that_nobody_waits_for_is_stopped_or_not_begun(served, monkeypatch,
         assert workers.do(jobs.entries, "sources").status == 200
         threading.Timer(0.5, hung_up.set).start()
         for _ in ("under way", "not begun"):
-            with pytest.raises(RefusalError, match="Nobody waits"):
+            with pytest.raises(RefusalError, match="The request was cancelled"):
                 workers.do(sparql.answer, ENDLESS, [], [], "", is_query=is_query)
     finally:
         HUNG_UP.reset(token)

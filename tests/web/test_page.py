@@ -280,7 +280,7 @@ def test_no_message_names_a_flag(page):
     for said, shown in {
         "Say which: --set a.sheet=NAME.": "Say which: the option a.sheet=NAME.",
         "It needs a type. `kb plan --explore` shows those.": "It needs a type.",
-        "--limit is 1.5. --timeout gives it longer.": "“Rows at most” is 1.5.",
+        "--limit is 1.5. Raise --timeout.": "“Rows at most” is 1.5.",
     }.items():
         assert page.evaluate("async (text) => (await import('/static/words.js')).inOurWords(text)", said) == shown
 

@@ -209,8 +209,8 @@ class _WorkflowBuilder:
                 self._requirements.update((_JAVASCRIPT, "StepInputExpressionRequirement"))
             else:
                 self._context.note(
-                    f"The CWL file of {step.name} lists only {self._titles(port.formats)} for {port.name}. "
-                    f"A runner will refuse {source.reference} until it also lists the format of that."
+                    f"The CWL file of {step.name} lists only {self._titles(port.formats)} for {port.name}. A runner "
+                    f"will refuse {source.reference} until the file also lists its format."
                 )
         return connection if len(connection) > 1 else source.reference
 
@@ -227,7 +227,9 @@ class _WorkflowBuilder:
             return self._asked_of_user(step, label, port) if is_asked else None
         variable = VARIABLE.search(text)
         if variable:
-            self._context.note(f"{step.name}.{label} has {variable[0]}, which stays text: CWL reads no variables.")
+            self._context.note(
+                f"{step.name}.{label} has {variable[0]}, which stays as text, since CWL does not expand variables."
+            )
         return {"default": option_value(label, text, port)}
 
     def _asked_of_user(self, step: Step, label: str, port: ToolPort) -> str:

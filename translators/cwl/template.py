@@ -33,7 +33,7 @@ def template_name(workflow_name: str) -> str:
 
 def template_text(inputs: list[WorkflowInput], workflow_name: str) -> str:
     """An entry for each input. What is left as it is makes a runner stop, unless the input may be left out."""
-    parts = [comment(f"The inputs of {workflow_name}. A path starts from this file's folder.") + "\n"]
+    parts = [comment(f"The inputs of {workflow_name}. Paths are relative to this file's folder.") + "\n"]
     for port, label in inputs:
         parts.append(f"{comment(f'{label}: {_hint(port)}')}\n{yaml_text({port.name: _blank(port)})}")
     if not inputs:

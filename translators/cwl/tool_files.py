@@ -69,8 +69,8 @@ def _remote_tool(pe: PE, context: Context) -> StepTool:
         return by_label
 
     context.note(
-        f"{pe.cwl} was not fetched, so its ports are taken to be {stem}_in_1, {stem}_out_1 and so on. "
-        f"To have them checked, save a copy beside {context.catalogue.terms[pe.iri].source}."
+        f"{pe.cwl} was not fetched, so its ports are assumed to be {stem}_in_1, {stem}_out_1 and so on. To have them "
+        f"checked, save a copy beside {context.catalogue.terms[pe.iri].source}."
     )
     settings = {option.label: ToolPort(option.label, "Any") for option in pe.options}
     return StepTool(pe.cwl, ports(pe.inputs, "in"), ports(_outputs(pe), "out"), settings)

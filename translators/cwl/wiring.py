@@ -63,7 +63,7 @@ def wiring_of(flow: Flow, context: Context) -> Wiring:
             for value in _add_node(wiring, node, reader.roles.pe(node), values):
                 values[value.name] = value
             if len(feeders) > 1:
-                raise InputError("it unites the rows of several nodes, and CWL has no rows.")
+                raise InputError("it is a union of the rows of several nodes, and CWL has no rows.")
             leaving[place] = values
             if not reader.structure.consumers(place):
                 wiring.results += [_value_called(attribute.name, values) for attribute in _attributes(node)]

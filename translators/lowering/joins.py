@@ -184,7 +184,7 @@ def _on_columns(
 def _with_stand_ins(pair: _KeyPair, data_type: str) -> list[_KeyPair]:
     """Two pairs that are never null, and are both equal just where this one is equal or null on both sides."""
     if data_type == "binary":
-        raise InputError("its join takes two null bytes for equal, which this language's does not.")
+        raise InputError("its join treats two null binary values as equal, which a join in this language does not.")
     stand_in = literal(_STAND_INS.get(data_type, "0"), data_type)
     return [
         _KeyPair(call("COALESCE", pair.left, stand_in), call("COALESCE", pair.right, stand_in)),

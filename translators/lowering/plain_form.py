@@ -72,7 +72,7 @@ def plain_flow(
             else:
                 plain[relation] = _PlainRelation(algebra, relation, [plain[rows] for rows in relation.inputs]).built()
         for key in relation.unique_keys:
-            context.note(f"A run checks that no two rows agree in {listing(key)}. The translation does not.")
+            context.note(f"A run checks that no two rows have the same {listing(key)}. The translation does not.")
     return PlainFlow([plain[relation] for relation in relations if isinstance(relation, Sink)], layouts)
 
 

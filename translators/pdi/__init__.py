@@ -14,7 +14,7 @@ The import takes one step at a time, and gives it to the function in `importer/s
     Scan -> Filter(seconds > 400) -> Group(by rider; total := SUM(seconds)) -> Sink
 
 Each of these also carries a hidden column with the rows' order, which is pruned unless a later step depends on it.
-A step that has no logical form is kept as an engine-specific node, with its XML and the reason.
+A step that has no engine-neutral equivalent is kept as an engine-specific node, with its XML and the reason.
 
 An imported flow that has not changed is exported as the file that it came from. Any other flow is lowered to simple
 operators, and each of those becomes one step or several. What PDI cannot express is refused by the node's name.

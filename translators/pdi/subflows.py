@@ -70,7 +70,7 @@ def control_digest(flow: Flow) -> str:
 
 
 def _is_control(node: Node) -> bool:
-    """Whether the node is a connector, or stands for a whole entry that has no logical form."""
+    """Whether the node is a connector, or stands for a whole entry that has no engine-neutral equivalent."""
     if node.optype.endswith("Connector"):
         return True
     return node.name == node.flow_id and node.optype == conventions.ENGINE_SPECIFIC and not node.outputs[0].attributes

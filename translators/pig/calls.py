@@ -29,7 +29,7 @@ def function_called(scope: ScriptScope, name: str) -> str:
         dotted, arguments = scope.defined[name].children
         name = ".".join(dotted.children)
         if arguments and arguments.children:
-            raise UnknownConstructError(name, f"The dictionary has no function {name} that is made with arguments.")
+            raise UnknownConstructError(name, f"The dictionary has no function {name} with constructor arguments.")
     for spelling in (name.removeprefix(BUILTIN), name):
         if spelling in durations.SIGNS or scope.algebra.dictionary.native(spelling, ENGINE):
             return spelling
@@ -68,7 +68,9 @@ def as_pattern(frame: RowFrame, name: str, value: Scalar) -> Scalar:
     """A regular expression of Java's as xLM's. `name` is the function that takes it."""
     if not isinstance(value.term, Constant):
         node = frame.algebra.origin.name
-        frame.scope.context.note(f"The pattern of {name} in {node} is no constant, so it is read as RE2's, not Java's.")
+        frame.scope.context.note(
+            f"The pattern of {name} in {node} is not a constant, so it is read in RE2's syntax, not Java's."
+        )
         return value
     if not value.term.text:
         return value

@@ -53,7 +53,7 @@ def _number(cell: Term, name: str, samples: Sequence[str], given_mark: str | Non
     """The text of the number, with a point and no other mark."""
     for sample in samples:
         if sample.strip(" +-").lower() in ("nan", "inf", "infinity"):
-            raise InputError(f"its column {name!r} has {sample!r}, which Pig's loader may not take for a number.")
+            raise InputError(f"its column {name!r} has {sample!r}, which Pig's loader may not read as a number.")
     decimal_mark = given_mark or decimal_mark_in(samples) or files_mark
     if not given_mark and decimal_mark != "," and all(map(_PLAIN_NUMBER.fullmatch, samples)):
         return cell

@@ -46,7 +46,7 @@ def shifted(name: str, time: Term, duration: Term) -> Scalar:
     counts = found.groups() if found else ()
     is_one_factor = len(factors) == 1 and list(filter(None, counts)) == ["1"]
     if not found or not (is_constant or is_one_factor):
-        raise UnknownConstructError(name, f"{name} is only known with a duration that is written out.")
+        raise UnknownConstructError(name, f"{name} is supported only with a constant duration.")
     amounts: Counter[str] = Counter()
     for (function, size), count in zip(_UNITS, counts, strict=True):
         amounts[function] += SIGNS[name] * size * int(count or 0)

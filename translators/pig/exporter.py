@@ -111,7 +111,7 @@ class _PigScriptWriter:
         inputs = [self._aliases[rows] for rows in relation.inputs]
         match relation:
             case ListedRows():
-                raise InputError("Pig has no way to write rows in a script.")
+                raise InputError("Pig has no way to write literal rows in a script.")
             case Scan():
                 return self._load(relation)
             case Project():
@@ -196,7 +196,7 @@ class _PigScriptWriter:
         """A LOAD of all the file's columns, and if need be a FOREACH that picks and parses those of the scan."""
         layout = self._layouts.get(scan.origin.name)
         if layout is None:
-            raise InputError("Pig has no loader of its own for a database's table.")
+            raise InputError("Pig has no built-in loader for a database table.")
         loader = files.loader(self._context.dictionary, layout)
         values = {}
         loaded_types = dict.fromkeys(layout.columns, "string")
@@ -210,8 +210,8 @@ class _PigScriptWriter:
                 loaded_numbers.append(name)
         if loaded_numbers and not layout.is_all_seen:
             self._context.note(
-                f"In {scan.origin.name}, Pig gives null for a cell of {listing(loaded_numbers, 'or')} that has a"
-                f" thousands mark. If there are such cells, give --set {scan.origin.name}.decimal_mark=. or =,"
+                f"In {scan.origin.name}, Pig gives null for a cell of {listing(loaded_numbers, 'or')} that has a "
+                f"thousands separator. If there are such cells, give --set {scan.origin.name}.decimal_mark=. or =,"
             )
         declarations = []
         for name, data_type in loaded_types.items():
@@ -229,7 +229,7 @@ class _PigScriptWriter:
         if sink.operation in REPORTS:
             raise InputError(f"that language has no {sink.operation}.")
         if sink.operation == "TableOutput":
-            raise InputError("Pig has no storer of its own for a database's table.")
+            raise InputError("Pig has no built-in storer for a database table.")
         for name in sink.columns:
             if self._fields.of(name) != name:
                 self._context.note(f"Pig does not allow the name {name!r}, so it is {self._fields.of(name)}.")

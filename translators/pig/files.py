@@ -25,7 +25,7 @@ def path_text(path: str, given: Mapping[str, str], defaults: dict[str, str]) -> 
         start = variable.end()
     special = re.search(r"[,{}\\]", VARIABLE.sub("", path))
     if special:
-        raise InputError(f"Pig takes the {special[0]} in its path for part of a list or a pattern of paths.")
+        raise InputError(f"Pig reads the {special[0]} in its path as part of a list or a pattern of paths.")
     return f"'{written}{_escaped(path[start:])}'"
 
 
@@ -41,7 +41,7 @@ def loader(dictionary: Dictionary, layout: Layout) -> str:
         raise InputError(f"its file is in {layout.encoding}, and Pig reads UTF-8.")
     most_skipped = 1 if layout.format == "csv" else 0
     if layout.skipped > most_skipped:
-        raise InputError("its file has lines before the rows that Pig's loader cannot pass over.")
+        raise InputError("its file has lines before the rows that Pig's loader cannot skip.")
     if layout.format == "csv":
         header = "SKIP_INPUT_HEADER" if layout.skipped else "READ_INPUT_HEADER"
         return _csv(dictionary, "FileInput", layout.delimiter, header)
@@ -72,7 +72,7 @@ def storer(dictionary: Dictionary, settings: Mapping[str, str]) -> str:
 
 def _storage(dictionary: Dictionary, operation: str, delimiter: str) -> str:
     if len(delimiter.encode()) != 1:
-        raise InputError(f"the delimiter of PigStorage is one byte, not {delimiter!r}.")
+        raise InputError(f"the delimiter of PigStorage must be one byte, not {delimiter!r}.")
     return f"{name_of(dictionary, operation, 'delimited')}({quoted(delimiter)})"
 
 

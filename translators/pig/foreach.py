@@ -49,7 +49,7 @@ def _nested(frame: RowFrame, node: ParseNode) -> PigValue:
     keyword = node.data.removeprefix("inner_").upper()
     bag = reader.field(node.children[0]).value
     if keyword == "CROSS" or not isinstance(bag, Bag):
-        raise UnknownConstructError(keyword, f"It has a nested {keyword} of what is not one bag of a GROUP.")
+        raise UnknownConstructError(keyword, f"It has a nested {keyword} of something other than one bag of a GROUP.")
     if keyword == "DISTINCT":
         return replace(bag, is_distinct=True)
     bag = without_duplicates(frame, bag)

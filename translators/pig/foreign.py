@@ -72,7 +72,7 @@ def reason_for(error: UnknownConstructError | InputError, kind: str) -> UnknownC
         return error
     if error.line:
         raise error
-    return UnknownConstructError(kind, f"A flow cannot say it: {error.message}")
+    return UnknownConstructError(kind, f"A flow cannot express it: {error.message}")
 
 
 def declared_fields(scope: ScriptScope, schema: ParseNode, otherwise: str = UNTYPED) -> list[KnownField]:

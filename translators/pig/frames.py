@@ -122,7 +122,9 @@ class RowFrame:
             if table.rows is self.table.rows:
                 reason = f"It uses its own input as one value, which fails in Pig. Write just {token}."
                 raise UnknownConstructError(alias, reason)
-            self.scope.context.note(f"{alias} is used as one value. Pig fails if it has more rows; the flow does not.")
+            self.scope.context.note(
+                f"{alias} is used as a scalar. Pig fails if it has more than one row; the flow does not."
+            )
         name, value = field_of(table, token)
         names = self._scalars.setdefault(table.rows, {})
 

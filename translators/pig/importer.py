@@ -191,7 +191,7 @@ class _PigScriptReader:
             self._begin_node(command)
             self._ends.append(self._foreign(UnknownConstructError(command, f"It {effect}."), [], []).rows)
         elif command != "exec":
-            self._context.note(f"Line {statement.line}, {statement.text}, is no part of the flow.")
+            self._context.note(f"Line {statement.line}, {statement.text}, is not part of the flow.")
 
     def _dump(self, alias: str) -> None:
         table = self._table(alias)

@@ -79,7 +79,9 @@ def _fields_from(table: PigTable, start: int) -> list[PigField]:
     if not lines:
         return list(table.fields[start:])
     if len(table.fields) > 1:
-        raise UnknownConstructError("..", "It takes a range of fields from a LOAD with no schema. Give that an AS.")
+        raise UnknownConstructError(
+            "..", "It takes a range of fields from a LOAD with no schema. Give the LOAD an AS clause."
+        )
     (line,) = lines
     mark = printable(pattern_for(line.delimiter))
     rest = call("REGEXP_EXTRACT", line.term, text(f"^(?:[^{mark}]*{mark}){{{start}}}(.*)"), 1)
@@ -115,7 +117,7 @@ def _text_at(fields: Sequence[PigField], place: Term, token: ParseNode) -> Term:
         later = _text_at(fields[1:], call("-", place, 1), token)
         return call("IF", call("=", place, 1), cast(first.term, "string"), later)
     if not isinstance(first, DelimitedLine) or UNPRINTABLE.match(first.delimiter):
-        reason = f"Which field {token} is depends on a LOAD with no schema. Give that an AS."
+        reason = f"Which field {token} is depends on a LOAD with no schema. Give the LOAD an AS clause."
         raise UnknownConstructError(token, reason)
     delimiter = text(first.delimiter)
     width = formula("COALESCE(LENGTH($1) - LENGTH(REPLACE($1, $2, '')), 0) + 1", first.term, delimiter)

@@ -185,7 +185,9 @@ def union(scope: ScriptScope, sources: Sequence[AliasedTable], node: ParseNode) 
     sides = _aligned_by_name(tables, node) if is_on_schema else [list(table.fields) for table in tables]
     shapes = {tuple(map(_shape, side)) for side in sides}
     if len(shapes) > 1:
-        raise UnknownConstructError("UNION", "Its inputs do not have the same fields, so its rows have no one schema.")
+        raise UnknownConstructError(
+            "UNION", "Its inputs do not have the same fields, so its rows have no single schema."
+        )
     _make_types_agree([RowFrame(scope, table) for table in tables], sides)
     inputs = []
     for table, side in zip(tables, sides, strict=True):

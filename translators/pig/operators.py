@@ -51,7 +51,7 @@ def applied(scope: ScriptScope, sources: Sequence[AliasedTable], node: ParseNode
         name = node.children[0]
         raise UnknownConstructError(name, f"It calls the macro {name}, which is not expanded.")
     keyword = node.data.upper()
-    raise UnknownConstructError(keyword, f"A flow has nothing that does what Pig's {keyword} does.")
+    raise UnknownConstructError(keyword, f"A flow has no equivalent of Pig's {keyword}.")
 
 
 def split(scope: ScriptScope, table: PigTable, branches: Sequence[ParseNode]) -> list[PigTable]:

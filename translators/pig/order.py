@@ -17,7 +17,7 @@ _LARGEST_LIMIT = 2**62
 def order(scope: ScriptScope, table: PigTable, node: ParseNode) -> PigTable:
     _, keys, comparator = node.children[:3]
     if comparator:
-        raise UnknownConstructError("ORDER", "It orders by a comparator of its own.")
+        raise UnknownConstructError("ORDER", "It orders by a custom comparator.")
     table = ordered(RowFrame(scope, table), keys)
     return replace(table, rows=scope.algebra.sort(table.rows, table.order))
 
@@ -79,5 +79,7 @@ def count_of(frame: RowFrame, node: ParseNode) -> int:
         if isinstance(part, Parameter):
             raise fault(node, lacks_value(part.name))
     if not (isinstance(term, Constant) and term.text and term.text.isdecimal()):
-        raise UnknownConstructError("LIMIT", "Its LIMIT is worked out as it runs, and a flow's is a whole number.")
+        raise UnknownConstructError(
+            "LIMIT", "Its LIMIT is computed at run time, and a flow's limit must be a constant."
+        )
     return min(int(term.text), _LARGEST_LIMIT)

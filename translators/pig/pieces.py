@@ -31,7 +31,7 @@ def _tokenize(whole: Term, delimiters: str = ' ",()*') -> PigValue:
 
 def _split_to_bag(whole: Term, separator: str = r"\s", limit: str = "0") -> PigValue:
     if not limit.startswith("-"):
-        raise UnknownConstructError("STRSPLITTOBAG", "STRSPLITTOBAG is only known with a limit of -1.")
+        raise UnknownConstructError("STRSPLITTOBAG", "STRSPLITTOBAG is supported only with a limit of -1.")
     return SplitText(whole, separator, is_bag=True, keeps_empty=True)
 
 
@@ -68,14 +68,14 @@ def split(name: str, form: str, arguments: Sequence[Term]) -> PigValue:
         # These come of too many arguments or too few, and of a constant that is not of the kind that is wanted.
         with suppress(TypeError, ValueError):
             return SPLITTERS[form](arguments[0], *constants)
-    raise UnknownConstructError(name, f"{name} is only known with a text and then constants, in its usual form.")
+    raise UnknownConstructError(name, f"{name} is supported only with a text and then constants, in its usual form.")
 
 
 def piece(whole: SplitText, place: int) -> Scalar:
     """The field of the tuple at a place, from 0. It is null if there are too few."""
     found = _ONE_CHARACTER.fullmatch(whole.separator)
     if not found:
-        reason = "STRSPLIT is only known with a separator that is one character, or a run of it."
+        reason = "STRSPLIT is supported only with a separator that is one character, or a run of it."
         raise UnknownConstructError("STRSPLIT", reason)
     if whole.most and place >= whole.most:
         return Scalar(formula("CAST(NULL AS string)"), is_untyped=True)
@@ -105,7 +105,7 @@ def first_pieces(whole: SplitText, count: int) -> list[PigField]:
 def counted(whole: SplitText) -> Scalar:
     """The number of tokens: the text is so much longer with one character for each than with none."""
     if whole.keeps_empty or not whole.is_bag:
-        raise UnknownConstructError("bag", "It counts the pieces of a text, which is only known for TOKENIZE.")
+        raise UnknownConstructError("bag", "It counts the pieces of a text, which is supported only for TOKENIZE.")
     token = f"[^{whole.separator[1:]}+"
     meaning = "LENGTH(REGEXP_REPLACE($1, $2, '.')) - LENGTH(REGEXP_REPLACE($1, $2, ''))"
     return Scalar(formula(meaning, whole.term, text(token)))

@@ -250,7 +250,9 @@ def sink(scope: ScriptScope, table: PigTable, settings: Mapping[str, str]) -> Re
     values = {}
     for column, (_, value) in zip(column_names(table.fields), table.fields, strict=True):
         if isinstance(value, DelimitedLine) and settings.get("format") == "csv":
-            raise UnknownConstructError("STORE", "It writes CSV from a LOAD with no schema. Give that an AS.")
+            raise UnknownConstructError(
+                "STORE", "It writes CSV from a LOAD with no schema. Give the LOAD an AS clause."
+            )
         if isinstance(value, DelimitedLine) and is_dump:
             scope.context.note("The fields of a LOAD with no schema are shown as one column, with commas between.")
         values[column] = value.term if isinstance(value, Scalar) else _as_text(frame, value, delimiter)

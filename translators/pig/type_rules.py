@@ -17,7 +17,9 @@ from flowkb.translators.pig.syntax import ENGINE, ParseNode, UnknownConstructErr
 DECIMAL = "decimal(38,9)"
 #: A product may have so many places, which leaves room for one more factor.
 _MOST_PLACES = 17
-DOUBLE_AS_TEXT = "{} makes text of a double. Pig writes one under 0.001 or from 10000000 as 1.0E7, and a flow does not."
+DOUBLE_AS_TEXT = (
+    "{} converts a double to text. Pig writes one under 0.001 or from 10000000 as 1.0E7, and a flow does not."
+)
 #: The type of a bytearray, which is held as text.
 UNTYPED = "binary"
 _COMPARISONS = ("=", "<>", "<", "<=", ">", ">=", "MATCHES")

@@ -196,7 +196,7 @@ def _asked_keys(reader: ScopeReader, node: Any, keys: Sequence[Term], items: Seq
     for argument in node.expressions:
         asked.append(item_for_key(without_brackets(argument), items).term(reader))
         if asked[-1] not in keys:
-            raise fault(argument, f"{node.name.upper()} takes keys of GROUP BY, and {printed(argument)} is none.")
+            raise fault(argument, f"{node.name.upper()} takes keys of GROUP BY, and {printed(argument)} is not one.")
     if not 0 < len(asked or keys) <= _MOST_GROUPING_BITS:
         raise fault(node, f"{node.name.upper()} takes 1 to {_MOST_GROUPING_BITS} keys of GROUP BY.")
     return tuple(asked or keys)

@@ -32,7 +32,9 @@ def quotient(reader: ScopeReader, left: Any, right: Any, is_typed: bool) -> Term
     if not is_typed or {reader.family(dividend), reader.family(divisor)} != {"integer"}:
         return call("/", dividend, divisor)
     if has_ambiguous_sum(reader, dividend) or has_ambiguous_sum(reader, divisor):
-        raise InputError("/ cuts a SUM of INT in PostgreSQL, but not one of BIGINT. CAST the sum to bigint or numeric.")
+        raise InputError(
+            "/ truncates a SUM of INT in PostgreSQL, but not one of BIGINT. CAST the sum to bigint or numeric."
+        )
     return call("DIV", dividend, divisor)
 
 

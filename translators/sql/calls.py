@@ -49,7 +49,7 @@ def function(reader: ScopeReader, name: str, arguments: Sequence[Term], is_untra
     families = [reader.family(argument) for argument in arguments]
     entry = dictionary.function(name)
     if entry and entry.name == "AVG" and families == ["integer"] and syntax.dialect in TRANSACT:
-        raise InputError(f"{syntax.dialect} cuts the AVG of integers. CAST them to FLOAT.")
+        raise InputError(f"{syntax.dialect} truncates the AVG of integers. CAST them to FLOAT.")
     if entry and entry.name in ("SUM", "AVG") and families == ["boolean"]:
         return call(entry.name, cast(arguments[0], "integer"))
     if name.lower() == "date_diff" and syntax.dialect in COUNTING_WHOLE_UNITS:

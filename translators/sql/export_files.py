@@ -55,7 +55,7 @@ def scan(source: Scan, printer: ExpressionPrinter, context: Context) -> str:
     if rows:
         difference = _misreading(rows, f"read_csv({quote_value(layout.file or '')}, {arguments})")
         if difference:
-            raise _unwritable(node, f"{difference}. Have a run write it as plain CSV or Parquet first")
+            raise _unwritable(node, f"{difference}. First convert it to plain CSV or Parquet with `kb run`")
     return f"read_csv({files}, {arguments})"
 
 

@@ -48,7 +48,7 @@ def write(flow: Flow, context: Context) -> str:
     except InputError as error:
         if CORE not in error.message:
             raise
-        advice = f"Only what every database means alike is written for {name}, unless you register its names."
+        advice = f"Only SQL that means the same in every database is written for {name}, unless you register its names."
         raise InputError(f"{error.message.replace(CORE, name)} {advice}", flow.file, error.line) from None
     if dialect.engine != name:
         context.note(f"sqlglot made this from PostgreSQL's SQL. Check it, since flowkb cannot vouch for {name}.")
@@ -84,7 +84,7 @@ class _SqlScriptWriter:
             for key in relation.unique_keys:
                 rows = self._named.names[relation]
                 self.remarks.append(
-                    f"No two rows of {rows} may agree in {listing(key)}. A run checks that; this does not."
+                    f"No two rows of {rows} may have the same {listing(key)}. A run checks that; this script does not."
                 )
             if isinstance(relation, Sink):
                 yield from self._sink_statements(relation)

@@ -88,7 +88,7 @@ class _SqlScriptReader:
             case exp.TruncateTable() | exp.Delete():
                 self._changes.delete(statement)
             case _ if _changes_no_rows(statement):
-                self._context.note(f"{shown(statement)} changes no rows, and is passed over.")
+                self._context.note(f"{shown(statement)} changes no rows, and is skipped.")
             case _:
                 first_word = shown(statement).partition(" ")[0]
                 raise refusal(statement, first_word.upper())

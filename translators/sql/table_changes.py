@@ -130,7 +130,7 @@ class TableChanges:
         """A sink for each table that the whole script has changed, with a note for each DROP that is left undone."""
         for name, node in self._drops.items():
             if name in self._tables.dropped:
-                self._context.note(f"A flow drops no table, so {shown(node)} is passed over.")
+                self._context.note(f"A flow drops no table, so {shown(node)} is skipped.")
         for table in self._tables.declared.values():
             if table.is_changed and not table.is_temporary:
                 yield self._sink(table)
@@ -229,7 +229,7 @@ class TableChanges:
         table.columns = dict(zip(names or result.names, types, strict=False))
         if not names:
             self._context.note(
-                f"The columns of {table.name} are not known, so they are taken to have the query's names."
+                f"The columns of {table.name} are not known, so they are assumed to have the query's names."
             )
 
     def _inserted_values(self, table: SqlTable, names: list[str], result: QueryRows) -> dict[str, Term]:

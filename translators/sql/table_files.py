@@ -15,7 +15,7 @@ from flowkb.translators.sql.places import fault
 def files_in(folder: Path) -> dict[str, Path]:
     """Each file or folder, by the folded name of the table that it is named for. Where there are two, Parquet wins."""
     if not folder.is_dir():
-        raise InputError("--tables takes a folder of Parquet or CSV files, and this is none.", str(folder))
+        raise InputError("--tables takes a folder of Parquet or CSV files, and this is not one.", str(folder))
     parquet_last = sorted(folder.absolute().iterdir(), key=lambda path: (path.suffix.lower() == ".parquet", path))
     files = {}
     for path in parquet_last:

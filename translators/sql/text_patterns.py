@@ -54,7 +54,7 @@ def _like_as_regex(reader: ScopeReader, node: Any, escape: str) -> Term:
 def _like_computed_pattern(reader: ScopeReader, node: Any, escape: str) -> Term:
     """A LIKE whose pattern is only known in a run. A literal % or _ gets a stand-in, in both pattern and value."""
     if escape in "%_":
-        raise refusal(node, f"ESCAPE '{escape}' with a pattern that is no constant")
+        raise refusal(node, f"ESCAPE '{escape}' with a pattern that is not a constant")
     value = reader.term(node.this)
     pattern = reader.term(node.expression)
     pattern = _replaced(pattern, escape + escape, _LITERAL_ESCAPE)
@@ -81,7 +81,7 @@ def trim(reader: ScopeReader, node: exp.Trim) -> Term:
         function = {"LEADING": "LTRIM", "TRAILING": "RTRIM"}.get(side, "TRIM")
         return reader.call(function, node.this)
     if not (characters.is_string and characters.name):
-        raise refusal(node, "TRIM of characters that are no constant")
+        raise refusal(node, "TRIM of characters that are not constant")
     run = f"(?:{'|'.join(map(pattern_for, characters.name))})+"
     ends = []
     if side != "TRAILING":

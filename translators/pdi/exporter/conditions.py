@@ -131,7 +131,7 @@ def _comparison(operands: OperandSource, term: Call) -> Settings:
 
 def _constant_operand(canvas: Canvas, value: Typed) -> Settings:
     if not value.constant:
-        raise InputError("PDI takes the constant '' for null.")
+        raise InputError("PDI treats the constant '' as null.")
     literally(value.constant)
     field = canvas.field("constant", value.data_type)
     mask = field["format"]

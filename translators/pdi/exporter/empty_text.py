@@ -121,7 +121,7 @@ class EmptyTextTracker:
     def _report(self, function: str, arguments: list[Emptiness]) -> None:
         """Record that the function tells empty text from null in these arguments."""
         if Emptiness.BY_CONSTANT in arguments:
-            raise InputError(f"PDI takes the constant '' for null, and {function} tells the two apart.")
+            raise InputError(f"PDI treats the constant '' as null, and {function} tells the two apart.")
         if Emptiness.BY_CUTTING in arguments:
             self._is_doubtful = True
 

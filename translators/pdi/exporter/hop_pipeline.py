@@ -15,5 +15,5 @@ def as_transformation(text: str, context: Context) -> str:
     for element in root.walk():
         element.tag.name = element.tag.name.replace("transform", "step").replace("pipeline_", "trans_")
     root.tag.name = "transformation"
-    context.note("The steps of Hop's own are written as they came. PDI may lack them, or read them otherwise.")
+    context.note("Hop-specific steps are written unchanged. PDI may lack them, or read them differently.")
     return document(root.tag)

@@ -34,7 +34,7 @@ class StoreLocations:
     def path(self, path: str) -> str:
         """A path for PDI. A relative one starts from the transformation's folder."""
         if "\\" in path:
-            raise InputError("PDI takes the backslash in its path for a slash.")
+            raise InputError("PDI treats the backslash in its path as a slash.")
         written = self.with_parameters(path)
         start = written
         if variable := VARIABLE.match(written):
@@ -68,7 +68,7 @@ class StoreLocations:
             return {"type": "GENERIC"}
         file = url.removeprefix(SQLITE)
         if "://" in file or "=" in url:
-            raise InputError("its connection is no URL of PostgreSQL and no SQLite file.")
+            raise InputError("its connection is neither a PostgreSQL URL nor a SQLite file.")
         return {"type": "SQLITE", "database": self.path(file), "port": -1}
 
     def _postgresql(self, name: str, url: str) -> Settings:

@@ -164,7 +164,7 @@ class StoreSteps:
         guards_formulas = sink_settings.get("guard_formulas", "").lower() == "true"
         if file_format not in ("csv", "text") or guards_formulas or path.endswith(".zst"):
             raise InputError(
-                f"it writes {file_format}, packs it with zstd or guards formulas, and PDI's step writes plain CSV."
+                f"it writes {file_format}, compresses it with zstd or guards formulas, and PDI's step writes plain CSV."
             )
         if writes_folder(sink_settings, self._context):
             raise InputError("it writes a folder of parts, and PDI's step writes one file. Give it a file's path.")

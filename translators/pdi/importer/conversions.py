@@ -90,7 +90,7 @@ def as_text(value: Term, family: str, mask: Mask) -> Term:
     if family in TIMES:
         return _date_text(value, family, mask)
     if family not in NUMBERS:
-        raise InputError(f"it makes text of a field of the type {family}.")
+        raise InputError(f"it converts a field of the type {family} to text.")
     if is_plain(family, mask):
         return cast(value, "string")
     number = _number_text(value, family, mask._replace(format=mask.format or _USUAL_FRACTION))

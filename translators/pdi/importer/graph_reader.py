@@ -83,7 +83,7 @@ class StepGraphReader:
             self._last_streams[name] = streams[OTHER_TARGETS]
 
     def _output_of(self, name: str) -> StepOutput:
-        """What the step gives, which is an engine-specific node if it has no logical form.
+        """What the step gives, which is an engine-specific node if it has no engine-neutral equivalent.
 
         It is read again for each field that it turns out to take from where a stream is open.
         """

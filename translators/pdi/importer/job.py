@@ -114,7 +114,7 @@ class _JobFlow:
         entry_type = entry.text("type").strip()
         filename = entry.text("filename")
         if entry_type != "TRANS":
-            raise _NotAFlowError(f"An entry of the type {entry_type} has no logical form.")
+            raise _NotAFlowError(f"An entry of the type {entry_type} has no engine-neutral equivalent.")
         if entry.flag("exec_per_row") or entry.flag("params_from_previous") or not filename:
             raise _NotAFlowError("It runs a transformation for each row, or one in a repository.")
         variables = PdiVariables(self._context.given, self._defaults, self._context.budget)

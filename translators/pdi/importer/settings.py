@@ -222,7 +222,7 @@ def check_settings(step: PdiStep, step_type: str) -> None:
     locales = [value for path, value in settings if path.endswith("date_format_locale")]
     names_months = any("MMM" in value for path, value in settings if path.endswith(_CONSTANTS))
     if names_months and not all(locale.startswith("en") for locale in locales):
-        raise InputError("its dates have the names of months in another language than English.")
+        raise InputError("its dates have the names of months in a language other than English.")
 
 
 def _settings_in(parent: Tag, prefix: str) -> Iterator[tuple[str, str]]:

@@ -142,7 +142,7 @@ class PdiStep(PdiElement):
     def numeral(self, element: PdiElement, path: str, default: str) -> Decimal:
         written = self.variables.resolved(element.text(path, default)).strip()
         if not re.fullmatch(r"[+-]?[0-9]{1,20}(\.[0-9]{1,20})?", written):
-            raise InputError(f"its <{path}> is {written!r}, which is no number.")
+            raise InputError(f"its <{path}> is {written!r}, which is not a number.")
         return Decimal(written)
 
     def count(self, element: PdiElement, path: str, default: str = "") -> int | None:

@@ -79,5 +79,5 @@ def _steps_of(root: PdiElement) -> dict[str, PdiElement]:
             raise InputError(f"this step needs a name of its own, and has {name!r}.", None, step.tag.line)
         steps[name] = step
     if not steps:
-        raise InputError("this has no steps.", None, root.tag.line)
+        raise InputError("this file has no steps.", None, root.tag.line)
     return steps

@@ -105,7 +105,7 @@ def _type_of(step: PdiStep) -> str:
     for mapping in dictionary.native(written, ENGINE):
         if dictionary.entries[mapping.entry].category == OPTYPE and mapping.name in _READERS:
             return mapping.name
-    raise InputError(f"a step of the type {written or 'none'} has no logical form.")
+    raise InputError(f"a step of the type {written or 'none'} has no engine-neutral equivalent.")
 
 
 def _check_copies(step: PdiStep, step_type: str) -> None:

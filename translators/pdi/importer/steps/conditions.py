@@ -134,7 +134,7 @@ def _moment(step: PdiStep, written: str, value: PdiElement) -> _RightSide:
                 return _RightSide(literal(moment.partition(" ")[0], "date"), "date")
             return _RightSide(literal(moment, "timestamp"), "timestamp")
     form = masks[-1].format or USUAL_TIME
-    raise FaultyStepError(f"its condition has {written!r}, which is no date of the form {form}.")
+    raise FaultyStepError(f"its condition has {written!r}, which is not a date of the form {form}.")
 
 
 def _in_list(step: PdiStep, stream: PdiStream, field: str, element: PdiElement) -> Term:

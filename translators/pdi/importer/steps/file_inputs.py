@@ -24,7 +24,7 @@ _UNREADABLE_FLAGS = {
     "footer": "leaves out a footer",
     "line_wrapped": "joins wrapped lines",
     "layout_paged": "reads a printout",
-    "error_ignored": "passes over values that do not fit",
+    "error_ignored": "skips values that do not fit",
 }
 _GLOB_WILDCARDS = {".*": "*", ".": "?"}
 
@@ -76,7 +76,7 @@ def _paths(step: PdiStep) -> list[str]:
     if not paths:
         raise FaultyStepError("it names no file.")
     if step.flag("rownumByFile") and step.flag("rownum") and (len(paths) > 1 or has_pattern):
-        raise InputError("it numbers the rows of each file apart.")
+        raise InputError("it numbers the rows of each file separately.")
     return paths
 
 

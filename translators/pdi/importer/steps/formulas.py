@@ -60,7 +60,7 @@ def _with_result(step: PdiStep, stream: PdiStream, element: PdiElement, aliases:
     if not element.text("value_type").strip().isdecimal():
         family = family_of(step.data_type(element, "value_type"))
     if family not in NUMBERS:
-        raise InputError(f"the result of the formula {element.text('field_name')!r} is to be no number.")
+        raise InputError(f"the result of the formula {element.text('field_name')!r} is not declared as a number.")
 
     name = stream.new_name(element.text("field_name"))
     mask = mask_of(element)
@@ -143,7 +143,7 @@ class _Arithmetic:
         # Hop hands a BigNumber over as its text, which a mask may have rounded.
         is_masked = self._is_hop and family == "decimal" and stream.mask(field).format
         if family not in (*NUMBERS, UNKNOWN) or is_masked:
-            raise InputError(f"a formula calculates with {field!r}, which is no plain number.")
+            raise InputError(f"a formula calculates with {field!r}, which is not a plain number.")
         value: Term = Name(field)
         if self._is_hop or family == UNKNOWN:
             value = self._as_double(value)

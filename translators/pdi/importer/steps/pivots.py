@@ -131,7 +131,7 @@ def analytic_query(step: PdiStep) -> PdiStream:
         function = element.text("type").strip()
         distance = element.number("valuefield")
         if function not in ("LEAD", "LAG") or not 0 <= distance < 2**31:
-            raise InputError("it has a field that is no LEAD or LAG by a number of rows.")
+            raise InputError("it has a field that is not a LEAD or LAG by a number of rows.")
         subject = step.field(stream, element.text("subject"))
         name = stream.new_name(element.text("aggregate"), *values)
         values[name] = call(function, subject, distance)

@@ -15,7 +15,7 @@ def abort(step: PdiStep) -> StoredStream:
     """A sink that fails the run at the first row past the threshold. One that is no number counts as 0."""
     older_option = "ABORT_WITH_ERROR" if step.flag("abort_with_error", True) else "ABORT"
     if step.text("abort_option", older_option).strip() != "ABORT_WITH_ERROR":
-        raise InputError("it stops the run with no error, and which rows have been written by then is chance.")
+        raise InputError("it stops the run with no error, and which rows have been written by then is unpredictable.")
     stream = step.stream()
     excess = stream
     if threshold := step.count(step, "row_threshold"):

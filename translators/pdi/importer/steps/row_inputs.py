@@ -29,7 +29,7 @@ def row_generator(step: PdiStep) -> PdiStream:
     step.refuse_flags({"never_ending": "never ends"})
     limit = step.count(step, "limit", "0")
     if limit is None:
-        raise FaultyStepError(f"its limit is {step.text('limit')!r}, which is no number of rows.")
+        raise FaultyStepError(f"its limit is {step.text('limit')!r}, which is not a number of rows.")
     # The step keeps a field's value under that name.
     line = [field.text("nullif") for field in step.all("fields/field")]
     return _listed_rows(step, declared_fields(step), [line], repeat=limit)

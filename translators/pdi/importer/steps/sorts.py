@@ -19,7 +19,7 @@ def sort_rows(step: PdiStep) -> PdiStream:
     stream = step.stream()
     keys = {step.typed_field(stream, key.text("name")): key for key in step.all("fields/field")}
     if any(key.flag("collator_enabled") for key in keys.values()):
-        raise InputError("it sorts by the rules of a language.")
+        raise InputError("it sorts with a locale's collation.")
     case_insensitive = set(stream.case_insensitive) - set(keys)
     for field, key in keys.items():
         if not key.flag("case_sensitive", True) and stream.type_of(field) == "string":

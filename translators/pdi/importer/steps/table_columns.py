@@ -72,7 +72,7 @@ def _guessed_columns(
     for column in query.find_all(exp.Column):
         if isinstance(column.parent, _ORDERING) and columns.get(column.name) == UNKNOWN:
             raise InputError(
-                f"its query goes by the order of {column.name}, whose data type is not known. Give --tables."
+                f"its query depends on the order of {column.name}, whose data type is not known. Give --tables."
             )
     if not columns:
         raise InputError(f"the columns of {table.name} are not known. Give --tables, or list them in the query.")

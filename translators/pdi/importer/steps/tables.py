@@ -40,7 +40,7 @@ _UNREADABLE_OUTPUT_FLAGS = {
     "partitioning_enabled": "writes a table for each period",
     "tablename_in_field": "takes the name of its table from a field",
     "return_keys": "gives back the keys that the database makes",
-    "ignore_errors": "passes over rows that the database refuses",
+    "ignore_errors": "skips rows that the database refuses",
 }
 
 
