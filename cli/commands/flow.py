@@ -48,9 +48,9 @@ def convert(
     """Write a flow in another encoding or language, or as a program.
 
     The encodings are .xlm, .json and .ttl, and nothing is lost between them. The languages are .sql, .pig, .ktr and
-    .kjb, on the way in .hpl, and on the way out .cwl, which comes with a template of its inputs; what one cannot say is
-    refused. With .py, or --to duckdb, spark or spark-streaming, it writes the program that `kb run` runs. Relative
-    paths are changed to start from where it is written.
+    .kjb, as well as .hpl for reading and .cwl, with a template of its inputs, for writing. A flow that the language
+    cannot express is refused. With .py, or --to duckdb, spark or spark-streaming, the command writes the program that
+    `kb run` runs. Relative paths are adjusted to the output's folder.
     """
     opened_store = open_store(store)
     options = parse_settings(set_)

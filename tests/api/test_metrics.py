@@ -57,7 +57,7 @@ def test_a_changed_metric_replaces_the_old_one(registered):
         ('fk:expression "sum(prize)"', "Did you mean price?"),
         ('fk:expression "sum(price"', "not well formed"),
         ('fk:expression "price * 2"', "total"),
-        ('fk:expression "bad + sum(price)"', "in a circle: bad uses bad"),
+        ('fk:expression "bad + sum(price)"', "in a cycle: bad uses bad"),
         ('fk:expression "sum(price)" ; fk:where "statue = 1"', "Did you mean status?"),
     ],
 )

@@ -217,7 +217,7 @@ def test_sqlite_with_generated_columns_views_and_mixed_values():
     }
     draft = flowkb.draft(flowkb.open_store(), "shop.db")
     assert "# Check: broken is not in this draft, since it cannot be read. shop.db: no such table" in draft
-    assert draft.count("# Check: this is text") == 2
+    assert draft.count("# Check: this column is read as text") == 2
 
 
 def test_a_duckdb_file_goes_from_a_draft_to_a_table_of_totals(kb):

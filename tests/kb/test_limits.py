@@ -116,7 +116,7 @@ def test_types_that_nest_repeat_or_share_are_read_once_or_reported():
 def test_an_expression_past_a_limit_is_reported():
     limits = {
         model.Expression("", "(" * 999 + "a" + ")" * 999): "it is nested too deeply",
-        model.Expression("", "CASE " + "WHEN a THEN 1 " * 400 + "END"): "by over 400 operators or WHENs",
+        model.Expression("", "CASE " + "WHEN a THEN 1 " * 400 + "END"): "over 400 operators or WHENs",
         model.Expression("", "a + " * 200_000): "it is over 500,000 characters long",
         model.Expression("$$ f(" + "$1," * DEEP + ")", f"'{'x' * DEEP}'"): "a template is over 500,000 characters",
         model.Expression("", "CASE " * 9 + "a" + (" WHEN 1 THEN 1" * 9 + " END") * 9): "it has over 500,000 terms",

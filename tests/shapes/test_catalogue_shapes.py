@@ -47,7 +47,7 @@ FAULTS = {
     f"ex:f mlv:output {port('a')} .": "ex:f has ports but is not declared a PE",
     **{source(f"fk:cost {cost}"): "one whole number from 1" for cost in ("0", '"2"', "1.5", "1 , 2", "2000000")},
     source('fk:clears "yes"'): "true or false",
-    source("fk:file <urn:x:file>"): "one text, in quotes",
+    source("fk:file <urn:x:file>"): "one string, in quotes",
     source('fk:file "a.csv" ; fk:table "t" ; fk:connection "c"'): "both fk:file and fk:table",
     source('fk:table "t"'): "no fk:connection",
     pe("f", "a", "b", 'fk:file "a.csv"'): "which only a source has",

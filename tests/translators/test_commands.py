@@ -38,7 +38,7 @@ def test_a_value_that_nothing_takes_is_refused(kb, write, command):
 def test_an_export_refuses_a_value_that_it_does_not_take(kb, write):
     write("d.pig", PIG)
     kb("flow convert d.pig -o d.xlm --set least=2").ok()
-    assert "'least' is no parameter" in kb("flow convert d.xlm --to pig --set least=3").refused()
+    assert "'least' is not a parameter" in kb("flow convert d.xlm --to pig --set least=3").refused()
 
 
 def test_sql_goes_from_one_dialect_to_another(kb, write):
@@ -52,7 +52,7 @@ def test_the_notes_of_an_export_are_warnings_unless_they_are_asked_for(write):
     write("t.csv", "a\n1\n")
     flow, notes = flowkb.read_flow(write("q.sql", "select a from 't.csv'")), []
     Path("t.csv").unlink()
-    with pytest.warns(UserWarning, match="is not here|thousands mark") as warned:
+    with pytest.warns(UserWarning, match="was not found|thousands separator") as warned:
         flowkb.write_flow(flow, "q.pig")
     flowkb.write_flow(flow, "q.pig", on_note=notes.append)
     assert notes == [str(each.message) for each in warned]

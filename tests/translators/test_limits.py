@@ -78,7 +78,7 @@ def test_a_job_reads_only_so_much_and_never_itself(monkeypatch):
     def calling(kind, file):
         return job(*(step(f"e{n}", kind, filename=file) for n in range(5)), hops=hops)
 
-    assert "JOB has no logical form" in read(calling("JOB", "j.kjb")).notes[0]
+    assert "JOB has no engine-neutral equivalent" in read(calling("JOB", "j.kjb")).notes[0]
     with pytest.raises(flowkb.InputError, match="starts with <job>"):
         read(calling("TRANS", "j.kjb"))
     monkeypatch.setattr(
