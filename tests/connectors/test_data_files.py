@@ -248,7 +248,7 @@ def test_json_keeps_its_numbers_and_any_letter_case(write):
         ("--rejects every.parquet", "have the same file"),
         ("--set out.path=o.ods", "cannot write .ods"),
         ("--set out.path=.", "is a folder"),
-        ("--set out.delimiter='\"'", "other than a quote or a line break"),
+        ("--set out.delimiter='\"'", "no quote or line break"),
         ("--set in.date_format=DD/DD/YYYY", "a pattern such as"),
     ],
 )

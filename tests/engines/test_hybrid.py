@@ -91,7 +91,7 @@ def voting(*sides):
 def test_a_voter_says_how_many_rows_it_outvoted(store):
     done = flowkb.run(store, voting([1, 2], [1, 2], [1, 4]))
     assert sorted(Path("out.csv").read_text().split()) == ["1", "2", "a"]
-    assert done.notes == ("1 row had too few votes at vote, and were dropped.",)
+    assert done.notes == ("1 row had too few votes at vote to be kept.",)
 
 
 @pytest.mark.parametrize("sides", [([2], [3], [4]), ([1, 2], [1, 3], [1, 4]), ([1, 2], [1, 3], [1])])

@@ -165,7 +165,7 @@ def test_stripping_undoes_placing(store, seed):
 
 
 def test_the_example_strips_and_places_again(kb):
-    assert "The connector ship is gone" in kb("flow place --strip -o bare.xlm", EXAMPLES / "xlm" / "sales.xlm").err
+    assert "The connector ship was removed" in kb("flow place --strip -o bare.xlm", EXAMPLES / "xlm" / "sales.xlm").err
     estimate = json.loads(kb("flow place bare.xlm --format json -o placed.xlm").ok())
     assert estimate["seconds"] == pytest.approx(sum(each["seconds"] for each in estimate["nodes"]))
     assert "tolerated_failures = 1 is not a requirement that placement can check" in " ".join(estimate["notes"])

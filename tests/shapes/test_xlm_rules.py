@@ -63,7 +63,7 @@ VIOLATIONS = [
         line(keep(), edges="read>keep read>keep"),
         "node 'read' has more than one edge to 'keep'",
     ),
-    ("NoCycle", line(*TWO), line(*TWO, edges="read>keep>again>keep"), "and a flow has none. It runs through"),
+    ("NoCycle", line(*TWO), line(*TWO, edges="read>keep>again>keep"), "which a flow cannot have. It runs through"),
     ("NoCycle", line(keep()), line(keep(), edges="read>keep>keep"), "the edge from 'keep' to 'keep' closes a cycle"),
     (
         "Connector",
