@@ -17,8 +17,10 @@ from flowkb.kb.expressions.model import Name
 from flowkb.planner.assembly.bound_plan import BoundPlan
 from flowkb.planner.clock import OutOfTimeError, tick, time_limit
 from flowkb.planner.dead_ends.near_misses import inputs_text
+from flowkb.planner.knowledge import Knowledge
 from flowkb.planner.questions.model import GoalColumn, Question, Subject
 from flowkb.planner.questions.question_planner import QuestionPlan, QuestionPlanner
+from flowkb.planner.questions.role_hints import RoleHints
 from flowkb.planner.reason import Reason
 
 if TYPE_CHECKING:
@@ -34,8 +36,10 @@ def question_answer(
         with time_limit(seconds - (time.perf_counter() - started)):
             found = planner.plans()
             bound = _agreeing([BoundQuestion(plan, context) for plan in found], context)
+            if not planner.is_complete and not selection.is_pick:
+                _refuse_to_settle_by_bind(found, bound)
             feeding = [plan for plan in bound if plan.sink_inputs()]
-            plans = _selected(feeding, selection)
+            plans = _selected(context.knowledge, feeding, selection)
     except OutOfTimeError:
         return Answer((), (), exhausted=False, timed_out=True, search_seconds=time.perf_counter() - started)
 
@@ -74,7 +78,7 @@ def question_of_plan(bound: BoundPlan, context: PlanContext) -> QuestionPlan:
     plans = _agreeing([BoundQuestion(plan, context) for plan in planner.plans()], context._replace(bind={}))
     if not plans:
         raise InputError(" ".join(" ".join([reason.message, *reason.details]) for reason in planner.reasons()))
-    if rivals := _selected(plans, Selection(1))[0]._rivals:
+    if rivals := _selected(context.knowledge, plans, Selection(1))[0]._rivals:
         raise MeaningError(rivals)
     return plans[0].plan
 
@@ -121,12 +125,19 @@ def _agreeing(plans: list[BoundQuestion], context: PlanContext) -> list[BoundQue
     return plans
 
 
-def _selected(plans: list[BoundQuestion], selection: Selection) -> tuple[Plan, ...]:
+def _refuse_to_settle_by_bind(found: list[QuestionPlan], agreeing: list[BoundQuestion]) -> None:
+    """Raise InputError if --bind leaves one of several meanings. The list was cut short, so another may agree too."""
+    meanings_left = {bound.plan.meaning for bound in agreeing}
+    if len(meanings_left) == 1 and any(plan.meaning not in meanings_left for plan in found):
+        raise InputError("The question has too many meanings for --bind to settle. Write a role, or give --pick.")
+
+
+def _selected(knowledge: Knowledge, plans: list[BoundQuestion], selection: Selection) -> tuple[Plan, ...]:
     """The views of the selected plans. Unless one was picked, each knows of the other meanings."""
     cheapest: dict[str, int] = {}
     for rank, bound in enumerate(plans, 1):
         cheapest.setdefault(bound.plan.meaning, rank)
-    meanings = [plans[rank - 1].plan for rank in cheapest.values()]
+    hints = RoleHints(knowledge, [plans[rank - 1].plan for rank in cheapest.values()])
     selected = [rank for rank, bound in enumerate(plans, 1) if selection.includes(rank, bound.plan.id)]
     if selection.ties_only:
         # Cost never chooses between meanings.
@@ -137,5 +148,5 @@ def _selected(plans: list[BoundQuestion], selection: Selection) -> tuple[Plan, .
     views = {}
     for rank in {*selected, *rivals}:
         tick()
-        views[rank] = replace(plans[rank - 1].view(rank, meanings), _is_alternative=rank not in cheapest.values())
+        views[rank] = replace(plans[rank - 1].view(rank, hints), _is_alternative=rank not in cheapest.values())
     return tuple(replace(views[rank], _rivals=tuple(views[rival] for rival in rivals)) for rank in selected)

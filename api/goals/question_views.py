@@ -1,7 +1,7 @@
 """From the plans for a question to those that a caller sees, with the user's --bind and --set applied."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from flowkb.planner.assembly.stage_names import GOAL
 from flowkb.planner.assembly.stages import PlanStage, TupleField
 from flowkb.planner.questions.printer import question_text
 from flowkb.planner.questions.question_planner import QuestionPlan, check_outline
-from flowkb.planner.questions.role_hints import role_hints
+from flowkb.planner.questions.role_hints import RoleHints
 from flowkb.planner.questions.solution import Part, Rollup, SeriesPart, Solution
 from flowkb.planner.questions.wording import rows_text
 
@@ -86,8 +86,8 @@ class BoundQuestion:
                 choices.append(Choice(sink.id, label, tuple(str(self._goal()[name]) for name in names), names))
         return SinkInputs(dict(zip(labels, ways[0], strict=True)), tuple(choices))
 
-    def view(self, rank: int, rivals: Sequence[QuestionPlan]) -> Plan:
-        """The plan as it is shown. The `rivals` are the cheapest plans of all the question's meanings."""
+    def view(self, rank: int, hints: RoleHints) -> Plan:
+        """The plan as it is shown, with the roles that tell it from the question's other meanings."""
         plan = self.plan
         context = self._context
         check_outline(context.knowledge.catalogue, context.request, self.outline)
@@ -113,7 +113,7 @@ class BoundQuestion:
             totals=tuple(dict.fromkeys(_total_lines(plan.solution))),
             warnings=tuple(dict.fromkeys(warnings)),
             meaning=plan.meaning,
-            roles=role_hints(context.knowledge, plan, rivals) if len(rivals) > 1 else {},
+            roles=hints.of_plan(plan),
             notes=tuple(dict.fromkeys(notes)),
             _context=context._replace(
                 options={key: value for key, value in context.options.items() if key not in absent}

@@ -88,7 +88,9 @@ def encode_catalogue(catalogue: Catalogue) -> bytes:
         terms=_sharded(catalogue.terms),
         spellings=_sharded(catalogue.spellings),
         data_types=_sharded(catalogue.data_types),
-        outputs=outputs._replace(givers=_sharded(outputs.givers), labelled=_sharded(outputs.labelled)),
+        outputs=outputs._replace(
+            givers=_sharded(outputs.givers), holders=_sharded(outputs.holders), labelled=_sharded(outputs.labelled)
+        ),
     )
     body = pickle.dumps(stored, protocol=5)
     return zlib.crc32(body).to_bytes(4) + body

@@ -186,6 +186,8 @@ class OutputIndex(NamedTuple):
 
     #: For a named type, the PEs with an output of just that type.
     givers: Mapping[str, tuple[str, ...]] = {}
+    #: Those of the givers that do more than refer to the type: it is their key, or they have no links.
+    holders: Mapping[str, tuple[str, ...]] = {}
     #: For a named type, the others below it that have givers.
     below: Mapping[str, tuple[str, ...]] = {}
     #: For a folded label, the PEs with an output that has it.
@@ -194,6 +196,8 @@ class OutputIndex(NamedTuple):
     links: Mapping[str, Links] = {}
     #: The PEs with an output that is more than one named type.
     unindexed: tuple[str, ...] = ()
+    #: The sources with a key of several fields.
+    widely_keyed: tuple[str, ...] = ()
     #: The sources that may bear on which other PEs can be reached.
     feeding: tuple[str, ...] = ()
     clearing: tuple[str, ...] = ()

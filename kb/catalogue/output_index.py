@@ -3,6 +3,7 @@
 With `trips: -> trip_id (key), start` and `stations: -> station_id (key), name`, where a start is a station_id:
 
     givers    start: trips; station_id: stations; ...
+    holders   station_id: stations; trip_id: trips
     below     station_id: start
     links     trips: the key trip_id and the reference start; stations: the key station_id
 
@@ -33,17 +34,21 @@ def index_outputs(catalogue: Catalogue) -> OutputIndex:
         if iri not in unindexed and _has_only_simple_keys(pe):
             links[iri] = _links(catalogue, pe)
 
+    holders = {}
     below: dict[str, list[str]] = defaultdict(list)
     for name in givers:
+        holders[name] = [iri for iri in givers[name] if iri not in links or name in links[iri].keys]
         for upper in catalogue.above.get(name, ()):
             if upper != name:
                 below[upper].append(name)
     return OutputIndex(
         givers=_with_tuples(givers),
+        holders={name: tuple(iris) for name, iris in holders.items() if iris},
         below=_with_tuples(below),
         labelled=_with_tuples(labelled),
         links=links,
         unindexed=tuple(unindexed),
+        widely_keyed=tuple(iri for iri, pe in catalogue.pes.items() if pe.is_source and _has_a_wide_key(pe)),
         feeding=_feeding_sources(catalogue),
         clearing=tuple(iri for iri, pe in catalogue.pes.items() if pe.clears),
     )
@@ -80,6 +85,10 @@ def _has_only_simple_keys(pe: PE) -> bool:
     if not pe.is_source or len(pe.ports) != 1:
         return False
     return {len(key) for key in pe.ports[0].keys} == {1}
+
+
+def _has_a_wide_key(pe: PE) -> bool:
+    return any(len(key) > 1 for port in pe.ports for key in port.keys)
 
 
 def _links(catalogue: Catalogue, table: PE) -> Links:

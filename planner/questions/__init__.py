@@ -14,6 +14,7 @@
 | `reader` and its helpers | From the user's text to the `model`'s `Question` |
 | `joined_names` | Names such as `customer__name` and `order_date__month` |
 | `sql_forms` | Arithmetic on dates, and sums of conditions |
+| `totalling_pes`, `pe_aggregates` | The aggregates of clearing PEs, written out as totals |
 | `forms`, `totals` | What a term is made of |
 | `solver` | Every `solution`, from `starts`, `homes` and `planner/ways/`, with `clearing` PEs and `empty_groups` |
 | `refusals` | The solutions that would give a wrong number, and what to say instead |

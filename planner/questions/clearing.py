@@ -1,15 +1,18 @@
 """A clearing PE as a question of its own, whose answer is the PE's input or, for aggregates, its output."""
 
 from collections.abc import Mapping
+from functools import partial
 
+from flowkb.kb.catalogue.model import Option
 from flowkb.kb.catalogue.types import substitute
 from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.errors import InputError
-from flowkb.kb.expressions.model import Call, Constant, Name, Parameter, Term, rewrite
+from flowkb.kb.expressions.model import Constant, Name, Term
 from flowkb.kb.expressions.parser import parse_expression
 from flowkb.kb.vocabulary import local_name
-from flowkb.planner.questions.forms import COUNT_ROWS, totals_in
+from flowkb.planner.questions.forms import totals_in
 from flowkb.planner.questions.model import GoalColumn, Question, Subject
+from flowkb.planner.questions.pe_aggregates import written_out
 from flowkb.planner.request import Use
 from flowkb.planner.ways.model import Producer
 
@@ -30,33 +33,23 @@ def inner_question(dictionary: Dictionary, use: Use, outer: Question, options: M
     labels of the outputs. Otherwise its columns are the PE's inputs.
     """
     subjects = dict(outer.subjects)
-    inputs: dict[str, Term] = {}
+    inputs = {}
     for parameter in use.pe.inputs:
         subject = Subject(
             f"{local_name(use.pe.iri)}.{parameter.label}", substitute(parameter.alternatives[0], use.binding)
         )
         subjects[subject.label] = subject
-        inputs[parameter.label] = Name(subject.label)
+        inputs[parameter.label] = subject.label
 
     formulas = _formulas(use)
     if len(inputs) == 1 or not totals_in(dictionary, *formulas.values()):
-        return Question(subjects, tuple(GoalColumn(term, label) for label, term in inputs.items()))
+        return Question(subjects, tuple(GoalColumn(Name(name), label) for label, name in inputs.items()))
 
-    known = {label.casefold(): term for label, term in (inputs | _option_values(use, options)).items()}
-
-    def written_out(part: Term) -> Term | None:
-        if isinstance(part, Name | Parameter):
-            if part.name.casefold() not in known:
-                raise InputError(f"The expression of {local_name(use.pe.iri)} needs {part.name!r}, which is not set.")
-            return known[part.name.casefold()]
-        if isinstance(part, Call) and part.function == COUNT_ROWS:
-            return Call(COUNT_ROWS, tuple(inputs.values()))
-        if isinstance(part, Call) and (function := dictionary.function(part.function)):
-            return Call(function.name, tuple(rewrite(argument, written_out) for argument in part.arguments))
-        return None
-
-    columns = tuple(GoalColumn(rewrite(term, written_out), label) for label, term in formulas.items())
-    return Question(subjects, columns, allow_overlap=outer.allow_overlap)
+    value_of = partial(_option_value, use, options)
+    columns = []
+    for label, formula in formulas.items():
+        columns.append(GoalColumn(written_out(dictionary, use.pe, formula, inputs, value_of), label))
+    return Question(subjects, tuple(columns), allow_overlap=outer.allow_overlap)
 
 
 def _formulas(use: Use) -> dict[str, Term]:
@@ -70,10 +63,9 @@ def _formulas(use: Use) -> dict[str, Term]:
     return formulas
 
 
-def _option_values(use: Use, options: Mapping[str, str]) -> dict[str, Term]:
-    values: dict[str, Term] = {}
-    for option in use.pe.options:
-        value = options.get(f"{local_name(use.pe.iri)}.{option.label}", option.default)
-        if value is not None:
-            values[option.label] = Constant(value, option.data_type)
-    return values
+def _option_value(use: Use, options: Mapping[str, str], option: Option) -> Term:
+    name = local_name(use.pe.iri)
+    value = options.get(f"{name}.{option.label}", option.default)
+    if value is None:
+        raise InputError(f"The expression of {name} needs {option.label!r}, which is not set.")
+    return Constant(value, option.data_type)

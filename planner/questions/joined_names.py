@@ -40,6 +40,8 @@ class JoinedNameReader:
         self._knowledge = knowledge
         self._subjects = subjects
         self._metric_grain = metric_grain
+        #: Whether a bare `metric_time` has been read.
+        self.has_used_metric_grain = False
         self._calendars = Calendars(knowledge.catalogue)
 
     def is_joined(self, name: str) -> bool:
@@ -55,6 +57,8 @@ class JoinedNameReader:
         if joined is None:
             return None
         if not joined.subject:
+            if not joined.period:
+                self.has_used_metric_grain = True
             return self._period_of(METRIC_TIME, joined.period or self._metric_grain, "")
         if not joined.period:
             return self.subject_term(joined.subject)

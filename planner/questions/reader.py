@@ -51,7 +51,10 @@ def read_question(
     `options` are those of --set. They matter for a PE whose totals are written out.
     """
     texts = (list(goal), list(where), list(order_by))
-    question = _QuestionReader(knowledge, request, options or {}, "day").read(*texts)
+    reader = _QuestionReader(knowledge, request, options or {}, "day")
+    question = reader.read(*texts)
+    if not reader.has_bare_metric_time:
+        return question
     # What a bare `metric_time` means is known only once the series of the goal are.
     grains = [series.default_grain for series in series_in(*(column.term for column in question.columns))]
     if grains and coarsest(grains) != "day":
@@ -78,6 +81,10 @@ class _QuestionReader:
         self._columns: list[GoalColumn] = []
         #: The terms of the goals that have no AS.
         self._unnamed: list[Term] = []
+
+    @property
+    def has_bare_metric_time(self) -> bool:
+        return self._terms.joined_names.has_used_metric_grain
 
     def read(self, goal: Iterable[str], where: Iterable[str], order_by: Iterable[str]) -> Question:
         for text in goal:

@@ -1,11 +1,14 @@
 """What to write to ask for just one of a question's meanings: `nation_name@customer`, or `--source orders`."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Call
 from flowkb.kb.xlm.conventions import quote_name
+from flowkb.planner.clock import tick
 from flowkb.planner.knowledge import Knowledge
+from flowkb.planner.questions.model import Subject
 from flowkb.planner.questions.question_planner import QuestionPlan
 from flowkb.planner.questions.reader import read_question
 from flowkb.planner.questions.solution import Part
@@ -14,25 +17,53 @@ from flowkb.planner.ways.derivations import meaning_of
 from flowkb.planner.ways.model import Producer, WayValue, in_making_order
 
 
-def role_hints(knowledge: Knowledge, plan: QuestionPlan, plans: Sequence[QuestionPlan]) -> dict[str, str]:
-    """For each subject that the plans reach in several ways, a spelling that gives this plan's, if one does."""
-    hints: dict[str, str] = {}
-    own_parts = list(plan.solution.all_parts())
-    starts = [_starts(other) for other in plans]
-    for total, table in _starts(plan).items():
-        if any(other.get(total) is not table for other in starts):
-            hints.setdefault("--source", table.name)
+class RoleHints:
+    """`plans` has one for each meaning of a question. Most spellings are tried for several, and are read once."""
 
-    for label in plan.solution.question.subjects:
-        parts = [part for part in own_parts if label in part.values]
-        if any(_has_rival(part, label, plans) for part in parts):
-            spellings: list[str] = []
-            for part in parts:
-                spellings += _spellings(label, part.values[label])
-            fitting = (text for text in spellings if _gives_just(knowledge, plan, parts, label, text))
-            if spelling := next(fitting, None):
+    def __init__(self, knowledge: Knowledge, plans: Sequence[QuestionPlan]) -> None:
+        self._knowledge = knowledge
+        self._plans = plans
+        self._subjects: dict[str, Subject | None] = {}
+
+    def of_plan(self, plan: QuestionPlan) -> dict[str, str]:
+        """For each subject that the plans reach in several ways, a spelling that gives this plan's, if one does."""
+        hints: dict[str, str] = {}
+        if len(self._plans) < 2:
+            return hints
+        for total, table in _starts(plan).items():
+            if any(_starts(other).get(total) is not table for other in self._plans):
+                hints.setdefault("--source", table.name)
+
+        for label in plan.solution.question.subjects:
+            parts = [part for part in plan.solution.all_parts() if label in part.values]
+            if not any(_has_rival(part, label, self._plans) for part in parts):
+                continue
+            if spelling := self._spelling(plan, parts, label):
                 hints[label] = spelling
-    return hints
+        return hints
+
+    def _spelling(self, plan: QuestionPlan, parts: list[Part], label: str) -> str | None:
+        """The first that has this plan's way, and no other, in each of the parts."""
+        spellings: list[str] = []
+        for part in parts:
+            spellings += _spellings(label, part.values[label])
+        for spelling in dict.fromkeys(spellings):
+            tick()
+            subject = self._subject(spelling)
+            if subject is None:
+                continue
+            if all(plan.search.is_only_way(part.start.producer, subject, part.values[label]) for part in parts):
+                return spelling
+        return None
+
+    def _subject(self, spelling: str) -> Subject | None:
+        """The one subject that the spelling is read as, if it is."""
+        if spelling not in self._subjects:
+            self._subjects[spelling] = None
+            with suppress(InputError, ValueError):
+                (subject,) = read_question(self._knowledge, Request(()), [spelling], []).subjects.values()
+                self._subjects[spelling] = subject
+        return self._subjects[spelling]
 
 
 def _starts(plan: QuestionPlan) -> dict[Call | None, Producer]:
@@ -82,16 +113,3 @@ def _spellings(label: str, value: WayValue) -> Iterator[str]:
 def _names_of(field: WayValue) -> list[str]:
     label = quote_name(field.label)
     return [label, f"{quote_name(field.step.producer.name)}.{label}"]
-
-
-def _gives_just(knowledge: Knowledge, plan: QuestionPlan, parts: list[Part], label: str, spelling: str) -> bool:
-    """Whether the spelling has this plan's way, and no other, in each of the parts."""
-    try:
-        (subject,) = read_question(knowledge, Request(()), [spelling], []).subjects.values()
-    except (InputError, ValueError):
-        return False
-    for part in parts:
-        meanings = {meaning_of(way.value) for way in plan.search.ways(part.start.producer, subject)}
-        if meanings != {meaning_of(part.values[label])}:
-            return False
-    return True

@@ -7,7 +7,7 @@
 Where a step leaves several choices, each combination is another solution.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice, product
 from operator import getitem
@@ -73,15 +73,27 @@ class Solver:
         terms = sort_terms(self._dictionary, question)
         rollups = self._rollup_choices(question, terms)
         series = self._series_choices(question, terms)
-        solutions = []
+        solutions: list[Solution] = []
         for totals_by_table in self._starts.starts(question, terms):
             choices = [self._part_choices(question, terms, *start) for start in totals_by_table.items()]
-            for combination in self._combinations([*choices, *rollups, *series]):
+            for combination in self._thinned(self._combinations([*choices, *rollups, *series]), len(solutions)):
                 parts: list[AnyPart] = []
                 for some in combination:
                     parts += some
                 solutions.append(Solution(question, terms, tuple(parts), self._group_rows(question, terms, parts)))
         return solutions
+
+    def _thinned(self, choices: Iterable[Chosen], found: int) -> Iterable[Chosen]:
+        """The choices, or only the first if very many are `found` already, so that nested choices do not multiply.
+
+        Every outer choice keeps one, and the first keeps all, so a question with several meanings still has several.
+        """
+        # Only a whole plan shows whether it meets these, so any that is left out could be the one that does.
+        is_constrained = self._request.via or self._request.source or self._request.have
+        if found <= MOST_SOLUTIONS or is_constrained:
+            return choices
+        self.is_complete = False
+        return islice(choices, 1)
 
     def _combinations(self, choices: Sequence[Sequence[Chosen]]) -> list[tuple[Chosen, ...]]:
         """Each way to take one from every list. Of too many, those are sure to be kept that differ in one place."""
@@ -104,14 +116,20 @@ class Solver:
         needed = subjects_in(question, *terms.groups, *totals)
         choices: list[Sequence[AnyPart]] = []
         for values in _counting_own_keys(self._value_choices(question, table, needed), totals):
-            for bare in self._with_conditions(question, terms, table, values):
-                for part in self._with_subtotals(question, terms, bare, totals):
-                    parts = self._divided(question, part, terms, totals)
-                    faults = [refusals.fault_of(self._catalogue, question, terms, divided) for divided in parts]
-                    self.reasons += filter(None, faults)
-                    if parts and not any(faults):
-                        choices.append(parts)
+            choices += self._thinned(self._sound_parts(question, terms, table, totals, values), len(choices))
         return choices
+
+    def _sound_parts(
+        self, question: Question, terms: QuestionTerms, table: Producer, totals: list[Call], values: dict[str, WayValue]
+    ) -> Iterator[Sequence[AnyPart]]:
+        """For each choice of ways for the conditions and subtotals, the parts, unless one would give a wrong number."""
+        for bare in self._with_conditions(question, terms, table, values):
+            for part in self._with_subtotals(question, terms, bare, totals):
+                parts = self._divided(question, part, terms, totals)
+                faults = [refusals.fault_of(self._catalogue, question, terms, divided) for divided in parts]
+                self.reasons += filter(None, faults)
+                if parts and not any(faults):
+                    yield parts
 
     def _value_choices(self, question: Question, table: Producer, subjects: list[Subject]) -> list[dict[str, WayValue]]:
         time = None

@@ -31,6 +31,8 @@ class SubjectTable:
         #: The label for each text that has been read.
         self.labels: dict[str, str] = {}
         self._roles: list[Role] = []
+        #: The outputs with each folded label. In a warehouse, hundreds of tables may share one.
+        self._labelled: dict[str, dict[PEOutput, Type]] = {}
 
     def is_subject(self, text: str) -> bool:
         """Whether the text is a type, with or without roles. It adds nothing to the table."""
@@ -191,12 +193,13 @@ class SubjectTable:
 
     def _fields_labelled(self, label: str) -> dict[PEOutput, Type]:
         folded = fold(label)
-        pes = [self._catalogue.pes[iri] for iri in self._catalogue.outputs.labelled.get(folded, ())]
-        fields = {}
-        for output, parameter in _outputs_of(pes).items():
-            if fold(output.label) == folded:
-                fields[output] = substitute(parameter.alternatives[0], {})
-        return fields
+        if folded not in self._labelled:
+            self._labelled[folded] = {}
+            for iri in self._catalogue.outputs.labelled.get(folded, ()):
+                for output, parameter in _outputs_of([self._catalogue.pes[iri]]).items():
+                    if fold(output.label) == folded:
+                        self._labelled[folded][output] = substitute(parameter.alternatives[0], {})
+        return self._labelled[folded]
 
     def _is_standard(self, iri: str) -> bool:
         return self._catalogue.terms[iri].source.startswith(BUILT_IN)

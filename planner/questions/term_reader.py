@@ -65,7 +65,7 @@ class QuestionTermReader:
         self._engine = request.engine
         self.dictionary = dictionary_of(knowledge.catalogue.dictionary)
         self.subjects = SubjectTable(knowledge, request.have)
-        self._joined_names = JoinedNameReader(knowledge, self.subjects, metric_grain)
+        self.joined_names = JoinedNameReader(knowledge, self.subjects, metric_grain)
         self.totalling_pes = TotallingPEs(knowledge, request, options, self.subjects, self.dictionary)
         #: The terms of the goals that have been read, by their names in folded letter case.
         self.named_goals: dict[str, Term] = {}
@@ -221,7 +221,7 @@ class QuestionTermReader:
         return term
 
     def _from_catalogue(self, name: str, place: _Place) -> Term:
-        if joined := self._joined_names.term(name):
+        if joined := self.joined_names.term(name):
             return joined
         if self._is_metric(name) and not (place.total and self.subjects.is_given(name)):
             return self._defined_total(name, self._named_metric(name), place)
@@ -231,7 +231,7 @@ class QuestionTermReader:
         if name.upper() in _CLOCKS and wanted is None:
             return Call(name.upper())
         try:
-            return self._joined_names.subject_term(name)
+            return self.joined_names.subject_term(name)
         except InputError as error:
             raise InputError(error.message + self._hint(name, place)) from None
 
@@ -260,10 +260,10 @@ class QuestionTermReader:
 
     def _is_metric(self, name: str) -> bool:
         fits_a_metric = bool(self._knowledge.names.candidates(name, "metric"))
-        return fits_a_metric and not self._joined_names.is_only_a_types(name)
+        return fits_a_metric and not self.joined_names.is_only_a_types(name)
 
     def _is_in_catalogue(self, name: str) -> bool:
-        return self._is_metric(name) or self.subjects.is_subject(name) or self._joined_names.is_joined(name)
+        return self._is_metric(name) or self.subjects.is_subject(name) or self.joined_names.is_joined(name)
 
     # Metrics
 

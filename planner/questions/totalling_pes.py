@@ -5,7 +5,7 @@ A PE with the input `t`, an order_total, and the one output `SUM(t)`, a turnover
 """
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from flowkb.kb.catalogue import model as catalogue
@@ -14,12 +14,11 @@ from flowkb.kb.catalogue.types import Type, variables_in
 from flowkb.kb.catalogue.values import misfit
 from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.errors import InputError
-from flowkb.kb.expressions.model import Call, Constant, Name, Parameter, Term, rewrite
+from flowkb.kb.expressions.model import Constant, Term
 from flowkb.kb.expressions.parser import parse_expression
 from flowkb.planner.knowledge import Knowledge
-from flowkb.planner.questions.aggregates import dictionary_call, with_rows_named
-from flowkb.planner.questions.checks import checked_size
 from flowkb.planner.questions.forms import totals_in
+from flowkb.planner.questions.pe_aggregates import written_out
 from flowkb.planner.questions.subjects import SubjectTable
 from flowkb.planner.request import Request
 from flowkb.planner.task.reachable import does
@@ -72,18 +71,8 @@ class TotallingPEs:
         pe = total.pe
         self.used_pes.add(pe.iri)
         inputs = {given.label: self._subjects.add(given.alternatives[0]).label for given in pe.inputs}
-
-        def replacement(part: Term) -> Term | None:
-            if isinstance(part, Call):
-                arguments = tuple(rewrite(argument, replacement) for argument in part.arguments)
-                return dictionary_call(self._dictionary, part.function, arguments)
-            if isinstance(part, Name | Parameter):
-                return self._input_or_option(pe, inputs, part.name)
-            return None
-
-        written = parse_expression(total.output.expression or "")
-        checked_size(written)
-        return with_rows_named(self._dictionary, rewrite(written, replacement), list(inputs.values()))
+        expression = parse_expression(total.output.expression or "")
+        return written_out(self._dictionary, pe, expression, inputs, partial(self._constant, pe))
 
     @cached_property
     def _clearing_pes(self) -> list[PE]:
@@ -115,15 +104,6 @@ class TotallingPEs:
             return bool(totals_in(self._dictionary, parse_expression(output.expression)))
         except InputError:
             return False
-
-    def _input_or_option(self, pe: PE, inputs: Mapping[str, str], name: str) -> Term:
-        options = {option.label: option for option in pe.options}
-        labels = [label for label in (*inputs, *options) if label.casefold() == name.casefold()]
-        if not labels:
-            short = self._knowledge.names.short(pe.iri)
-            raise InputError(f"the expression of {short} uses {name!r}, which is neither an input nor an option.")
-        label = name if name in labels else labels[0]
-        return Name(inputs[label]) if label in inputs else self._constant(pe, options[label])
 
     def _constant(self, pe: PE, option: Option) -> Term:
         setting = f"{self._knowledge.names.short(pe.iri)}.{option.label}"

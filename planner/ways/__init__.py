@@ -12,6 +12,7 @@ from it, it is a *fan-out*, which may give many. A way may also call PEs, to mak
 | `derivations` | The values that PEs can make from others |
 | `tables` | The tables, as the index that is made at registration finds them |
 | `key_graph` | The joins that their keys allow |
+| `dead_ends` | The tables from which look-ups lead to no target |
 | `scope` | The rows that can be reached from one, with ever more fan-outs |
 | `way_search` | The best ways to a type, through its roles |
 | `keyed_goals` | Whether a plain goal needs a join by keys |

@@ -21,6 +21,7 @@ from flowkb.planner.ways.model import (
     cost_of_calls,
     fan_outs,
     ingredients,
+    steps_of,
 )
 
 #: Of the values for one input that mean the same, so many of the cheapest are kept.
@@ -199,9 +200,19 @@ def _with_fewest_fan_outs(values: list[WayValue]) -> list[WayValue]:
 
 def _default_ways(values: list[WayValue]) -> list[WayValue]:
     """A way loses to one that goes through the same fields with `fk:defaultWay`, and a further one."""
+    steps = steps_of(values)
+    # The far side of a join may be made by a PE.
+    steps |= steps_of(far for step in steps for far in step.far)
+    if not any(map(_has_a_default_way, {step.producer for step in steps})):
+        return values
     marks = {value: _marked_fields(value) for value in values}
     different = set(marks.values())
     return [value for value in values if not any(marks[value] < other for other in different)]
+
+
+def _has_a_default_way(producer: Producer) -> bool:
+    port = producer.use.port
+    return port is not None and any(parameter.is_default_way for parameter in port.parameters)
 
 
 def _marked_fields(value: WayValue) -> frozenset[tuple[str, str]]:

@@ -36,6 +36,7 @@ class KeyGraph:
         self._fields: dict[Producer, list[WayValue]] = {}
         self._matches: dict[tuple[Producer, Type], list[WayValue]] = {}
         self._candidates: dict[Type, list[str]] = {}
+        self._keyed_candidates: dict[Type, set[str]] = {}
         self._keyed: dict[Type, list[Producer]] = {}
         self._partial: dict[Producer, set[Producer]] = {}
         self._look_ups_from: dict[WayStep, list[WayStep]] = {}
@@ -136,6 +137,20 @@ class KeyGraph:
         """The row's values that can equal a part of some key of several fields."""
         return [value for value in row.values if self._can_be_key_part(value.type)]
 
+    def next_by_simple_keys(self, iri: str) -> set[str] | None:
+        """The candidates for a look-up from the table. None if it has a key that is made, or a part of a wide one."""
+        identifiers = self.tables.identifiers_of(iri)
+        if identifiers is None or iri in self._makers_tables:
+            return None
+        if self.tables.has_wide_keys:
+            for table in self.tables.named(iri):
+                if any(map(self._can_be_key_part, table.outputs.values())):
+                    return None
+        candidates: set[str] = set()
+        for identifier in identifiers:
+            candidates |= self._may_be_looked_up_by(identifier)
+        return candidates
+
     def distances_to(self, targets: frozenset[str]) -> dict[str, int]:
         """For each table that leads to one of these, the least number of fan-outs that this can take. All are IRIs."""
         if targets not in self._distances:
@@ -188,7 +203,7 @@ class KeyGraph:
 
     def _may_have_a_wide_key(self, field: Type) -> list[Producer]:
         """The tables that may have a key of several fields, one of which can equal this."""
-        return self.tables.among(self.tables.with_a_key(self.tables.may_match(field), least_fields=2))
+        return self.tables.among(self.tables.may_have_in_a_wide_key(field))
 
     def _has_part_of(self, table: Producer, other: Producer, key: tuple[str, ...]) -> bool:
         """Whether the table lacks some but not all of the other's key, and third tables have what it lacks."""
@@ -235,13 +250,24 @@ class KeyGraph:
     def _keyed_by(self, identifier: Type) -> list[Producer]:
         """The tables that match the identifier, less most of those that only refer to it, which may be thousands."""
         if identifier not in self._keyed:
-            candidates = self.tables.may_be_keyed_by(identifier)
-            if self._is_some_key(identifier):
-                # No key is then assumed in a table that declares none.
-                candidates = self.tables.with_a_key(candidates)
-            tables = self.tables.among(candidates | self._may_make(identifier))
-            self._keyed[identifier] = [table for table in tables if self._matches_in(table, identifier)]
+            self._keyed[identifier] = self._matching_tables(self._may_be_looked_up_by(identifier), identifier)
         return self._keyed[identifier]
+
+    def _matching_tables(self, candidates: set[str], identifier: Type) -> list[Producer]:
+        return [table for table in self.tables.among(candidates) if self._matches_in(table, identifier)]
+
+    def _may_be_looked_up_by(self, identifier: Type) -> set[str]:
+        """The candidates, of which only those that the stored graph lacks have been made and tested."""
+        if identifier not in self._keyed_candidates:
+            candidates = self.tables.may_be_keyed_by(identifier)
+            stored = self.tables.with_links(candidates)
+            others = self._matching_tables(candidates - stored, identifier)
+            if not all(table.keys for table in others) and self._is_some_key(identifier):
+                # No key is then assumed in a table that declares none.
+                others = [table for table in others if table.keys or table in self.tables.cleared]
+            others += self._matching_tables(self._may_make(identifier), identifier)
+            self._keyed_candidates[identifier] = stored | {table.iri for table in others}
+        return self._keyed_candidates[identifier]
 
     def _tables_to_look_up(self, near: list[WayValue]) -> list[Producer]:
         """The tables that may be looked up by these values, in the order of the first identifier that each has."""
@@ -256,7 +282,9 @@ class KeyGraph:
     def _matches_in(self, table: Producer, field: Type) -> list[WayValue]:
         """The table's fields that can equal one of this type."""
         if (table, field) not in self._matches:
-            self._matches[table, field] = self._matching(self.fields_of(self._maker.start(table)), field)
+            is_ruled_out = table.iri not in self._makers_tables and self.tables.lacks(table.iri, field)
+            fields = [] if is_ruled_out else self.fields_of(self._maker.start(table))
+            self._matches[table, field] = self._matching(fields, field)
         return self._matches[table, field]
 
     def _matching(self, values: Sequence[WayValue], field: Type) -> list[WayValue]:

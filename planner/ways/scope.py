@@ -3,11 +3,14 @@
 Ways with the fewest fan-outs win, so rows are found in *rounds*. Round 0 has all that look-ups reach. Round k adds each
 fan-out that can be on a way with k fan-outs to one of the tables, and all that look-ups reach from it. A way passes no
 table twice.
+
+A look-up into a dead end is of use only for the fan-outs from there, so it is put off to the round that needs those.
 """
 
 from collections.abc import Iterable
 
 from flowkb.planner.clock import tick
+from flowkb.planner.ways.dead_ends import DeadEnds
 from flowkb.planner.ways.key_graph import KeyGraph, is_whole_key
 from flowkb.planner.ways.model import Producer, WayStep, WayValue
 
@@ -16,9 +19,13 @@ MOST_ROWS = 5_000
 
 
 class Scope:
-    def __init__(self, graph: KeyGraph, origin: WayStep | WayValue, targets: frozenset[str]) -> None:
+    def __init__(
+        self, graph: KeyGraph, dead_ends: DeadEnds, origin: WayStep | WayValue, targets: list[Producer]
+    ) -> None:
         self._graph = graph
-        self._targets = targets
+        self._dead_ends = dead_ends
+        self._target_tables = frozenset(targets)
+        self._targets = frozenset(table.iri for table in targets)
         #: The value that it starts from, if it does.
         self.given = [origin] if isinstance(origin, WayValue) else []
         #: For each row, the tables on the way to it since the origin.
@@ -31,6 +38,8 @@ class Scope:
         #: The fields that it starts from, where those are not a whole row's.
         self._near: list[WayValue] = []
         self._has_put_off_look_ups = False
+        #: The look-ups of round 0 into dead ends, each after the row that it is from.
+        self._into_dead_ends: list[tuple[WayStep, WayStep]] = []
 
         first = origin if isinstance(origin, WayStep) else origin.step
         self._earlier_fan_outs = _joined_fan_outs(first)
@@ -59,9 +68,11 @@ class Scope:
         return rows
 
     def values(self, last_round: int) -> list[WayValue]:
+        """The value that it starts from, and those of the targets' rows. No other can be wanted."""
         values = list(self.given)
         for row in self.rows(last_round):
-            values += row.values
+            if row.producer in self._target_tables:
+                values += row.values
         return list(dict.fromkeys(values))
 
     def _next_round(self) -> list[WayStep]:
@@ -74,6 +85,8 @@ class Scope:
             if self._has_put_off_look_ups:
                 self._waiting[0] = self._rounds[0]
                 self._rounds[0] = self._looked_up(0, is_thorough=True)
+            for row, joined in self._into_dead_ends:
+                self._put_off(row, joined, 1)
             self._add_first_fan_outs()
             self._plan_fan_outs(self._rounds[0], 1)
         # All the fan-outs of a way are in one round, so the rows that one finds may have further ones in it.
@@ -116,6 +129,8 @@ class Scope:
         distances = self._graph.distances_to(self._targets)
         for row in rows:
             tick()
+            if self._has_passed_all_targets(row):
+                continue
             fan_outs = _joined_fan_outs(row) + 1 - self._earlier_fan_outs
             for iri in self._graph.fan_out_candidates(self._graph.fields_of(row)):
                 if iri in distances:
@@ -149,8 +164,24 @@ class Scope:
     def _follow(self, row: WayStep, joins: Iterable[WayStep], number: int) -> None:
         tick()
         for joined in joins:
-            if self._is_new_table(row, joined):
+            if not self._is_new_table(row, joined):
+                continue
+            if joined.kind == "fan-out" or not self._dead_ends.is_dead_end(joined.producer.iri, self._targets):
                 self._add(joined, self._passed[row], number)
+            elif number:
+                self._put_off(row, joined, number)
+            else:
+                self._into_dead_ends.append((row, joined))
+
+    def _put_off(self, row: WayStep, joined: WayStep, number: int) -> None:
+        """Give a look-up into a dead end the first round, from this one on, in which it can lead to a target."""
+        distance = self._graph.distances_to(self._targets).get(joined.producer.iri)
+        if distance is not None and not self._has_passed_all_targets(row):
+            fan_outs = _joined_fan_outs(joined) - self._earlier_fan_outs
+            self._add(joined, self._passed[row], max(fan_outs + distance, number))
+
+    def _has_passed_all_targets(self, row: WayStep) -> bool:
+        return self._target_tables <= self._passed[row]
 
     def _is_new_table(self, row: WayStep, joined: WayStep) -> bool:
         """Whether the join's table is neither on the way to the row, nor on that to the rest of its key."""

@@ -31,10 +31,16 @@ class Tables:
         self._places = {iri: place for place, iri in enumerate((HAVE, *knowledge.catalogue.source_pes))}
         #: The index knows nothing of these, so they are candidates for anything.
         self._unindexed = {HAVE, *self._index.unindexed, *(table.iri for table in cleared)}
+        self._widely_keyed = set(self._index.widely_keyed)
         self._behind: dict[Parameter, list[Producer]] = {}
         self._usable: dict[str, bool] = {}
         self._starts: dict[tuple[str, bool], list[str]] = {}
         self._related: dict[Type, set[str]] = {}
+
+    @property
+    def has_wide_keys(self) -> bool:
+        """Whether some table may have a key of several fields."""
+        return bool(self._widely_keyed or self.cleared)
 
     def named(self, iri: str) -> list[Producer]:
         """The tables of one PE, which has several if it has several ports, and none if the request rules it out."""
@@ -84,28 +90,43 @@ class Tables:
 
     def may_be_keyed_by(self, identifier: Type) -> set[str]:
         """Those of the candidates for matching the identifier that may do more than refer to it."""
-        names = self._related_names(identifier)
-        candidates = set()
-        for iri in self.may_match(identifier):
-            links = self._index.links.get(iri)
-            if links is None or iri in self._unindexed or not names.isdisjoint(links.keys):
-                candidates.add(iri)
+        candidates = set(self._unindexed)
+        for name in self._related_names(identifier):
+            candidates.update(self._index.holders.get(name, ()))
         return candidates
 
-    def with_a_key(self, candidates: Iterable[str], least_fields: int = 1) -> set[str]:
-        """Those of the candidates that may have a key of so many fields or more."""
-        found = set()
+    def with_a_key(self, candidates: Iterable[str]) -> set[str]:
+        """Those of the candidates that may have a key."""
+        found = {table.iri for table in self.cleared}
         for iri in candidates:
-            if iri in self._index.links:
-                widest = 1
-            elif iri in self._places and iri != HAVE:
-                keys = [key for port in self._catalogue.pes[iri].ports for key in port.keys]
-                widest = max(map(len, keys), default=0)
-            else:
-                widest = 0
-            if widest >= least_fields:
+            if iri in self._places and iri != HAVE and any(port.keys for port in self._catalogue.pes[iri].ports):
                 found.add(iri)
-        return found | {table.iri for table in self.cleared}
+        return found
+
+    def may_have_in_a_wide_key(self, field: Type) -> set[str]:
+        """The candidates for having a key of several fields, one of which can equal this."""
+        candidates = {table.iri for table in self.cleared}
+        if not self._widely_keyed:
+            return candidates
+        holders = self.may_be_keyed_by(field) if field else self._places.keys()
+        return candidates | (self._widely_keyed & holders)
+
+    def identifiers_of(self, iri: str) -> list[Type] | None:
+        """The types of a table's identifiers, or None if the stored graph of keys lacks the table."""
+        links = self._index.links.get(iri)
+        return None if links is None else [(name,) for name in (*links.keys, *links.references)]
+
+    def lacks(self, iri: str, field: Type) -> bool:
+        """Whether the stored graph shows that no field of the table can equal this one, which is an identifier."""
+        links = self._index.links.get(iri)
+        if links is None or not self._subsumption.identifiers(field):
+            return False
+        names = self._related_names(field)
+        return names.isdisjoint(links.keys) and names.isdisjoint(links.references)
+
+    def with_links(self, candidates: Iterable[str]) -> set[str]:
+        """Those of the candidates that are in the stored graph of keys."""
+        return {iri for iri in candidates if iri in self._index.links}
 
     def without_links(self) -> set[str]:
         """The candidates for having joins that the stored graph of keys lacks."""

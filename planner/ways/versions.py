@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from flowkb.kb.catalogue.model import Catalogue
 from flowkb.planner.ways.model import FurtherMatch, Producer, StepMaker, WayStep, WayValue, in_making_order
 
+_LOOK_UPS = ("look-up", "assumed")
+
 
 def has_versions(catalogue: Catalogue, table: Producer) -> bool:
     for field in table.outputs.values():
@@ -20,17 +22,21 @@ def has_versions(catalogue: Catalogue, table: Producer) -> bool:
 
 def with_further_matches(catalogue: Catalogue, maker: StepMaker, value: WayValue, time: WayValue | None) -> WayValue:
     """The value, by a way whose look-ups take the right partition, and the version that is valid at the time."""
-    if not catalogue.traits:
+    if not any(_splits_a_key(catalogue, step.producer) for step in value.step.way if step.kind in _LOOK_UPS):
         return value
     new_steps: dict[WayStep, WayStep] = {}
     for step in in_making_order(value.step.way):
         arguments = [WayValue(new_steps[old.step], old.label) for old in step.arguments]
         matches: list[FurtherMatch] = []
-        if step.kind in ("look-up", "assumed"):
+        if step.kind in _LOOK_UPS:
             matches += _partition_matches(catalogue, step, arguments[0].step)
             matches += _version_matches(catalogue, step.producer, time) if time else ()
         new_steps[step] = maker.step(step.kind, step.producer, arguments, step.far, tuple(matches))
     return WayValue(new_steps[value.step], value.label)
+
+
+def _splits_a_key(catalogue: Catalogue, table: Producer) -> bool:
+    return any(traits.splits_a_key for field in table.outputs.values() for traits in catalogue.traits_of(field))
 
 
 def _partition_matches(catalogue: Catalogue, look_up: WayStep, near: WayStep) -> Iterator[FurtherMatch]:

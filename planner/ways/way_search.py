@@ -5,13 +5,14 @@ starts a scope of its own.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from flowkb.kb.catalogue.model import Parameter
 from flowkb.planner.knowledge import Knowledge
 from flowkb.planner.questions.model import Role, Subject
 from flowkb.planner.request import PEOutput, Request
-from flowkb.planner.ways.derivations import Deriver
+from flowkb.planner.ways.dead_ends import DeadEnds
+from flowkb.planner.ways.derivations import Deriver, meaning_of
 from flowkb.planner.ways.key_graph import KeyGraph
 from flowkb.planner.ways.model import Producer, StepMaker, WayStep, WayValue, fan_outs, ingredients
 from flowkb.planner.ways.scope import Scope
@@ -19,6 +20,9 @@ from flowkb.planner.ways.tables import Tables
 
 #: The most fan-outs in a way, or in each of its roles.
 MOST_FAN_OUTS = 6
+
+#: Where a way or one of its roles starts: at a row, or at one value.
+Origin: TypeAlias = WayStep | WayValue
 
 
 class Way(NamedTuple):
@@ -36,9 +40,11 @@ class WaySearch:
         self.maker = maker
         self.tables = tables
         self.graph = KeyGraph(tables, deriver, maker, knowledge.subsumption)
+        self._dead_ends = DeadEnds(self.graph)
         self._request = request
         self._deriver = deriver
-        self._scopes: dict[tuple[WayStep | WayValue, frozenset[str]], Scope] = {}
+        self._scopes: dict[tuple[Origin, frozenset[str]], Scope] = {}
+        self._best: dict[tuple[Origin, Parameter, Role | None, int], list[WayValue]] = {}
         self._found: dict[tuple[Producer, Subject, int], list[Way]] = {}
 
     def tables_named_by(self, subject: Subject) -> list[Producer]:
@@ -63,10 +69,37 @@ class WaySearch:
             self._found[key] = self._through_roles(self.maker.start(table), subject, most_fan_outs)
         return self._found[key]
 
-    def _through_roles(self, start: WayStep, subject: Subject, most_fan_outs: int) -> list[Way]:
-        origins: dict[WayStep | WayValue, frozenset[WayStep]] = {start: frozenset()}
+    def is_only_way(self, table: Producer, subject: Subject, value: WayValue) -> bool:
+        """Whether the subject has the value's meaning from the table's rows, and no other.
+
+        It looks at no way with more fan-outs than the value's, and stops at the first that means something else.
+        """
+        meant = meaning_of(value)
+        if self._request.via:
+            return {meaning_of(way.value) for way in self.ways(table, subject)} == {meant}
+        most = fan_outs(value.step.way)
+        origins: list[Origin] = [self.maker.start(table)]
         for role in subject.roles:
-            reached: dict[WayStep | WayValue, frozenset[WayStep]] = {}
+            reached: list[Origin] = []
+            for origin in origins:
+                reached += self._starts_of(role, origin, _fan_outs_left(origin, most))
+            origins = list(dict.fromkeys(reached))
+            if not any(_step_of(origin).row in value.step.way for origin in origins):
+                return False
+
+        is_found = False
+        for origin in origins:
+            for other in self._values(origin, Parameter("", (subject.type,)), None, _fan_outs_left(origin, most)):
+                if meaning_of(other) == meant:
+                    is_found = True
+                elif fan_outs(other.step.way) <= most:
+                    return False
+        return is_found
+
+    def _through_roles(self, start: WayStep, subject: Subject, most_fan_outs: int) -> list[Way]:
+        origins: dict[Origin, frozenset[WayStep]] = {start: frozenset()}
+        for role in subject.roles:
+            reached: dict[Origin, frozenset[WayStep]] = {}
             for origin, named in origins.items():
                 for further in self._starts_of(role, origin, most_fan_outs):
                     reached[further] = named | ({further} if isinstance(further, WayStep) else _stored_in(further))
@@ -82,7 +115,7 @@ class WaySearch:
             return [way for way in ways.values() if fan_outs(way.value.step.way) == fewest]
         return list(ways.values())
 
-    def _starts_of(self, role: Role, origin: WayStep | WayValue, most_fan_outs: int) -> Iterator[WayStep | WayValue]:
+    def _starts_of(self, role: Role, origin: Origin, most_fan_outs: int) -> Iterator[Origin]:
         if role.source is None:
             yield from self._values(origin, Parameter("", (role.type,)), role, most_fan_outs)
             return
@@ -95,10 +128,14 @@ class WaySearch:
                 yield from (value.step for value in best)
                 return
 
-    def _values(
-        self, origin: WayStep | WayValue, wanted: Parameter, role: Role | None, most_fan_outs: int
-    ) -> list[WayValue]:
+    def _values(self, origin: Origin, wanted: Parameter, role: Role | None, most_fan_outs: int) -> list[WayValue]:
         """The best values from the origin that meet the parameter, and that can start the role if one is given."""
+        key = (origin, wanted, role, most_fan_outs)
+        if key not in self._best:
+            self._best[key] = self._new_values(*key)
+        return self._best[key]
+
+    def _new_values(self, origin: Origin, wanted: Parameter, role: Role | None, most_fan_outs: int) -> list[WayValue]:
         functions = self._deriver.functions_for([wanted])
         scope = self._scope(origin, self.tables.behind(wanted))
         best: list[WayValue] = []
@@ -121,11 +158,19 @@ class WaySearch:
             passed.update(step.producer.iri for step in value.step.way)
         return any(iri not in passed and self.tables.named(iri) for iri in self._request.via)
 
-    def _scope(self, origin: WayStep | WayValue, targets: list[Producer]) -> Scope:
+    def _scope(self, origin: Origin, targets: list[Producer]) -> Scope:
         key = (origin, frozenset(table.iri for table in targets))
         if key not in self._scopes:
-            self._scopes[key] = Scope(self.graph, *key)
+            self._scopes[key] = Scope(self.graph, self._dead_ends, origin, targets)
         return self._scopes[key]
+
+
+def _step_of(origin: Origin) -> WayStep:
+    return origin if isinstance(origin, WayStep) else origin.step
+
+
+def _fan_outs_left(origin: Origin, most: int) -> int:
+    return min(most - fan_outs(_step_of(origin).way), MOST_FAN_OUTS)
 
 
 def _is_labelled_as(role: Role, value: WayValue) -> bool:
