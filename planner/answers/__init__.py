@@ -14,6 +14,7 @@
 | `totals` | Takes each home row once in its group, totals them, and sets the parts side by side |
 | `versions` | The look-up of a partition, or of the version that is valid at a time |
 | `series_rows`, `calendar_rows` | A series: its windows, shifts and periods |
+| `partial_totals` | The totals of each day, which stand in for its rows under a window |
 | `windows` | Shares, ranks and running totals |
 | `result` | Order and limit, the sink, and the flow |
 """

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from flowkb.kb.expressions.model import Call, Name, Term, rewrite
 from flowkb.planner.answers.calendar_rows import CalendarRows
+from flowkb.planner.answers.partial_totals import partial_totals
 from flowkb.planner.answers.windows import with_windows
 from flowkb.planner.answers.workspace import TermRows, Workspace
 from flowkb.planner.questions.forms import COUNT_ROWS, WindowCall, totals_in
@@ -81,6 +82,8 @@ class SeriesBuilder:
 
         if series.conversion:
             rows = self._after_earlier_rows(rows, own_time, series.conversion)
+        elif timing.runs and not series.snapshot:
+            rows, totals = self._in_periods_by_day(rows, own_time, totals)
         else:
             rows = self._in_periods(rows, own_time)
         if series.snapshot and snapshot_time:
@@ -98,26 +101,56 @@ class SeriesBuilder:
 
     def _in_periods(self, rows: TermRows, time: Term) -> TermRows:
         """The rows that meet all the conditions, each once for each period that it counts for, with all the groups."""
+        rows = self._with_other_groups(rows, time)
+        if self._timing.runs:
+            rows, time = self._in_each_window(rows, time)
+        return self._with_periods(rows, time)
+
+    def _in_periods_by_day(
+        self, rows: TermRows, time: Term, totals: dict[Call, Term]
+    ) -> tuple[TermRows, dict[Call, Term]]:
+        """As `_in_periods` under a window, with each day's totals in the place of its rows if the totals allow that."""
+        assert self._series.window
+        rows = self._with_other_groups(rows, time)
+        groups = self._timing.other_groups
+        by_day = partial_totals(self._workspace, rows, groups, self._at_grain(time), totals, self._series.window)
+        if by_day is None:
+            return self._with_periods(*self._in_each_window(rows, time)), totals
+        rows, end = self._in_each_window(by_day.rows, by_day.day, by_day.is_latest_at)
+        return self._with_periods(rows, end), by_day.totals
+
+    def _with_other_groups(self, rows: TermRows, time: Term) -> TermRows:
+        """The rows that meet the conditions which are not of time, with such groups."""
         timing = self._timing
         late_conditions = [condition for condition in timing.other_conditions if timing.is_late(condition)]
         rows = self._calendars.meeting(rows, late_conditions, time)
-        rows = self._calendars.holding(rows, [group for group in timing.other_groups if timing.is_late(group)], time)
-        if timing.runs:
-            rows, time = self._in_each_window(rows, time)
+        return self._calendars.holding(rows, [group for group in timing.other_groups if timing.is_late(group)], time)
+
+    def _with_periods(self, rows: TermRows, time: Term) -> TermRows:
+        """The rows that meet the conditions on time, with the periods that they count for."""
+        timing = self._timing
         if self._series.shift:
             rows = self._calendars.meeting(rows, timing.conditions_before_shift, time)
             return self._shifted(rows, time)
         rows = self._calendars.meeting(rows, timing.time_conditions, time)
         return self._calendars.holding(rows, timing.periods, time)
 
-    def _in_each_window(self, rows: TermRows, time: Term) -> tuple[TermRows, Term]:
-        """Each row once for each period whose window it lies in, and the time of that period."""
+    def _in_each_window(
+        self, rows: TermRows, time: Term, further: Callable[[Term], list[Term]] | None = None
+    ) -> tuple[TermRows, Term]:
+        """Each row once for each period whose window it lies in, and the time of that period.
+
+        `further` gives any other conditions on that time.
+        """
         window = self._series.window
         assert window
         step = self._at_grain(METRIC_TIME)
         steps = self._calendars.periods(self._timing.moving_grain, [step], ())
         end = Name(steps.column_of[step])
         conditions = _within(window, self._at_grain(time), end)
+        if further:
+            # An engine joins on the first two ranges, and only tests the rest.
+            conditions[1:1] = further(end)
         return rows._replace(relation=self._workspace.joined(steps.relation, rows.relation, conditions)), end
 
     def _shifted(self, rows: TermRows, time: Term) -> TermRows:
