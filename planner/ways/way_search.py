@@ -8,12 +8,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from flowkb.kb.catalogue.model import Parameter
+from flowkb.planner.clock import tick
 from flowkb.planner.knowledge import Knowledge
 from flowkb.planner.questions.model import Role, Subject
 from flowkb.planner.request import PEOutput, Request
 from flowkb.planner.ways.dead_ends import DeadEnds
 from flowkb.planner.ways.derivations import Deriver, meaning_of
-from flowkb.planner.ways.key_graph import KeyGraph
+from flowkb.planner.ways.key_graph import KeyGraph, is_whole_key
 from flowkb.planner.ways.model import Producer, StepMaker, WayStep, WayValue, fan_outs, ingredients
 from flowkb.planner.ways.scope import Scope
 from flowkb.planner.ways.tables import Tables
@@ -78,7 +79,8 @@ class WaySearch:
         if self._request.via:
             return {meaning_of(way.value) for way in self.ways(table, subject)} == {meant}
         most = fan_outs(value.step.way)
-        origins: list[Origin] = [self.maker.start(table)]
+        start = self.maker.start(table)
+        origins: list[Origin] = [start]
         for role in subject.roles:
             reached: list[Origin] = []
             for origin in origins:
@@ -94,7 +96,7 @@ class WaySearch:
                     is_found = True
                 elif fan_outs(other.step.way) <= most:
                     return False
-        return is_found
+        return is_found and not self._through_own_rows(start, subject, [value])
 
     def _through_roles(self, start: WayStep, subject: Subject, most_fan_outs: int) -> list[Way]:
         origins: dict[Origin, frozenset[WayStep]] = {start: frozenset()}
@@ -110,10 +112,49 @@ class WaySearch:
         for origin, named in origins.items():
             for value in self._values(origin, Parameter("", (subject.type,)), None, most_fan_outs):
                 ways.setdefault(value, Way(value, named | _stored_in(value)))
-        if len(origins) > 1 and ways and not self._request.via:
-            fewest = min(fan_outs(value.step.way) for value in ways)
-            return [way for way in ways.values() if fan_outs(way.value.step.way) == fewest]
-        return list(ways.values())
+        best = list(ways)
+        if len(origins) > 1 and best and not self._request.via:
+            fewest = min(fan_outs(value.step.way) for value in best)
+            best = [value for value in best if fan_outs(value.step.way) == fewest]
+        rivals = [Way(value, _stored_in(value)) for value in self._through_own_rows(start, subject, best)]
+        return [*(ways[value] for value in best), *rivals]
+
+    def _through_own_rows(self, start: WayStep, subject: Subject, best: list[WayValue]) -> list[WayValue]:
+        """The ways with more fan-outs than the best, which rival those that reach the same table by a shared row.
+
+        The returns of an order's day are one fan-out away, and those of its lines two, but the second may be meant.
+        """
+        if self._request.via or not all(role.source for role in subject.roles):
+            return []
+        rivals = []
+        for table in dict.fromkeys(filter(None, map(_reached_by_a_shared_row, best))):
+            for row in self._rows_below(start, table):
+                if fan_outs(row.way) > fan_outs(best[0].step.way):
+                    rivals += self._values(row, Parameter("", (subject.type,)), None, 0)
+        sources = {role.source for role in subject.roles}
+        return [value for value in rivals if sources <= {step.producer.iri for step in value.step.way}]
+
+    def _rows_below(self, start: WayStep, table: Producer) -> list[WayStep]:
+        """The table's rows that fan-outs alone lead to from the start."""
+        # The tables between are found from below, since a row has few look-ups and may have hundreds of fan-outs.
+        between: dict[str, None] = {}
+        for row in self._scope(self.maker.start(table), [start.producer]).rows(0):
+            if row.producer is start.producer:
+                between.update(dict.fromkeys(below.producer.iri for below in row.lineage[:-1]))
+
+        found = []
+        rows = [start]
+        for _ in range(MOST_FAN_OUTS):
+            further: list[WayStep] = []
+            for row in rows:
+                tick()
+                passed = {above.producer.iri for above in row.lineage}
+                for iri in between:
+                    if iri not in passed:
+                        further += self.graph.fan_outs(self.graph.fields_of(row), iri)
+            found += [row for row in further if row.producer is table]
+            rows = [row for row in further if row.producer is not table]
+        return found
 
     def _starts_of(self, role: Role, origin: Origin, most_fan_outs: int) -> Iterator[Origin]:
         if role.source is None:
@@ -163,6 +204,18 @@ class WaySearch:
         if key not in self._scopes:
             self._scopes[key] = Scope(self.graph, self._dead_ends, origin, targets)
         return self._scopes[key]
+
+
+def _reached_by_a_shared_row(value: WayValue) -> Producer | None:
+    """The table of the way's last fan-out, if an earlier join looks up a row that many may share."""
+    table = None
+    has_passed_a_shared_row = False
+    for row in value.step.lineage[1:]:
+        if row.kind == "fan-out":
+            table = row.producer if has_passed_a_shared_row else None
+        elif not is_whole_key(row.arguments):
+            has_passed_a_shared_row = True
+    return table
 
 
 def _step_of(origin: Origin) -> WayStep:

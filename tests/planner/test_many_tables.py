@@ -2,12 +2,16 @@
 
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
+from functools import partial
 
 import pytest
 
 import flowkb
 from benchmarks.warehouse_schema import warehouse, write_database
+from flowkb.api import validation
 from flowkb.api.store import current_snapshot
+from flowkb.planner import plain_plans
 from flowkb.planner.ways import derivations
 from tests.support.tables import plain
 
@@ -59,6 +63,69 @@ def test_a_plain_goal_with_two_meanings_is_asked_back(store):
         flowkb.choose_plan(store, "workday_title,m3_contract_value0")
     assert "signed_on" in str(raised.value)
     assert "ended_on" in str(raised.value)
+
+
+def test_a_keyed_goal_is_chosen_and_picked_with_no_search_of_other_marts(store, monkeypatch):
+    searched = []
+    ground = plain_plans.ground
+
+    def recording(catalogue, *arguments):
+        searched.append(len(catalogue.source_pes))
+        return ground(catalogue, *arguments)
+
+    (listed,) = flowkb.plan(store, "m3_fleet_title,m3_delivery_value0", top=1).plans
+    monkeypatch.setattr(plain_plans, "ground", recording)
+    assert flowkb.choose_plan(store, "m3_fleet_title,m3_delivery_value0").steps == listed.steps
+
+    with pytest.raises(flowkb.MeaningError) as raised:
+        flowkb.choose_plan(store, "zone_title,m3_claim_value0")
+    for meaning in raised.value.plans:
+        assert flowkb.choose_plan(store, "zone_title,m3_claim_value0", pick=meaning.id).id == meaning.id
+    assert max(searched) < 12
+
+
+def test_the_meanings_of_totals_from_three_marts_are_listed(store):
+    goal = "zone_title,sum(m1_claim_value0),sum(m4_contract_value0),sum(m8_delivery_value0)"
+    answer = flowkb.plan(store, goal)
+    assert answer.is_ambiguous
+    assert flowkb.choose_plan(store, goal.replace("zone_title", "zone_title@partner")).totals
+
+
+@pytest.mark.parametrize("subject", ["reason", "reason@returns"])
+def test_a_way_through_a_shared_day_does_not_win_over_a_rows_own_lines(subject, write):
+    with closing(sqlite3.connect("shop.db")) as database:
+        database.executescript("""
+            CREATE TABLE days (day_id INTEGER PRIMARY KEY);
+            CREATE TABLE orders (order_id INTEGER PRIMARY KEY, day_id INTEGER REFERENCES days, total INTEGER);
+            CREATE TABLE lines (line_id INTEGER PRIMARY KEY, order_id INTEGER REFERENCES orders);
+            CREATE TABLE returns (
+                return_id INTEGER PRIMARY KEY, line_id INTEGER REFERENCES lines, day_id INTEGER REFERENCES days,
+                reason TEXT
+            );
+            INSERT INTO days VALUES (1), (2);
+            INSERT INTO orders VALUES (1, 1, 10), (2, 2, 200);
+            INSERT INTO lines VALUES (1, 1), (2, 2);
+            INSERT INTO returns VALUES (1, 1, 2, 'damaged');
+        """)
+    shop = flowkb.init_store()
+    flowkb.register(shop, write("shop.ttl", str(flowkb.draft(shop, "shop.db"))))
+    ask = partial(flowkb.ask, shop, "sum(total)", where=f"{subject} = 'damaged'")
+
+    with pytest.raises(flowkb.MeaningError) as raised:
+        ask()
+
+    totals = [ask(pick=plan.id).table.to_pylist() for plan in raised.value.plans]
+    assert totals == [[{"sum_total": 200}], [{"sum_total": 10}]]
+
+
+def test_only_a_flow_that_is_as_it_was_assembled_goes_unvalidated(store, monkeypatch):
+    flow = flowkb.assemble(flowkb.choose_plan(store, "m2_fleet_title,sum(m2_delivery_value0)"))
+    assert flowkb.validate(store, flow).conforms
+    with pytest.raises(flowkb.ValidationError):
+        flowkb.translate(store, replace(flow, edges=flow.edges[1:]), "sql")
+
+    monkeypatch.delattr(validation, "validate")
+    assert "m2_fleet_title" in flowkb.translate(store, flow, "sql")
 
 
 def test_an_index_in_shards_reads_as_a_whole_one(store):

@@ -123,6 +123,8 @@ def meanings_of(tables, home, name):
         if fan_outs(way) == fewest:
             if any(join.fans_out and not before.table.declares_key for before, join in pairwise(way)):
                 raise UndefinedError("a fan-out from a source that declares no key")
+            if _has_a_longer_way_down(way, continuations(tables, way[:1])):
+                raise UndefinedError("the home's own rows rival those of a shared row, whatever their fan-outs")
             if name.roles and _turns_back(way):
                 raise UndefinedError("a role leads back to a table that was passed")
             for label in way[-1].table.labels_of(name.type):
@@ -131,6 +133,19 @@ def meanings_of(tables, home, name):
     meanings = [_shortest(fields) for fields in equal_fields.values()]
     marks = [_default_ways_taken(*fields[0]) for fields in meanings]
     return [fields for fields, own in zip(meanings, marks, strict=True) if not any(own < other for other in marks)]
+
+
+def _has_a_longer_way_down(way, ways):
+    """Whether it fans out after a look-up, to a table that more fan-outs lead to with no look-up before them."""
+    fanned_out_to = [join.table for join in way if join.fans_out]
+    if all(join.fans_out for join in way[1 : len(fanned_out_to) + 1]):
+        return False
+    for other in ways:
+        down = other[1 : fan_outs(other) + 1]
+        is_longer = len(down) > len(fanned_out_to) and all(join.fans_out for join in down)
+        if is_longer and down[-1].table is fanned_out_to[-1]:
+            return True
+    return False
 
 
 def _turns_back(way):
