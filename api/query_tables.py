@@ -15,7 +15,7 @@ _UNIFORM = ({int}, {float}, {bool}, {Decimal}, {int, Decimal})
 def query_table(result: QueryResult) -> pa.Table:
     """The rows or the triples, with IRIs in full. A column is text unless all its values are numbers or booleans."""
     if not result.variables:
-        raise InputError("This result has no columns, so it is no table.")
+        raise InputError("This result has no columns, so it is not a table.")
     columns: list[list[Value]] = [[] for _ in result.variables]
     for row in result:
         for column, value in zip(columns, row, strict=True):

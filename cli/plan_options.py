@@ -23,7 +23,7 @@ Where = Annotated[
 ]
 OrderBy = Annotated[Texts, typer.Option(metavar="EXPR,...", help="The order of the rows, such as 'revenue desc,name'.")]
 Limit = Annotated[int | None, typer.Option(metavar="N", help="Keep only the first N rows.")]
-Distinct = Annotated[bool, typer.Option("--distinct", help="Give equal rows once.")]
+Distinct = Annotated[bool, typer.Option("--distinct", help="Remove duplicate rows.")]
 EmptyGroups = Annotated[bool, typer.Option("--empty-groups", help="Keep the groups that have no rows to total.")]
 AllowOverlap = Annotated[bool, typer.Option("--allow-overlap", help="Let a sum count a row in several groups.")]
 Source = Annotated[Texts, typer.Option(metavar="PE", help="A source that must start a branch.", autocompletion=PES)]

@@ -222,7 +222,7 @@ def source(title: str, settings: Mapping[str, str], columns: Columns) -> Source:
             raise InputError(f"{title} has the format {format!r}. It can be {listing(_READERS, 'or')}.")
         check_driver(settings["file_path"])
     if settings.get("header", "true").lower() not in _HEADER_MODES:
-        raise InputError(f"{title}.header is {listing(_HEADER_MODES, 'or')}, and not {settings['header']!r}.")
+        raise InputError(f"{title}.header must be {listing(_HEADER_MODES, 'or')}, and not {settings['header']!r}.")
     if not re.fullmatch(r"[1-9][0-9]{0,5}", settings.get("header_row", "1")):
         raise InputError(f"{title}.header_row must be a line number, from 1, not {settings['header_row']!r}.")
     if settings.get("merged_numbers", "once").lower() not in ("repeat", "once"):

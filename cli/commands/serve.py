@@ -23,7 +23,8 @@ def serve(
     allow_origin: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="ORIGIN", help="Let pages of this origin use the SPARQL endpoint, and nothing else. It repeats."
+            metavar="ORIGIN",
+            help="Let pages of this origin use the SPARQL endpoint, and nothing else. You can repeat the flag.",
         ),
     ] = None,
     timeout: Annotated[

@@ -145,7 +145,7 @@ class ProgramRun:
 
     def _presentable(self, message: str) -> str:
         if self._published and not self.options.checkpoint:
-            message += f"\nPublished all the same: {', '.join(self._published)}."
+            message += f"\nPublished despite the failure: {', '.join(self._published)}."
         is_about_scratch = str(self.scratch.path) in message
         message = self._environment.hidden(message)
         if is_about_scratch:

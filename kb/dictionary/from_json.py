@@ -229,7 +229,7 @@ class _JsonDictionaryReader:
         elif key.kind == "number":
             # `read_json` gives each number as the text that it was written with.
             if not isinstance(value, str) or not value.isdecimal() or len(value) >= 10:
-                raise self._error(f"{key.json!r} is a whole number.")
+                raise self._error(f"{key.json!r} must be a whole number.")
             yield Literal(int(value))
         elif key.kind in ("text", "texts"):
             for text in self._texts(members, key.json):

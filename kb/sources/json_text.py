@@ -82,7 +82,7 @@ def _cause(error: json.JSONDecodeError) -> str:
     if after.startswith("```"):
         return "this is a Markdown code fence. Remove it."
     if after.startswith(("//", "/*", "#")):
-        return "JSON has no comments."
+        return "JSON does not allow comments."
     if before.endswith(",") and after.startswith(("}", "]")):
         return "JSON does not allow a trailing comma."
     return odd_character(after[:1]) or f"{error.msg.removesuffix(' at')}."

@@ -11,7 +11,7 @@ Binding is done for every plan that is listed, since a plan shows its bindings. 
 | `composite_keys` | Gives a join further sockets, where a key has several fields |
 | `settings` | Matches the user's --bind and --set to the stages |
 | `field_binder`, `feasibility` | Chooses the field for each socket, or leaves the choice to the user |
-| `constrained_feasibility` | Offers only the fields with which a plan keeps its constraints |
+| `constrained_feasibility` | Offers only the fields with which a plan satisfies its constraints |
 | `grain`, `join_homes` | Follows the keys, to see which side of each join has the rows to keep |
 | `plain_meaning` | Says what a bound plan means, so that a flow can be planned again with the same meaning |
 

@@ -1,7 +1,7 @@
 """Which fields a socket can take, in a plan with constraints.
 
-The search gives one way to feed the whole plan that keeps them. A socket may take another field if the plan keeps them
-with that one change, or for the user's --bind, with the two fields changing places.
+The search gives one way to feed the whole plan that satisfies them. A socket may take another field if the plan
+satisfies them with that one change, or for the user's --bind, with the two fields changing places.
 """
 
 from flowkb.planner.assembly.feasibility import Feasibility

@@ -48,7 +48,7 @@ def conflict_reasons(knowledge: Knowledge, request: Request) -> Iterator[Reason]
         return bool(answers[frozenset(kept)])
 
     conflict = _smallest_conflict(flags, has_plan)
-    no_plan = "No plan keeps" if answers.get(frozenset(conflict)) is False else "No plan was found that satisfies"
+    no_plan = "No plan satisfies" if answers.get(frozenset(conflict)) is False else "No plan was found that satisfies"
     together = " together" if len(conflict) > 1 else ""
     yield Reason("constraint", f"{no_plan} {listing([flag.text for flag in conflict], most=100)}{together}.")
     # A flag outside the conflict cannot be the only one in the way.

@@ -364,7 +364,7 @@ def test_a_commit_that_fails_all_the_same_says_what_was_published(pg, lite):
     assert "not today" in failed
     assert waiting == "Not published: out.csv."
     # A device cannot wait for a commit, and so has had its rows.
-    assert published == "Published all the same: /dev/null, the table goods in shop.db."
+    assert published == "Published despite the failure: /dev/null, the table goods in shop.db."
     assert (lite("SELECT * FROM goods"), pg("SELECT * FROM log"), Path("out.csv").exists()) == (NEW, [], False)
 
 

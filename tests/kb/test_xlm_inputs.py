@@ -109,7 +109,7 @@ IN_A_NODE = "<design><nodes><node><schemata><parameter>\n  {}\n</parameter></sch
             '{"design": {"nodes": [],}}',
             ":1:25: the JSON is not well formed: JSON does not allow a trailing comma",
         ),
-        ("f.json", '// mine\n{"design": {}}', ":1:1: the JSON is not well formed: JSON has no comments"),
+        ("f.json", '// mine\n{"design": {}}', ":1:1: the JSON is not well formed: JSON does not allow comments"),
         ("f.json", '{"design": {}, "note": 1}', ":1: 'note' is outside the \"design\""),
         ("f.xlm", "<design>é\x1b</design>", ":1:10: the XML is not well formed: there is a control character (U+001B)"),
         (

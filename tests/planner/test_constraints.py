@@ -122,7 +122,7 @@ def test_with_no_plan_the_constraints_in_the_way_are_named(photos):
     constraints = {"use_all": True, "include": "frame", "avoid_type": "Colour", "once": "Layout"}
     answer = flowkb.plan(photos, "JPEG", have="Photo&RAW", constraints=constraints)
     assert [reason.message for reason in answer.reasons][1:] == [
-        "No plan keeps --include frame and --avoid-type Colour together.",
+        "No plan satisfies --include frame and --avoid-type Colour together.",
         "Without --include frame there is a plan.",
         "Without --avoid-type Colour there is a plan.",
     ]

@@ -30,7 +30,7 @@ _STOP_AT_FAILURE = """\
 trap '[[ $BASH_COMMAND == read\\ * ]] || exit 1' ERR
 """
 _TAKE = """\
-# take VARIABLE VALUE SHOWN. Only for a text are the last two the same.
+# take VARIABLE VALUE SHOWN. VALUE and SHOWN are the same only for a string.
 # A file is copied under a plain name, since commands may change it.
 take() {
   local value=$2 name=${2##*/}
@@ -43,7 +43,7 @@ take() {
 }
 """
 _GIVE = """\
-# give VARIABLE prints an output as JSON: the file of that name here, or else a text.
+# give VARIABLE prints an output as JSON: the file of that name here, or else a string.
 give() {
   local value=${!1} class=
   [[ -n $value ]] || { echo "The commands gave $1 no value." >&2; exit 1; }

@@ -125,8 +125,8 @@ def _table(step: PdiStep, stream: PdiStream, keys: list[_LookupKey]) -> PdiStrea
     step.algebra.origin = origin
     if guessed:
         step.context.note(
-            f"The data types of {listing(guessed)} are not known, so a key is taken to have that of its field, "
-            "and a value that which the lookup states. --tables can give them."
+            f"The data types of {listing(guessed)} are not known, so each key is assumed to have the type of its "
+            "field, and each value the type that the lookup states. --tables can give them."
         )
     return table
 
