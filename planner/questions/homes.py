@@ -27,7 +27,7 @@ class _Claim(IntEnum):
 
 def homes_of_values(search: WaySearch, subjects: Sequence[Subject]) -> list[Producer]:
     """The tables that a total of these subjects can start from."""
-    return _strongest(_claims(search, subjects, most_fan_outs=0), least=_Claim.KEY)
+    return _most_plainly_named(search, subjects, most_fan_outs=0)
 
 
 def homes_of_counted_rows(search: WaySearch, subjects: Sequence[Subject]) -> list[Producer]:
@@ -36,7 +36,7 @@ def homes_of_counted_rows(search: WaySearch, subjects: Sequence[Subject]) -> lis
     `customer_id,count(*)` names the customers no more than their orders, so a key settles nothing here.
     """
     if claims := _claims(search, subjects, most_fan_outs=0):
-        return _strongest(claims, least=_Claim.VALUE)
+        return [table for table, claim in claims.items() if claim == _Claim.VALUE] or list(claims)
     # None is finer than the others. A table that links them is as likely to be meant as any of them.
     candidates = search.tables.among(search.may_reach(subjects, 0))
     links = [table for table in candidates if all(search.ways(table, subject, 0) for subject in subjects)]
@@ -47,18 +47,35 @@ def homes_of_rows(search: WaySearch, subjects: Sequence[Subject]) -> list[Produc
     """The tables that a goal with no totals can start from. Of those that give the same fields, the first goal's."""
     for most_fan_outs in range(MOST_FAN_OUTS + 1):
         by_fields: dict[frozenset[tuple[Producer, str]], Producer] = {}
-        for table in _strongest(_claims(search, subjects, most_fan_outs), least=_Claim.KEY):
+        for table in _most_plainly_named(search, subjects, most_fan_outs):
             by_fields.setdefault(_fields_taken(search, table, subjects), table)
         if by_fields:
             return list(by_fields.values())
     return []
 
 
-def _claims(search: WaySearch, subjects: Sequence[Subject], most_fan_outs: int) -> dict[Producer, _Claim]:
-    """The tables that reach all the subjects with so many fan-outs each, in the order in which they are named."""
+def _most_plainly_named(search: WaySearch, subjects: Sequence[Subject], most_fan_outs: int) -> list[Producer]:
+    """The tables that reach all the subjects and have one as a key or a value, or else those that refer to one."""
+    # Hundreds of tables may refer to one key, so they are tried only if they must be.
+    claims = _claims(search, subjects, most_fan_outs, least=_Claim.KEY)
+    tables = [table for table, claim in claims.items() if claim >= _Claim.KEY]
+    return tables or list(_claims(search, subjects, most_fan_outs))
+
+
+def _claims(
+    search: WaySearch, subjects: Sequence[Subject], most_fan_outs: int, least: _Claim = _Claim.REFERENCE
+) -> dict[Producer, _Claim]:
+    """The tables that reach all the subjects with so many fan-outs each, in the order in which they are named.
+
+    It leaves out those that cannot have the `least` claim.
+    """
     named: list[Producer] = []
+    strong_enough: set[Producer] = set()
     for subject in subjects:
-        named += search.tables_named_by(subject)
+        tables = search.tables_named_by(subject)
+        named += tables
+        strong_enough.update(table for table in tables if _claim_if_named(search, table, subject) >= least)
+    named = [table for table in named if table in strong_enough]
     if len(named) > _FEW_TABLES:
         reaching = search.may_reach(subjects, most_fan_outs)
         named = [table for table in named if table.iri in reaching]
@@ -73,6 +90,10 @@ def _claim(search: WaySearch, table: Producer, subject: Subject, most_fan_outs: 
     start = search.maker.start(table)
     if not any(start in way.named_rows for way in search.ways(table, subject, most_fan_outs)):
         return _Claim.NONE
+    return _claim_if_named(search, table, subject)
+
+
+def _claim_if_named(search: WaySearch, table: Producer, subject: Subject) -> _Claim:
     first_role = subject.roles[0] if subject.roles else None
     if first_role and (first_role.source or first_role.outputs):
         return _Claim.VALUE
@@ -80,11 +101,6 @@ def _claim(search: WaySearch, table: Producer, subject: Subject, most_fan_outs: 
     if not owners:
         return _Claim.VALUE
     return _Claim.KEY if table in owners else _Claim.REFERENCE
-
-
-def _strongest(claims: dict[Producer, _Claim], least: _Claim) -> list[Producer]:
-    """The tables with this claim or a stronger one, or all of them if there is none."""
-    return [table for table, claim in claims.items() if claim >= least] or list(claims)
 
 
 def _fields_taken(search: WaySearch, table: Producer, subjects: Sequence[Subject]) -> frozenset[tuple[Producer, str]]:

@@ -30,6 +30,8 @@ class KeyGraph:
         self._subsumption = subsumption
         self._can_be_equal = cache(subsumption.can_be_equal)
         self._identifiers = cache(subsumption.identifiers)
+        #: The tables whose whole key is one field of a type.
+        self.owners = cache(self._owners)
         self._is_some_key = cache(self._equals_a_whole_key)
         self._can_be_key_part = cache(self._equals_a_key_part)
         self._key_makers = deriver.functions_for(Parameter("", (field,)) for field in self._stored_and_made_keys())
@@ -46,8 +48,7 @@ class KeyGraph:
     def is_identifier(self, field: Type) -> bool:
         return bool(self._identifiers(field))
 
-    def owners(self, wanted: Type) -> list[Producer]:
-        """The tables whose whole key is one field of this type."""
+    def _owners(self, wanted: Type) -> list[Producer]:
         candidates = (
             self._keyed_by(wanted) if self.is_identifier(wanted) else self.tables.giving(Parameter("", (wanted,)))
         )

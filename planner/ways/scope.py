@@ -7,6 +7,7 @@ table twice.
 A look-up into a dead end is of use only for the fan-outs from there, so it is put off to the round that needs those.
 """
 
+import math
 from collections.abc import Iterable
 
 from flowkb.planner.clock import tick
@@ -33,8 +34,11 @@ class Scope:
         #: The rows of each finished round, and those that wait for a later one.
         self._rounds: list[list[WayStep]] = []
         self._waiting: dict[int, list[WayStep]] = {}
-        #: For each later round, its fan-outs, as a row and the IRI of a table. Most are never needed, so never made.
-        self._planned: dict[int, list[tuple[WayStep, str]]] = {}
+        #: The rows so far of a round that has begun.
+        self._found: list[WayStep] | None = None
+        #: For each later round, its fan-outs, as a row and the IRIs of tables. Most are never needed, so never made.
+        self._planned: dict[int, list[tuple[WayStep, list[str]]]] = {}
+        self._by_round: dict[tuple[Producer, int, int], dict[int, list[str]]] = {}
         #: The fields that it starts from, where those are not a whole row's.
         self._near: list[WayValue] = []
         self._has_put_off_look_ups = False
@@ -61,7 +65,7 @@ class Scope:
 
     def rows(self, last_round: int) -> list[WayStep]:
         while len(self._rounds) <= last_round:
-            self._rounds.append(self._next_round())
+            self.try_next_round(math.inf)
         rows = []
         for found in self._rounds[: last_round + 1]:
             rows += found
@@ -75,28 +79,43 @@ class Scope:
                 values += row.values
         return list(dict.fromkeys(values))
 
-    def _next_round(self) -> list[WayStep]:
+    def has_round(self, number: int) -> bool:
+        return number < len(self._rounds)
+
+    def try_next_round(self, most_fan_outs: float) -> bool:
+        """Finish one more round, unless that has more fan-outs to make at once. A later call goes on from there."""
         number = len(self._rounds)
+        if self._found is None:
+            self._found = []
+            if number and len(self._passed) > MOST_ROWS:
+                self._waiting.clear()
+                self._planned.clear()
+            elif number == 1:
+                self._plan_first_fan_outs()
         if number == 0:
-            return self._looked_up(0, is_thorough=False)
-        if len(self._passed) > MOST_ROWS:
-            return []
-        if number == 1:
-            if self._has_put_off_look_ups:
-                self._waiting[0] = self._rounds[0]
-                self._rounds[0] = self._looked_up(0, is_thorough=True)
-            for row, joined in self._into_dead_ends:
-                self._put_off(row, joined, 1)
-            self._add_first_fan_outs()
-            self._plan_fan_outs(self._rounds[0], 1)
+            self._found = self._looked_up(0, is_thorough=False)
+
         # All the fan-outs of a way are in one round, so the rows that one finds may have further ones in it.
-        rows = []
         while number in self._planned or number in self._waiting:
+            if sum(len(iris) for _, iris in self._planned.get(number, ())) > most_fan_outs:
+                return False
             self._make_fan_outs(number)
-            found = self._looked_up(number, is_thorough=True)
-            self._plan_fan_outs(found, number)
-            rows += found
-        return rows
+            rows = self._looked_up(number, is_thorough=True)
+            self._plan_fan_outs(rows, number)
+            self._found += rows
+        self._rounds.append(self._found)
+        self._found = None
+        return True
+
+    def _plan_first_fan_outs(self) -> None:
+        """They may start from any row that look-ups reach, so those that round 0 has put off are made first."""
+        if self._has_put_off_look_ups:
+            self._waiting[0] = self._rounds[0]
+            self._rounds[0] = self._looked_up(0, is_thorough=True)
+        for row, joined in self._into_dead_ends:
+            self._put_off(row, joined, 1)
+        self._add_first_fan_outs()
+        self._plan_fan_outs(self._rounds[0], 1)
 
     def _looked_up(self, number: int, is_thorough: bool) -> list[WayStep]:
         """The rows that wait for this round, and all that look-ups reach from them.
@@ -126,15 +145,24 @@ class Scope:
 
     def _plan_fan_outs(self, rows: list[WayStep], number: int) -> None:
         """Give each fan-out from the rows the first round, from this one on, in which it can lead to a target."""
-        distances = self._graph.distances_to(self._targets)
         for row in rows:
             tick()
             if self._has_passed_all_targets(row):
                 continue
-            fan_outs = _joined_fan_outs(row) + 1 - self._earlier_fan_outs
+            for later, iris in self._fan_outs_by_round(row, number).items():
+                self._planned.setdefault(later, []).append((row, iris))
+
+    def _fan_outs_by_round(self, row: WayStep, number: int) -> dict[int, list[str]]:
+        """The tables that the row may fan out to. A shared table has hundreds, and the same for each of its rows."""
+        fan_outs = _joined_fan_outs(row) + 1 - self._earlier_fan_outs
+        key = (row.producer, fan_outs, number)
+        if key not in self._by_round:
+            distances = self._graph.distances_to(self._targets)
+            self._by_round[key] = {}
             for iri in self._graph.fan_out_candidates(self._graph.fields_of(row)):
                 if iri in distances:
-                    self._planned.setdefault(max(fan_outs + distances[iri], number), []).append((row, iri))
+                    self._by_round[key].setdefault(max(fan_outs + distances[iri], number), []).append(iri)
+        return self._by_round[key]
 
     def _add_first_fan_outs(self) -> None:
         """Add those from the value that it starts from, which may be one field of a key."""
@@ -148,9 +176,10 @@ class Scope:
                     self._add(row, frozenset(), max(_joined_fan_outs(row) - self._earlier_fan_outs + distances[iri], 1))
 
     def _make_fan_outs(self, number: int) -> None:
-        for row, iri in self._planned.pop(number, []):
-            joins = self._graph.fan_outs(self._graph.fields_of(row), iri, anew=row is self._start)
-            self._follow(row, joins, number)
+        for row, iris in self._planned.pop(number, []):
+            for iri in iris:
+                joins = self._graph.fan_outs(self._graph.fields_of(row), iri, anew=row is self._start)
+                self._follow(row, joins, number)
 
     def _beside(self, row: WayStep) -> list[WayValue]:
         """What may complete a key, from the other rows that need no fan-out beyond those on the way to this one."""

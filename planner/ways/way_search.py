@@ -16,7 +16,7 @@ from flowkb.planner.ways.dead_ends import DeadEnds
 from flowkb.planner.ways.derivations import Deriver, meaning_of
 from flowkb.planner.ways.key_graph import KeyGraph, is_whole_key
 from flowkb.planner.ways.model import Producer, StepMaker, WayStep, WayValue, fan_outs, ingredients
-from flowkb.planner.ways.scope import Scope
+from flowkb.planner.ways.scope import MOST_ROWS, Scope
 from flowkb.planner.ways.tables import Tables
 
 #: The most fan-outs in a way, or in each of its roles.
@@ -181,6 +181,9 @@ class WaySearch:
         scope = self._scope(origin, self.tables.behind(wanted))
         best: list[WayValue] = []
         for limit in range(most_fan_outs + 1):
+            # With a way in hand, only a --via is still looked for, and another subject may well pass that.
+            if best and not scope.has_round(limit) and not scope.try_next_round(MOST_ROWS):
+                break
             if limit and len(scope.rows(limit)) == len(scope.rows(limit - 1)):
                 continue
             values = self._deriver.derived(scope.values(limit), functions)
@@ -223,7 +226,7 @@ def _step_of(origin: Origin) -> WayStep:
 
 
 def _fan_outs_left(origin: Origin, most: int) -> int:
-    return min(most - fan_outs(_step_of(origin).way), MOST_FAN_OUTS)
+    return min(most - len(_step_of(origin).multipliers), MOST_FAN_OUTS)
 
 
 def _is_labelled_as(role: Role, value: WayValue) -> bool:
