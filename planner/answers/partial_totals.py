@@ -25,6 +25,8 @@ from flowkb.relational.operators.sorts import SortKey
 
 #: For each aggregate, the one that gives it from its values for parts of the rows.
 _COMBINED_BY = {"SUM": "SUM", "COUNT": "SUM", COUNT_ROWS: "SUM", "MIN": "MIN", "MAX": "MAX"}
+#: A flow for no one engine may yet be written in Pig or PDI, which have none.
+_WITH_RUNNING_TOTALS = ("duckdb", "spark", "postgres")
 _LAST_DAY = "9999-12-31"
 
 
@@ -68,9 +70,10 @@ def partial_totals(
     keys = [*group_columns.values(), day_column, *stages.keys]
     relation = workspace.grouped(relation, keys, stages.totals, "subtotals")
     first_stage = PartialTotals(TermRows(relation, group_columns), Name(day_column), combined)
-    if window.length or stages.keys or relation.columns[day_column] != "date":
-        return first_stage
-    return _so_far(workspace, first_stage, stages.totals, window)
+    only_adds_days = not window.length and not stages.keys and relation.columns[day_column] == "date"
+    if only_adds_days and workspace.engine in _WITH_RUNNING_TOTALS:
+        return _so_far(workspace, first_stage, stages.totals, window)
+    return first_stage
 
 
 def _so_far(workspace: Workspace, stage: PartialTotals, totals: Mapping[str, Call], window: Reach) -> PartialTotals:

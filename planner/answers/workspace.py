@@ -41,7 +41,7 @@ class Workspace:
         self, dictionary: Dictionary, engine: str | None, goal: Sequence[GoalColumn], step_names: Iterable[str]
     ) -> None:
         self.dictionary = dictionary
-        self._engine = engine
+        self.engine = engine
         self._columns = Namespace(column.name for column in goal)
         self._taken_columns = {column.name.casefold() for column in goal}
         self._nodes = Namespace(step_names)
@@ -75,7 +75,7 @@ class Workspace:
         return replace(relation, origin=Origin(self.new_node(wish)))
 
     def type_of(self, term: Term, columns: Mapping[str, str]) -> str:
-        return term_type(self.dictionary, self._engine, term, columns)
+        return term_type(self.dictionary, self.engine, term, columns)
 
     def extended(self, rows: Operator, values: Mapping[str, Term]) -> Operator:
         """The rows, with further columns. The values are in terms of theirs."""

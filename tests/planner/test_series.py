@@ -106,6 +106,12 @@ def test_a_shifted_series_keeps_its_own_condition_on_time_and_its_periods(cafe, 
         assert answer(cafe, f"{MONTH},{term}") == expected, term
 
 
+def test_a_running_total_can_be_written_in_a_language_that_has_none(cafe):
+    flow = flowkb.assemble(flowkb.choose_plan(cafe, f"{MONTH},revenue_so_far"))
+    assert "GROUP" in flowkb.translate(cafe, flow, "pig", on_note=print)
+    assert sorted(total for _, total in flowkb.run(cafe, flow))[:3] == [30, 75, 83]
+
+
 def test_a_question_with_no_meaning_is_refused_by_name(cafe, kb):
     for goal, cause in {
         "growth": "EARLIER(revenue, '1 month') has a value for each period",
