@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from flowkb.connectors.databases.database import BATCH_ROWS, Database
+from flowkb.connectors.databases.database import BATCH_ROWS, MICROSECOND_DIGITS, Database
 from flowkb.connectors.duckdb_connection import Feed, connect, raise_failure
 from flowkb.connectors.files import make_folder_for
 from flowkb.connectors.interrupts import stop_if_asked
@@ -102,6 +102,9 @@ class DuckdbDatabase(Database):
         if stored.id == "boolean":
             return pa.bool_()
         return kind
+
+    def _digits_of_second(self, column: Any) -> int:
+        return {"timestamp_s": 0, "timestamp_ms": 3}.get(column[1].id, MICROSECOND_DIGITS)
 
     def _load(self, target: str, schema: Any, batches: Iterable[Any]) -> None:
         feed = Feed(batches, schema)

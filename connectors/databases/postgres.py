@@ -163,5 +163,10 @@ class PostgresDatabase(Database):
             return pa.decimal128(38, max(places, 0))
         return kind
 
+    def _digits_of_second(self, column: PostgresColumn) -> int:
+        if column.type_id in (types.TIMESTAMP, types.TIMESTAMPTZ) and column.precision is not None:
+            return column.precision
+        return super()._digits_of_second(column)
+
     def _load(self, target: str, schema: Any, batches: Iterable[Any]) -> None:
         copy_in(self.link, target, batches)

@@ -33,7 +33,7 @@ class PostgresColumn(NamedTuple):
     name: str
     #: For a domain, that of the type which it is based on.
     type_id: int
-    #: Those of a numeric that declares them.
+    #: Those of a numeric that declares them. A timestamp may have a precision too.
     precision: int | None
     scale: int | None
     has_own_collation: bool = False

@@ -179,7 +179,12 @@ def test_a_column_that_is_not_written_is_kept_once_it_has_values_of_its_own(db, 
 
 @pytest.mark.parametrize(
     ("column", "data_type", "exact", "inexact"),
-    [("numeric(4,0)", "decimal(10,2)", "18.00", "19.50"), ("date", "timestamp", "2024-01-31", "2024-01-31 09:00:00")],
+    [
+        ("numeric(4,0)", "decimal(10,2)", "18.00", "19.50"),
+        ("date", "timestamp", "2024-01-31", "2024-01-31 09:00:00"),
+        ("timestamp(0)", "timestamp", "1960-01-31 09:00:01", "2024-12-31 23:59:59.7"),
+        ("timestamp(3)", "timestamp", "2024-01-31 09:00:01.125", "2024-01-31 09:00:01.1255"),
+    ],
 )
 @pytest.mark.parametrize("db", ["pg", "duck"], indirect=True)
 def test_no_value_is_rounded_to_fit_its_column(db, column, data_type, exact, inexact):
@@ -190,7 +195,9 @@ def test_no_value_is_rounded_to_fit_its_column(db, column, data_type, exact, ine
     Path("in.csv").write_text(f"v\n{exact}\n")
     program.run()
     Path("in.csv").write_text(f"v\n{exact}\n{inexact}\n")
-    with pytest.raises(flowkb.RunError, match=f"table goods, row 2, column 'v': {inexact}.* is not a d"):
+    with pytest.raises(
+        flowkb.RunError, match=f"table goods, row 2, column 'v': {inexact}.* (is not a d|would be rounded)"
+    ):
         program.run()
     assert db(f"SELECT v = '{exact}' FROM goods") == [(True,)]
 
