@@ -19,6 +19,7 @@ from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import LONGEST_EXPRESSION, Call, Name, Parameter, Term, members
 from flowkb.kb.passwords import without_passwords
 from flowkb.kb.xlm import conventions
+from flowkb.kb.xlm.frames import Frame
 from flowkb.relational.declarations import Columns
 from flowkb.relational.expressions.data_types import common_type
 from flowkb.relational.expressions.terms import TRUE, call, cast, text
@@ -27,7 +28,6 @@ from flowkb.relational.expressions.typer import Typer, check_condition
 from flowkb.relational.limits import MOST_COLUMNS, Budget, check_count, check_path
 from flowkb.relational.namespace import Namespace
 from flowkb.relational.operators.foreign import Foreign
-from flowkb.relational.operators.frames import Frame
 from flowkb.relational.operators.groups import Distinct, Group, Window
 from flowkb.relational.operators.joins import Join, SemiJoin
 from flowkb.relational.operators.projections import DisabledEdge, Filter, Project

@@ -3,7 +3,7 @@
 Section numbers in this package are those of that specification.
 
 - `model` has the constructs, and `conventions` says how flowkb records its own additions in them.
-- `structure`, `roles`, `params` and `templates` say what a flow means. `param_writer` makes params from terms.
+- `structure`, `roles`, `params`, `templates` and `frames` say what a flow means. `param_writer` makes params of terms.
 - `xml_encoding` and `json_encoding` go through one tree of elements (`markup`, `from_tree`, `to_tree`). `from_rdf`,
   `to_rdf` and `to_turtle` are the third encoding. All follow the table in `layout`, and none loses anything.
 - `paths`, `passwords` and `pe_facts` look after a flow's settings when it is moved, written or checked.

@@ -18,6 +18,7 @@ from flowkb.kb.xlm.model import Node, value_of
 from flowkb.kb.xlm.to_rdf import FlowGraph
 from flowkb.reasoner.shacl.flow_data import graph_to_validate, policy_data
 from flowkb.reasoner.shacl.flow_messages import FlowMessages
+from flowkb.reasoner.shacl.frame_checks import frame_misfits
 from flowkb.reasoner.shacl.own_shapes import check_own_shapes
 from flowkb.reasoner.shacl.pe_changes import changes
 from flowkb.reasoner.shacl.result import ShapeResult
@@ -106,6 +107,8 @@ def _node_faults(
     elif pe:
         for fault in misfits(node, pe, catalogue, subsumption, dictionary):
             yield "violation", fault
+    for fault in frame_misfits(node, dictionary):
+        yield "violation", fault
     if pe:
         yield from changes(node, pe, catalogue, root, folder)
 

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from flowkb.kb.errors import InputError
-from flowkb.kb.expressions.model import Call, Name, Term, names_in, walk
+from flowkb.kb.expressions.model import Call, Name, Term, names_in
 from flowkb.kb.xlm import param_writer
+from flowkb.kb.xlm.frames import Frame, check_functions, check_sort_keys, only_frame
 from flowkb.kb.xlm.model import Param
 from flowkb.relational.expressions.typed import Typed
 from flowkb.relational.expressions.typer import Typer
 from flowkb.relational.node_reader import NodeReader
-from flowkb.relational.operators.frames import Frame, frame_clause, goes_by_frame, measured_type, parse_frame
+from flowkb.relational.operators.frames import frame_clause, measured_type
 from flowkb.relational.operators.operator import Operator, setting_param
 from flowkb.relational.operators.sorts import SortKey, order_item, read_sort_keys, sort_key_params
 from flowkb.relational.relation import Relation
@@ -114,23 +115,16 @@ class Window(Grouping):
         group_by, sort_keys = tuple(node.terms("group_by")), read_sort_keys(node)
         # This raises if the node has none.
         node.params("aggregation")
-        frames = [parse_frame(text) for text in node.settings("frame")]
-        if len(frames) > 1:
-            raise InputError("it has several frames. Give each a Window of its own.")
-        frame = frames[0] if frames else None
+        frame = only_frame(node.settings("frame"))
         window = node.make(Window, node.outputs(), group_by=group_by, sort_keys=sort_keys, frame=frame)
         window.check_frame(node.typer)
         return window
 
     def check_frame(self, typer: Typer) -> None:
         """Raise InputError unless its frame, if it has one, fits its sort keys and its functions."""
-        if self.frame is None:
-            return
-        self._sort_values(typer)
-        for value in self.values.values():
-            for part in walk(value):
-                if isinstance(part, Call) and not goes_by_frame(part.function, typer.dictionary):
-                    raise InputError(f"{part.function} takes no frame. Give it a Window of its own.")
+        if self.frame:
+            self._sort_values(typer)
+            check_functions(self.values.values(), typer.dictionary)
 
     def params(self) -> Iterator[Param]:
         yield from self._group_by_params()
@@ -156,8 +150,11 @@ class Window(Grouping):
         values = [self.typed(key.term, typer) for key in self.sort_keys]
         if self.frame is None or not self.frame.measures_key:
             return values
-        data_type = measured_type(self.frame, [value.data_type for value in values if value.constant is None])
-        return [value if value.constant is not None else typer.converted(value, data_type) for value in values]
+        varying = [place for place, value in enumerate(values) if value.constant is None]
+        check_sort_keys(self.frame, [values[place].data_type for place in varying])
+        (place,) = varying
+        values[place] = typer.converted(values[place], measured_type(self.frame, values[place].data_type))
+        return values
 
     def other_terms(self) -> Iterable[Term]:
         return [*self.group_by, *(key.term for key in self.sort_keys)]

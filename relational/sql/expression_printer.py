@@ -1,6 +1,7 @@
 """A typed expression as an engine's SQL. Each call is written by the dictionary's mapping of its function."""
 
 import re
+import sys
 from collections.abc import Callable, Sequence
 
 from flowkb.kb.dictionary.lookup import Dictionary
@@ -112,6 +113,8 @@ class ExpressionPrinter:
         function = value.function
         if self.over and function.name in NOT_IN_WINDOWS:
             raise InputError(f"engines differ on {function.name} in a Window. Join the rows to a Grouper's.")
+        if rounded := self._rounded_to_tens(value):
+            return self.print(rounded)
         arguments = [self.print(argument) for argument in value.arguments]
         if function.means and self._mapping(function, arguments) is None:
             return self._by_meaning(value)
@@ -122,6 +125,20 @@ class ExpressionPrinter:
         if function.name == "*" and has_many_places:
             arguments[0] = self._widened(arguments[0], f"decimal(38,{scale_of(arguments[0].data_type)})")
         return self._call(function, arguments, value.data_type)._replace(is_narrow=not grows)
+
+    def _rounded_to_tens(self, value: Application) -> Typed | None:
+        """ROUND of a double to tens, hundreds and so on, by dividing. None for any other call.
+
+        The engines' templates multiply instead. No double is exactly 0.00001, so they would give 199999.99999999997.
+        """
+        if value.function.name != "ROUND" or value.data_type != "double" or len(value.arguments) != 2:
+            return None
+        number, places = value.arguments
+        if places.constant is None or not -sys.float_info.max_10_exp <= int(places.constant) < 0:
+            return None
+        unit = self.typer.literal(f"1e{-int(places.constant)}", "double")
+        units = self.typer.call("ROUND", self.typer.call("/", number, unit))
+        return self.typer.call("*", units, unit)
 
     def _by_meaning(self, value: Application) -> Fragment:
         """A call that the engine lacks, by what it means. The meaning of a function of many arguments is of two."""

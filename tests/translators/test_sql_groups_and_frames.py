@@ -24,6 +24,8 @@ GROUPINGS = [
        from t group by rollup (1) window w as (partition by grouping(s))""",
     "select b, (select max(c) from (select count(*) as c from u where u.a = t.a group by rollup (u.c)) as r) as m from t",
     "select a, grouping(a) as g, count(*) as c from t group by a",
+    "select a > 1 as big, s is null as blank, count(*) as c from t group by grouping sets (a > 1, cube (s is null))",
+    "select a, sum(count(distinct s)) over () as n from t group by rollup (a)",
 ]
 FRAMES = [
     """select b, sum(a) over w as n, avg(p) over w as m, count(*) over w as c, min(s) over w as least,
@@ -50,6 +52,15 @@ ONLY_IN_POSTGRES = [
 ONLY_IN_DUCKDB = """select b, last_value(p ignore nulls) over (order by b) as down, sum(b) over (order by d range 29 preceding) as n,
     first_value(d ignore nulls) over (order by b rows between current row and unbounded following) as up,
     count(*) over (order by d range interval (4) week preceding) as c from t"""
+#: PostgreSQL and Spark lack these in a window, so a flow has other nodes for them.
+WRITTEN_OUT = """select b, count(distinct a) over (partition by s) as c, sum(distinct a) over (order by a) as n,
+    count(distinct s) filter (where b > 10) over () as f, median(b) over (partition by a) as m,
+    arg_max(s, b) over (order by b rows between unbounded preceding and unbounded following) as top,
+    first_value(s respect nulls) over (partition by a order by b) as earliest,
+    (select max(c) from (select count(distinct c) over () as c from u where u.a = t.a) as r) as each_row from t"""
+#: Many of these quotients have a 5 in the third place, and are stored as a little more or a little less.
+ROUNDING = """select round(n / 200, 2) as two, round(n * 1000 / 3, -5) as large, round(n / 2000, cast(n % 4 as int)) as any
+    from generate_series(-400, 400) as numbers(n)"""
 QUERIES = [*GROUPINGS, *FRAMES]
 
 
@@ -81,7 +92,7 @@ def random_frames(seed, count):
     return f"select b, {', '.join(windows)} from t"
 
 
-@pytest.mark.parametrize("sql", [*QUERIES, ONLY_IN_DUCKDB], ids=range(len(QUERIES) + 1))
+@pytest.mark.parametrize("sql", [*QUERIES, ONLY_IN_DUCKDB, WRITTEN_OUT], ids=range(len(QUERIES) + 2))
 def test_the_flow_its_rewrite_and_its_export_give_the_querys_rows(folder, sql):
     save(imported(sql, folder), "flow.xlm")
     flow = read("flow.xlm")
@@ -105,19 +116,27 @@ def test_postgresql_gives_the_same_rows(folder, postgres):
             assert rows(flow) == wanted, sql
             script = flowkb.translate(store(), flow, "sql", dialect="postgres")
             assert plain(server.execute(script).fetchall()) == wanted, sql
+        for sql in (WRITTEN_OUT, ROUNDING):
+            script = flowkb.translate(store(), imported(sql, folder), "sql", dialect="postgres")
+            assert plain(server.execute(script).fetchall()) == expected(sql), sql
         server.rollback()
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("engine", [pytest.param("spark", marks=on_spark)])
 def test_spark_gives_the_same_rows(folder, engine):
-    for sql in (GROUPINGS[0], GROUPINGS[4], *FRAMES[:4], random_frames(2, 30)):
+    for sql in (GROUPINGS[0], GROUPINGS[4], *FRAMES[:4], WRITTEN_OUT, ROUNDING, random_frames(2, 30)):
         assert rows(imported(sql, folder), engine=engine, counts=False) == expected(sql), sql
 
 
 @pytest.mark.parametrize(
     ("dialect", "sql", "standard"),
     [
+        (
+            "postgres",
+            "percentile_cont(0.25) within group (order by b) over (partition by a) from t",
+            "quantile_cont(b, 0.25) over (partition by a) from t",
+        ),
         (
             "mysql",
             "a, s, grouping(a) from t group by a, s with rollup",
@@ -137,7 +156,7 @@ def test_another_dialects_form_means_the_standard_one(folder, dialect, sql, stan
 
 
 REFUSED = """
-grouping(b) from t group by rollup (a) | GROUPING takes keys of GROUP BY, and b is none
+grouping(b) from t group by rollup (a) | GROUPING takes keys of GROUP BY, and b is not one
 1 from t group by cube (a, b, s, x, p, d, a + 1, a + 2, a + 3) | over 256 grouping sets
 sum(b) over (order by a rows between 1 following and 1 preceding) from t | ends before it starts
 sum(b) over (order by a, b range 1 preceding) from t | needs exactly one sort key
@@ -146,6 +165,8 @@ sum(b) over (order by a rows 1.5 preceding) from t | takes whole numbers
 sum(b) over (order by a rows a preceding) from t | a frame takes a plain number
 sum(b) over (order by d::timestamp range interval 1 month preceding) from t | its sort key must be a date
 last_value(a ignore nulls) over (order by b rows 2 preceding) from t | IGNORE NULLS with this function and frame
+count(distinct a) over (order by b rows 1 preceding) from t | DISTINCT in a window with a frame
+median(a) over (order by b) from t | MEDIAN over less than a whole partition
 ntile(0) over (order by a) from t | a whole constant from 1
 """
 
@@ -157,11 +178,37 @@ def test_what_has_no_one_meaning_is_refused(folder, case):
         imported(f"select {sql}", folder)
 
 
-def test_a_frame_that_is_edited_in_a_flow_is_checked(folder):
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("1 PRECEDING", "1 PRECEDING) --", "cannot be read"),
+        ("1 PRECEDING", "1 FOLLOWING", "ends before it starts"),
+        ("ROWS BETWEEN 1", "RANGE BETWEEN INTERVAL 1 DAY", "cannot measure an integer"),
+        ("SUM", "LAG", "LAG takes no frame"),
+    ],
+)
+def test_validation_finds_a_fault_in_a_frame_that_is_edited(folder, old, new, message):
     save(imported(FRAMES[-1], folder), "flow.xlm")
-    Path("flow.xlm").write_text(Path("flow.xlm").read_text().replace("1 PRECEDING", "1 PRECEDING) --"))
-    with pytest.raises(flowkb.InputError, match="cannot be read"):
-        rows(read("flow.xlm"))
+    Path("flow.xlm").write_text(Path("flow.xlm").read_text().replace(old, new))
+    (finding,) = flowkb.validate(store(), "flow.xlm").findings
+    assert finding.severity == "violation"
+    assert message in finding.message
+
+
+def test_round_of_a_double_means_what_it_does_in_the_dialect():
+    assert sorted(flowkb.run(store(), imported(ROUNDING))) == sorted(small_database().sql(ROUNDING).fetchall())
+    sql = "select round(3 / 40.0, 2) as a, round(201 / 200.0, 2) as b, round(1.5e5 / 1, -5) as c"
+    assert list(flowkb.run(store(), imported(sql))) == [(0.07, 1.0, 200_000)]
+    for dialect in ("postgres", "spark"):
+        assert list(flowkb.run(store(), imported(sql, dialect=dialect))) == [(0.08, 1.01, 200_000)]
+
+
+@pytest.mark.parametrize(("language", "divisor"), [("pig", 40), ("ktr", 7)])
+def test_pig_and_pdi_take_a_rounded_double(language, divisor):
+    tables = save_tables(small_database(), Path("tables"), "csv")
+    sql = f"select round(a / {divisor}, 2) as r from t"
+    save(imported(sql, tables), f"rounded.{language}")
+    assert rows(read(f"rounded.{language}")) == expected(sql)
 
 
 @pytest.mark.parametrize("language", ["pig", "ktr"])

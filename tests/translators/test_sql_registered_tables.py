@@ -59,6 +59,7 @@ def test_the_scripts_own_tables_and_a_folder_come_first(shops, write):
         ("FROM returns", "The store has north:sales and south:sales."),
         ("FROM ticks", "ticks is registered, but it is neither a file nor a table."),
         ("INSERT INTO south SELECT n FROM south", "south is a registered table, which a script only reads."),
+        ("INSERT INTO south SELECT 1 AS n; FROM south", "south is a registered table, which a script only reads."),
     ],
 )
 def test_a_name_that_cannot_be_read_is_explained(shops, sql, message):

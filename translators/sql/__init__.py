@@ -26,7 +26,9 @@ The modules that read, from the top down. No group imports from a group above it
     Expressions   expressions         which module reads which kind of node
                   subqueries          EXISTS, IN, ANY and scalar subqueries, as joins
                   windows             a function with OVER
-    Clauses       aggregation         aggregates, and a Group for each grouping set
+    Clauses       frame_clause        ROWS, RANGE and GROUPS in an OVER
+                  aggregation         a Group for each grouping set
+                  aggregate_calls     finding a query's aggregates, and reading each
                   group_clause        the keys of GROUP BY, with ROLLUP, CUBE and GROUPING SETS
                   select_list         the items after SELECT, with each star expanded
                   from_clause         tables, joins and plain conditions

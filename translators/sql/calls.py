@@ -15,7 +15,7 @@ from flowkb.relational.expressions.data_types import argument_kinds
 from flowkb.relational.expressions.terms import call, cast
 from flowkb.relational.expressions.typed import UNKNOWN
 from flowkb.translators.functions import read_call
-from flowkb.translators.sql.dialects import COUNTING_WHOLE_UNITS, TRANSACT, UNTRANSLATED
+from flowkb.translators.sql.dialects import COUNTING_WHOLE_UNITS, ROUNDING_OF_DOUBLES, TRANSACT, UNTRANSLATED
 from flowkb.translators.sql.places import printed, shown
 from flowkb.translators.sql.scope_reader import ScopeReader
 from flowkb.translators.sql.syntax import DEFAULT
@@ -48,15 +48,8 @@ def function(reader: ScopeReader, name: str, arguments: Sequence[Term], is_untra
     syntax = reader.syntax
     families = [reader.family(argument) for argument in arguments]
     entry = dictionary.function(name)
-    if entry and entry.name == "AVG" and families == ["integer"] and syntax.dialect in TRANSACT:
-        raise InputError(f"{syntax.dialect} truncates the AVG of integers. CAST them to FLOAT.")
-    if entry and entry.name in ("SUM", "AVG") and families == ["boolean"]:
-        return call(entry.name, cast(arguments[0], "integer"))
-    if name.lower() == "date_diff" and syntax.dialect in COUNTING_WHOLE_UNITS:
-        # Only between two dates are the whole days as many as the midnights, which DuckDB counts.
-        counts_midnights = families[1:] == ["date", "date"] and to_text(arguments[0]).lower() == "'day'"
-        if not counts_midnights:
-            raise UnknownFunctionError
+    if term := _by_data_types(syntax.dialect, entry.name if entry else name.upper(), arguments, families):
+        return term
     engines = (*syntax.own_engines, "sql") if is_untranslated else syntax.engines
     if term := _mapped_call(dictionary, engines, name, arguments, families):
         return with_agreed_places(reader, term)
@@ -70,6 +63,23 @@ def function(reader: ScopeReader, name: str, arguments: Sequence[Term], is_untra
             if term := date_functions.written_out(name, arguments):
                 return term
     raise UnknownFunctionError
+
+
+def _by_data_types(dialect: str, name: str, arguments: Sequence[Term], families: list[str]) -> Term | None:
+    """The term for a call that means something special for these data types in this dialect. None for most calls."""
+    match name, families:
+        case "AVG", ["integer"] if dialect in TRANSACT:
+            raise InputError(f"{dialect} truncates the AVG of integers. CAST them to FLOAT.")
+        case "SUM" | "AVG", ["boolean"]:
+            return call(name, cast(arguments[0], "integer"))
+        case "ROUND", ["double", "integer"] if dialect in ROUNDING_OF_DOUBLES:
+            return call(ROUNDING_OF_DOUBLES[dialect], *arguments)
+        case "DATE_DIFF", _ if dialect in COUNTING_WHOLE_UNITS:
+            # Only between two dates are the whole days as many as the midnights, which DuckDB counts.
+            counts_midnights = families[1:] == ["date", "date"] and to_text(arguments[0]).lower() == "'day'"
+            if not counts_midnights:
+                raise UnknownFunctionError
+    return None
 
 
 def _mapped_call(

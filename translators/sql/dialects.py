@@ -30,6 +30,9 @@ USING_IN_PLACE = ("duckdb", "sqlite", "bigquery", "clickhouse")
 DEFAULT_SCHEMAS = ("main", "public", "dbo")
 #: DATE_DIFF counts whole units, where DuckDB counts their starts.
 COUNTING_WHOLE_UNITS = ("trino", "presto", "athena")
+#: The function that ROUND of a double to so many places stands for. They differ where the next digit is a 5.
+#: PostgreSQL rounds only decimals to places, but its quotients and means are doubles in a flow.
+ROUNDING_OF_DOUBLES = {"duckdb": "ROUND_BINARY", **dict.fromkeys(("postgres", *_SPARK), "ROUND_DECIMAL")}
 #: A cast of the text 1.5 to an integer gives 1, if it does not fail.
 CUTTING_TEXT = (*_SPARK, "hive", "mysql", "sqlite")
 #: A cast to VARCHAR(n) leaves a longer text whole.
@@ -43,7 +46,7 @@ _Rewrite = Callable[[Any, str], Any]
 
 def spell_out(tree: Any, dialect: str, is_direct: bool) -> None:
     """Write into the tree what only this dialect means by it. `is_direct` says that sqlglot will not transpile it."""
-    rewrites: list[_Rewrite] = [_truncating_cast]
+    rewrites: list[_Rewrite] = [_truncating_cast, _without_respect_nulls]
     if not is_direct:
         rewrites += [_transact_meaning, _oracle_meaning, _spark_meaning, _hive_grouping, _transpiled_meaning]
     for node in reversed(list(tree.walk())):
@@ -70,6 +73,11 @@ def _truncating_cast(node: Any, dialect: str) -> Any:
     if not length.isdecimal():
         return None
     return _call("LEFT", node, exp.Literal.number(length))
+
+
+def _without_respect_nulls(node: Any, dialect: str) -> Any:
+    """RESPECT NULLS says what a function does anyway."""
+    return node.this if isinstance(node, exp.RespectNulls) else None
 
 
 def _length_of(text_type: exp.DataType, dialect: str) -> str:

@@ -15,7 +15,14 @@ from flowkb.kb.expressions.model import Name
 from flowkb.relational.algebra import Algebra
 from flowkb.relational.limits import MOST_COLUMNS, check_count
 from flowkb.relational.relation import Origin
-from flowkb.translators.sql import aggregation, query_endings, set_operations, subqueries, table_functions
+from flowkb.translators.sql import (
+    aggregate_calls,
+    aggregation,
+    query_endings,
+    set_operations,
+    subqueries,
+    table_functions,
+)
 from flowkb.translators.sql.expressions import SqlExpressionReader
 from flowkb.translators.sql.from_clause import join_tables
 from flowkb.translators.sql.group_clause import GroupKeys
@@ -170,7 +177,7 @@ def _aggregates_of(reader: ScopeReader, select: exp.Select, items: Sequence[Sele
         trees += definition.iter_expressions()
     aggregates: list[Any] = []
     for tree in trees:
-        aggregates += aggregation.aggregates_in(reader, tree)
+        aggregates += aggregate_calls.aggregates_in(reader, tree)
     return aggregates
 
 

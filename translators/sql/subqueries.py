@@ -18,7 +18,7 @@ from flowkb.relational.expressions.terms import TRUE, all_of, call, formula, ren
 from flowkb.relational.operators.joins import Join, SemiJoin
 from flowkb.relational.operators.projections import Filter
 from flowkb.relational.relation import Relation
-from flowkb.translators.sql import aggregation
+from flowkb.translators.sql import aggregate_calls, aggregation
 from flowkb.translators.sql.correlation import key_conditions, read_dependent
 from flowkb.translators.sql.from_clause import join_tables
 from flowkb.translators.sql.group_clause import UNNAMED_KEY, GroupKeys
@@ -146,9 +146,9 @@ def _simple_subquery(reader: ScopeReader, query: Any, is_aggregate: bool) -> _Si
 def _has_simple_items(inner: ScopeReader, select: exp.Select, is_aggregate: bool) -> bool:
     items = select.expressions
     if is_aggregate:
-        if len(items) != 1 or not aggregation.is_null_without_rows(items[0]):
+        if len(items) != 1 or not aggregate_calls.is_null_without_rows(items[0]):
             return False
-    elif any(aggregation.has_aggregate(inner, item) for item in items):
+    elif any(aggregate_calls.has_aggregate(inner, item) for item in items):
         return False
     return not any(item.find(exp.Window, exp.Query) for item in items)
 
@@ -183,7 +183,7 @@ def _grouped_scalar(reader: ScopeReader, query: Any) -> Term | None:
             inner.scope.rows = algebra.join("SemiJoin", inner.scope.rows, wanted, call("=", inner_key, outer_key))
 
     group_keys = GroupKeys.plain([NamedTerm(UNNAMED_KEY, inner_key) for inner_key in keys])
-    aggregation.group(inner, group_keys, list(aggregation.aggregates_in(inner, item.value)), simple.items)
+    aggregation.group(inner, group_keys, list(aggregate_calls.aggregates_in(inner, item.value)), simple.items)
     column = inner.column(inner.read(item.value), "value")
     groups, names = algebra.apart(inner.scope.rows, outer.rows)
     conditions = []

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, NamedTuple
 
-from sqlglot import Dialect, ErrorLevel, exp
+from sqlglot import Dialect, ErrorLevel, TokenType, exp
 from sqlglot.dialects import DIALECTS
 from sqlglot.errors import ParseError, SqlglotError, UnsupportedError
 
@@ -193,6 +193,8 @@ def _parser_class(dialect: str, keeps_functions: bool) -> Any:
     members = {}
     for rule in _QUOTED_RULES:
         members[f"_parse_{rule}"] = _keeping_text(getattr(base, f"_parse_{rule}"))
+    members["_parse_cube_or_rollup"] = _parse_cube_or_rollup
+    members["_parse_grouping_set"] = _parse_grouping_set
     if keeps_functions:
         members["FUNCTIONS"] = {}
         members["EXTRACT_FUNCTIONS"] = {}
@@ -200,6 +202,20 @@ def _parser_class(dialect: str, keeps_functions: bool) -> Any:
             name: parser for name, parser in base.FUNCTION_PARSERS.items() if name in _OWN_SYNTAX
         }
     return type("TextKeepingParser", (base,), members)
+
+
+def _parse_cube_or_rollup(parser: Any, with_prefix: bool = False) -> Any:
+    """A CUBE or a ROLLUP, if one comes next. sqlglot's own rule takes no condition as a key, such as `price > 10`."""
+    for token, kind in ((TokenType.CUBE, exp.Cube), (TokenType.ROLLUP, exp.Rollup)):
+        if parser._match(token):
+            keys = [] if with_prefix else parser._parse_wrapped_csv(parser._parse_disjunction)
+            return parser.expression(kind(expressions=keys))
+    return None
+
+
+def _parse_grouping_set(parser: Any) -> Any:
+    """One element of GROUPING SETS, which may be a condition too."""
+    return parser._parse_grouping_sets() or parser._parse_cube_or_rollup() or parser._parse_disjunction()
 
 
 def _keeping_text(method: Any) -> Any:

@@ -217,7 +217,7 @@ class TableChanges:
         refuse_unreachable(target)
         table = self._tables.exactly(target)
         if table is None:
-            table = SqlTable(name_of(target))
+            table = SqlTable(name_of(target), is_assumed=True)
             self._tables.declared[table.name.casefold()] = table
         if table.view:
             raise refusal(target, "A change to the rows of a view")

@@ -18,6 +18,7 @@ from flowkb.connectors.drafts import sqlite_types
 from flowkb.connectors.drafts.queried_files import drafted_table, plain_columns
 from flowkb.connectors.files import extension
 from flowkb.connectors.sources import EXTENSIONS
+from flowkb.kb.catalogue.model import PE
 from flowkb.kb.errors import InputError, did_you_mean, listing, near_spellings
 from flowkb.kb.xlm import conventions
 from flowkb.relational.algebra import Algebra
@@ -54,6 +55,8 @@ class SqlTable:
     #: A table that the script declares and then fills starts empty, unless something says otherwise.
     may_have_rows: bool = True
     is_temporary: bool = False
+    #: Whether only a statement that writes it says that the database has it.
+    is_assumed: bool = False
     #: How its rows are written, if they are. None if the script makes the table, which replaces them too.
     mode: str | None = None
     line: int | None = None
@@ -158,8 +161,7 @@ class Tables:
     def refuse_registered(self, table: SqlTable) -> None:
         """Refuse to write a table whose name has stood for a registered source. The rows would go somewhere else."""
         if _without_default_schema(table.name) in self._registered_names:
-            cause = f"{table.name} is a registered table, which a script only reads."
-            raise InputError(f"{cause} Give the table that it writes another name.", None, table.line)
+            raise _only_read(table)
 
     def _rows_of(self, node: exp.Table) -> Relation:
         if isinstance(node.this, exp.Func):
@@ -169,6 +171,8 @@ class Tables:
             if extension(node.name) in EXTENSIONS:
                 return self._named_file(FileReading(node.name), node)
             return self._registered_rows(node)
+        if table.is_assumed and self._registered_source(node):
+            raise _only_read(table)
         if table.view:
             return table.view()
         if table.is_new:
@@ -197,11 +201,15 @@ class Tables:
             table.source = self._scan("TableInput", table.name, table.columns, settings, node)
         return table.source
 
+    def _registered_source(self, node: exp.Table) -> PE | None:
+        """The source that the name stands for. With a folder of tables, a script sees no source."""
+        return None if self._context.tables else self._registered.find(name_of(node))
+
     def _registered_rows(self, node: exp.Table) -> Relation:
-        """The rows of the source that the name stands for. With a folder of tables, a script sees no source."""
+        """The rows of the registered source that the name stands for. All queries share one Scan of them."""
         name = name_of(node)
         with placed(node):
-            source = None if self._context.tables else self._registered.find(name)
+            source = self._registered_source(node)
             if source is None:
                 raise self._unknown_table(node)
             operation, columns, settings = self._registered.stored_table(source)
@@ -313,6 +321,11 @@ def _without_default_schema(name: str) -> str:
 def _ambiguous(node: exp.Table, changed: SqlTable) -> InputError:
     advice = "Write both alike, or declare each."
     return fault(node, f"{name_of(node)} may or may not be {changed.name}, which this script changes. {advice}")
+
+
+def _only_read(table: SqlTable) -> InputError:
+    cause = f"{table.name} is a registered table, which a script only reads."
+    return InputError(f"{cause} Give the table that it writes another name.", None, table.line)
 
 
 def _encoding_setting(table: str) -> str:

@@ -1,7 +1,7 @@
 """A function with OVER, as a Window that adds a column to the scope's rows.
 
-A frame that is the default, or that has the whole group, is left out. GROUPS, which not every engine has, becomes a
-RANGE over the rows' dense ranks.
+What not every engine has in a window is written out with what they all have: DISTINCT, IGNORE NULLS, and aggregates
+such as MEDIAN.
 """
 
 from typing import Any
@@ -9,90 +9,125 @@ from typing import Any
 from sqlglot import exp
 
 from flowkb.kb.dictionary.model import ANALYTIC
-from flowkb.kb.expressions.model import Call, Constant, Name, Term
+from flowkb.kb.expressions.model import Call, Name, Term
 from flowkb.kb.unique_names import free_name
-from flowkb.relational.expressions.terms import NULL, call
-from flowkb.relational.operators.frames import RANGE, ROWS, UNBOUNDED, Bound, Frame, goes_by_frame, parse_frame
-from flowkb.relational.relation import Key
+from flowkb.kb.xlm.frames import DEFAULT_FRAME, goes_by_frame
+from flowkb.relational.expressions.terms import NULL, call, same
+from flowkb.relational.sql.expression_printer import NOT_IN_WINDOWS
 from flowkb.translators.sql import calls
-from flowkb.translators.sql.aggregation import function_of_group
-from flowkb.translators.sql.places import fault, refusal, refuse_extras, shown
+from flowkb.translators.sql.aggregate_calls import function_of_group, has_distinct
+from flowkb.translators.sql.frame_clause import Over, with_frame
+from flowkb.translators.sql.places import fault, refusal
 from flowkb.translators.sql.scope_reader import ScopeReader
-from flowkb.translators.sql.trees import without_brackets
 
 
 def value(reader: ScopeReader, node: exp.Window) -> Term:
     """The term for a function with OVER."""
+    clauses = _clauses(node)
+    over = _partition_and_order(reader, clauses)
+    spec = clauses.get("spec")
+    if node.this.find(exp.IgnoreNulls):
+        return _nearest_value(reader, node, with_frame(reader, over, spec) if spec else over)
+
+    function = _function(reader, node)
+    dictionary = reader.algebra.dictionary
+    if spec and goes_by_frame(function.function, dictionary):
+        over = with_frame(reader, over, spec)
+    if over.is_whole_group and not dictionary.entry(function.function, ANALYTIC):
+        over = Over(over.partition, [])
+
+    if has_distinct(node.this):
+        function = _of_first_values(reader, node, function, over)
+    if function.function in NOT_IN_WINDOWS:
+        return _joined_aggregate(reader, node, function, over)
+    column = _added_column(reader, function, over, function.function.lower())
+    default = _default_of(node.this)
+    if default is None:
+        return column
+    # The default is for a row that is not there, and not for a null in one that is.
+    found_row = _added_column(reader, call(function.function, 1, *function.arguments[1:]), over, "found")
+    return call("IF", call("IS NULL", found_row), reader.read(default), column)
+
+
+def _partition_and_order(reader: ScopeReader, clauses: dict[str, Any]) -> Over:
+    """The OVER clause without its frame. In a correlated query, each outer row has partitions of its own."""
+    partition = reader.scope.around.carried
+    for key in clauses.get("partition_by", ()):
+        partition.append(reader.column(reader.read(key), "partition_key"))
+    order = reader.sort_keys(clauses["order"].expressions) if "order" in clauses else []
+    return Over(partition, order)
+
+
+def _added_column(reader: ScopeReader, function: Term, over: Over, wish: str) -> Name:
+    """Add a column with the function's value to the scope's rows, and name it by the wish."""
+    scope = reader.scope
+    name = free_name(wish, scope.taken())
+    scope.rows = reader.algebra.window(scope.rows, {name: function}, over.partition, over.order, over.frame)
+    return Name(name)
+
+
+def _of_first_values(reader: ScopeReader, node: exp.Window, function: Call, over: Over) -> Call:
+    """An aggregate with DISTINCT, as a plain one that takes only the first row with each value in a partition."""
+    if function.function in ("MIN", "MAX"):
+        return function
+    if function.function not in ("COUNT_DISTINCT", "SUM", "AVG") or len(function.arguments) != 1:
+        raise refusal(node, "DISTINCT in this aggregate")
+    if over.frame:
+        raise refusal(node, "DISTINCT in a window with a frame")
+    column = reader.column(function.arguments[0], "value")
+    place = reader.number_rows([*over.partition, column], over.order)
+    return call(function.function.removesuffix("_DISTINCT"), call("IF", call("=", place, 1), column, NULL))
+
+
+def _joined_aggregate(reader: ScopeReader, node: exp.Window, function: Call, over: Over) -> Term:
+    """An aggregate that a Window cannot have, from a Group of the partitions that is joined back to their rows."""
+    if not over.is_whole_group:
+        raise refusal(node, f"{function.function} over less than a whole partition")
     scope = reader.scope
     algebra = reader.algebra
-    clauses = _clauses(node)
-    keys = scope.around.carried
-    for key in clauses.get("partition_by", ()):
-        keys.append(reader.column(reader.read(key), "partition_key"))
-    order = reader.sort_keys(clauses["order"].expressions) if "order" in clauses else []
-    if node.this.find(exp.IgnoreNulls):
-        return _nearest_value(reader, node, clauses.get("spec"), keys, order)
-    function = scope.settled(_function(reader, node))
-    frame = None
-    is_framed = not isinstance(function, Call) or goes_by_frame(function.function, algebra.dictionary)
-    if "spec" in clauses and is_framed:
-        order, frame = _framed(reader, node, clauses["spec"], keys, order)
-        is_analytic = isinstance(function, Call) and algebra.dictionary.entry(function.function, ANALYTIC)
-        if frame and frame.is_whole_group and not is_analytic:
-            order, frame = [], None
-
-    wish = function.function.lower() if isinstance(function, Call) else "over"
-    name = free_name(wish, scope.taken())
-    default = _default_of(node.this)
-    if default is None or not isinstance(function, Call):
-        scope.rows = algebra.window(scope.rows, {name: function}, keys, order, frame)
-        return Name(name)
-    # The default is for a row that is not there, and not for a null in one that is.
-    found_row = algebra.hidden("found")
-    values = {name: function, found_row: call(function.function, 1, *function.arguments[1:])}
-    scope.rows = algebra.window(scope.rows, values, keys, order)
-    return call("IF", call("IS NULL", found_row), reader.read(default), Name(name))
+    name = free_name(function.function.lower(), scope.taken())
+    groups, names = algebra.apart(algebra.group(scope.rows, over.partition, {name: function}), scope.rows)
+    conditions = [same(key, names[key]) for key in over.partition]
+    scope.rows = algebra.join("Join", scope.rows, groups, *conditions)
+    return Name(names[name])
 
 
-def _nearest_value(
-    reader: ScopeReader, node: exp.Window, spec: exp.WindowSpec | None, keys: list[str], order: list[Key]
-) -> Term:
+def _nearest_value(reader: ScopeReader, node: exp.Window, over: Over) -> Term:
     """The LAST_VALUE up to the current row, or the FIRST_VALUE from it on, with IGNORE NULLS. These fill gaps.
 
     PostgreSQL has no IGNORE NULLS. But a value and the nulls after it agree in the running count of values, so each
     row takes the value of those that share its count.
     """
-    scope = reader.scope
-    frame = None
-    if spec:
-        order, frame = _framed(reader, node, spec, keys, order)
-    frame = frame or Frame(RANGE, Bound(-UNBOUNDED), Bound())
+    frame = over.frame or DEFAULT_FRAME
     fills_down = frame.start.offset.is_infinite() and frame.end.offset == 0
     fills_up = frame.start.offset == 0 and frame.end.offset.is_infinite()
     # It is written inside the brackets or after them.
-    function = node.this.this if isinstance(node.this, exp.IgnoreNulls) else node.this
-    name = function.name.upper() if isinstance(function, exp.Anonymous) and len(function.expressions) == 1 else ""
+    function = _without_ignore_nulls(node.this)
+    has_one_argument = isinstance(function, exp.Anonymous) and len(function.expressions) == 1
+    name = function.name.upper() if has_one_argument else ""
     if not ((name == "LAST_VALUE" and fills_down) or (name == "FIRST_VALUE" and fills_up)):
         raise refusal(node, "IGNORE NULLS with this function and frame")
-    (given,) = function.expressions
-    argument = reader.read(given.this if isinstance(given, exp.IgnoreNulls) else given)
-    count = reader.algebra.hidden("count")
-    scope.rows = reader.algebra.window(scope.rows, {count: call("COUNT", argument)}, keys, order, frame)
-    filled = free_name("filled", scope.taken())
-    scope.rows = reader.algebra.window(scope.rows, {filled: call("MAX", argument)}, [*keys, count])
-    return Name(filled)
+    argument = reader.read(_without_ignore_nulls(function.expressions[0]))
+    count = _added_column(reader, call("COUNT", argument), over, "values_so_far")
+    return _added_column(reader, call("MAX", argument), Over([*over.partition, count.name], []), "filled")
 
 
-def _function(reader: ScopeReader, node: exp.Window) -> Term:
+def _without_ignore_nulls(node: Any) -> Any:
+    return node.this if isinstance(node, exp.IgnoreNulls) else node
+
+
+def _function(reader: ScopeReader, node: exp.Window) -> Call:
     """The function before OVER, without the default of a LAG or a LEAD."""
     function = node.this
-    if _default_of(function) is not None:
+    if _default_of(function) is None:
+        term = function_of_group(reader, function)
+    else:
         arguments = [reader.term(argument) for argument in function.expressions[:-1]]
-        return calls.function(reader, function.name, arguments)
-    term = function_of_group(reader, function)
-    if term is None or function.find(exp.Distinct):
+        term = calls.function(reader, function.name, arguments)
+    settled = term and reader.scope.settled(term)
+    if not isinstance(settled, Call):
         raise refusal(node, "This window function")
-    return term
+    return settled
 
 
 def _default_of(function: Any) -> Any:
@@ -118,55 +153,3 @@ def _clauses(node: exp.Window) -> dict[str, Any]:
         if definition.name.casefold() == node.alias.casefold():
             return _clauses(definition) | clauses
     raise fault(node, f"there is no window {node.alias!r}.")
-
-
-def _framed(
-    reader: ScopeReader, node: exp.Window, spec: exp.WindowSpec, keys: list[str], order: list[Key]
-) -> tuple[list[Key], Frame | None]:
-    """The order and the frame of a Window that takes the rows which the SQL's frame has."""
-    exclusion = spec.text("exclude").upper()
-    if exclusion not in ("", "NO OTHERS"):
-        raise refusal(node, f"EXCLUDE {exclusion}")
-    refuse_extras(spec, "kind", "start", "start_side", "end", "end_side", "exclude")
-    kind = spec.text("kind").upper()
-    bounds = f"BETWEEN {_bound(reader, spec, 'start')} AND {_bound(reader, spec, 'end')}"
-    frame = parse_frame(f"{RANGE if kind == RANGE else ROWS} {bounds}")
-    if kind == "GROUPS":
-        frame = frame._replace(kind=RANGE)
-        if frame.offsets:
-            rank = reader.algebra.hidden("rank")
-            reader.scope.rows = reader.algebra.window(reader.scope.rows, {rank: call("DENSE_RANK")}, keys, order)
-            return [Key(rank)], frame
-    if kind == RANGE and len(order) == 1 and reader.family(Name(order[0].column)) == "date":
-        frame = parse_frame(f"{RANGE} BETWEEN {_in_days(frame.start)} AND {_in_days(frame.end)}")
-    if frame == Frame(RANGE, Bound(-UNBOUNDED), Bound()):
-        return order, None
-    return order, frame
-
-
-def _in_days(bound: Bound) -> Bound:
-    """A whole number beside a date is so many days."""
-    is_whole_number = bound.is_offset and not bound.unit and bound.offset % 1 == 0
-    return Bound(round(bound.offset, 0), "DAY") if is_whole_number else bound
-
-
-def _bound(reader: ScopeReader, spec: exp.WindowSpec, which: str) -> str:
-    """The frame's "start" or "end", as xLM writes it."""
-    distance = without_brackets(spec.args.get(which)) or "CURRENT ROW"
-    side = spec.text(f"{which}_side")
-    if isinstance(distance, str):
-        return f"{distance} {side}".strip()
-    if isinstance(distance, exp.Cast) and distance.to.is_type("interval"):
-        distance = distance.this
-    if distance.is_string and not distance.name.isdecimal():
-        # PostgreSQL takes a text for an interval here.
-        distance = exp.Interval(this=distance.copy())
-    if isinstance(distance, exp.Literal):
-        return f"{distance.name} {side}"
-    if isinstance(distance, exp.Interval) and distance.this:
-        # xLM adds an interval in months, days or seconds, which are a frame's units too.
-        interval = exp.Interval(this=without_brackets(distance.this).copy(), unit=exp.Var(this=distance.text("unit")))
-        match reader.shifted(NULL, interval, 1):
-            case Call(function, (moment, Constant(amount))) if moment == NULL:
-                return f"INTERVAL '{amount}' {function.removeprefix('ADD_')} {side}"
-    raise fault(distance, f"a frame takes a plain number or an INTERVAL of one unit, and not {shown(distance)}.")
