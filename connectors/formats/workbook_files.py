@@ -15,7 +15,7 @@ from flowkb.kb.errors import FlowkbError, RunError, did_you_mean, listing, near_
 
 #: In bytes, for the file and for all that is in it once that is uncompressed. A sheet is held in memory.
 _LARGEST = 1_000_000_000
-#: This limit is calamine's own.
+#: From A1 to the last cell. calamine has the same limit, but counts from the first cell that is not empty.
 _MOST_CELLS = 100_000_000
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 #: The name of the stream in which Excel keeps an .xlsx file that has a password.
@@ -66,6 +66,10 @@ class Workbook:
         with self._faults_as_errors():
             is_ods = bool(self._archive and workbook_xml.is_ods(self._archive))
             loaded = self._book.get_sheet_by_name(name, load_merged_cells=not is_ods)
+            last_row, last_column = loaded.end or (0, 0)
+            # If calamine cannot allocate the empty cells before the table, it ends the process.
+            if (last_row + 1) * (last_column + 1) > _MOST_CELLS:
+                raise self._too_many_cells()
             rows: list[list[Any]] = loaded.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
             for row in rows:
                 if calamine.CellError in map(type, row):
@@ -109,8 +113,7 @@ class Workbook:
         except BaseException as error:  # A panic in calamine's own code is no Exception.
             cause = " ".join(str(error).split())[:200]
             if "limit exceeded" in cause:
-                advice = "Delete the cells that are far from its table."
-                raise RunError(f"{self.path} has a sheet that spans over {_MOST_CELLS:,} cells. {advice}") from None
+                raise self._too_many_cells() from None
             advice = "Open it in a spreadsheet program and save it again."
             raise RunError(f"{self.path} is damaged, or is not a workbook: {cause}. {advice}") from None
 
@@ -118,6 +121,10 @@ class Workbook:
         return RunError(
             f"{self.path} is over {_LARGEST // 10**6:,} MB when it is uncompressed. Save its sheets as CSV."
         )
+
+    def _too_many_cells(self) -> RunError:
+        advice = "Start its table near A1, and delete the cells that are far from it."
+        return RunError(f"{self.path} has a sheet that spans over {_MOST_CELLS:,} cells. {advice}")
 
     def _has_password(self) -> RunError:
         return RunError(f"{self.path} is protected by a password. Save a copy with none, and read that.")

@@ -125,11 +125,12 @@ def test_files_that_cannot_be_read(monkeypatch):
             read({"n": "integer"})
         return str(caught.value)
 
-    with xlsxwriter.Workbook("in.xlsx") as book:
-        sheet = book.add_worksheet()
-        sheet.write("A1", "n")
-        sheet.write("XFD1048576", 1)
-    assert "spans over 100,000,000 cells" in refusal()
+    for heading in ("A1", "XFD1048575"):
+        with xlsxwriter.Workbook("in.xlsx") as book:
+            sheet = book.add_worksheet()
+            sheet.write(heading, "n")
+            sheet.write("XFD1048576", 1)
+        assert "spans over 100,000,000 cells" in refusal()
     Path("in.xlsx").write_bytes(Path("in.xlsx").read_bytes()[:-100])
     assert "in.xlsx is damaged" in refusal()
     Path("in.xlsx").write_bytes(b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"))
