@@ -65,7 +65,8 @@ def derived_series(parts: SeriesParts) -> Series:
     if not parts.totals or not all(map(as_series, parts.totals)) or outermost(OVER, parts.term):
         raise InputError("an expression of series can have no other total, and no window. Make each total a series.")
     inputs = series_in(parts.term)
-    size = sum(series.size for series in inputs)
+    # Each mention counts, or a chain of series that each name the last twice would take exponential time.
+    size = sum(series.size for series in filter(None, map(as_series, walk(parts.term))))
     if size > MOST_BASE_SERIES:
         raise InputError(f"when expanded, it has over {MOST_BASE_SERIES} series.")
     grain = coarsest(series.grain for series in inputs)

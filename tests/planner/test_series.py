@@ -168,3 +168,11 @@ def test_a_series_whose_settings_do_not_go_together_is_not_registered(cafe, kb, 
             write("more.ttl", f"@prefix c: <https://example.org/cafe#> . ex:more a fk:Series ; {settings} ."),
         )
         assert ran.status and cause in ran.out + ran.err
+
+
+def test_a_chain_of_series_that_each_name_the_last_twice_is_refused_when_it_grows_too_large(cafe, write):
+    chain = 'ex:s0 a fk:Series ; fk:expression "revenue" .'
+    for level in range(1, 18):
+        chain += f'ex:s{level} a fk:Series ; fk:expression "s{level - 1} + s{level - 1}" .'
+    with pytest.raises(flowkb.InputError, match="written out, it has over 200 series"):
+        flowkb.register(cafe, write("chain.ttl", chain))
