@@ -115,6 +115,13 @@ def test_a_fault_of_the_manifest_has_its_place(cafe, kb):
     assert f"{MANIFEST}:" in message and "semantic_models[1].node_relation.alias must be a text" in message
 
 
+@pytest.mark.parametrize("template", ["{{" * 100_000, "{{ " + "-" * 100_000 + "1 }}"], ids=["unclosed", "deep"])
+def test_a_filter_that_is_no_template_leaves_out_only_its_metric(cafe, template):
+    Path(MANIFEST).write_text(Path(MANIFEST).read_text().replace("{{ Dimension('sale__size') }}", template))
+    draft = flowkb.draft(flowkb.open_store(), MANIFEST, connection=DUCKDB)
+    assert "# The metric large_sales is left out" in draft and "metric:revenue a fk:Series" in draft
+
+
 def test_a_damaged_manifest_gives_an_error_or_a_draft_that_registers(cafe):
     words = (
         "shop",

@@ -20,7 +20,7 @@ from flowkb.kb.expressions.printer import Leaf, leaf_text, to_text
 from flowkb.relational.expressions.terms import cast
 from flowkb.relational.expressions.typer import data_type_of
 
-_TEMPLATE = re.compile(r"\{\{-?(?P<call>.*?)-?\}\}", re.DOTALL)
+_TEMPLATE = re.compile(r"\{\{-?(?P<call>[^{}]*?)-?\}\}")
 _COMPARISONS = ("=", "<>", "<", "<=", ">", ">=", "BETWEEN", "IN")
 #: The parameters of each call that a template can have, in order.
 _PARAMETERS = {
@@ -126,7 +126,8 @@ def _reference(source: str) -> Reference:
         if function == "Metric":
             return Reference(joined, tuple(map(str.lower, arguments["group_by"])))
         return Reference(joined)
-    except (SyntaxError, ValueError, LookupError, TypeError, RecursionError):
+    except (SyntaxError, ValueError, LookupError, TypeError, RecursionError, MemoryError):
+        # Python's parser reports deep nesting as a MemoryError.
         raise NotCoveredError(f"its filter has the template {source.strip()!r}") from None
 
 
