@@ -38,7 +38,9 @@ _PATTERNS = {
     "group label": f"(?i).+ (?:{_GROUP_TOTALS})|(?:{_GROUP_TOTALS}) .+",
     "code": "[A-Z]{2,5}",
 }
-_SPACES = quote_value(" \t\r\n\u00a0")
+SPACES = " \t\r\n\u00a0"
+#: The form of a cell that has spaces around it, if its kind has no other forms.
+PADDED = "padded"
 _WITH_ZEROS_KEPT = r"regexp_replace(regexp_replace(text, '^([^\d.,]*)0', '\1#'), '\.0$', '.#')"
 
 
@@ -68,7 +70,7 @@ def _forms_query(rows: LoadedRows) -> str:
     return f"""
         WITH cells AS (SELECT unnest(range({len(rows.column)})) AS place, unnest([{columns}]) AS cell FROM {rows.name}),
         trimmed AS (
-            SELECT place, cell, count(*) AS n, trim(cell, {_SPACES}) AS text
+            SELECT place, cell, count(*) AS n, trim(cell, {quote_value(SPACES)}) AS text
             FROM cells WHERE cell IS NOT NULL GROUP BY place, cell),
         kinds AS (
             SELECT *, CASE
@@ -86,6 +88,6 @@ def _forms_query(rows: LoadedRows) -> str:
                 WHEN 'group label' THEN CASE
                     WHEN regexp_matches(text, '(?i) (?:{_GROUP_TOTALS})$') THEN '* ' || split_part(text, ' ', -1)
                     ELSE split_part(text, ' ', 1) || ' *' END
-                ELSE '' END AS form,
+                ELSE CASE WHEN cell = text THEN '' ELSE '{PADDED}' END END AS form,
             sum(n), min(left(text, 80))
         FROM kinds GROUP BY 1, 2, 3 ORDER BY 1, 2, 3"""

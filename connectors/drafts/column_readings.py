@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowkb.connectors.drafts import null_markers
-from flowkb.connectors.drafts.cell_forms import CellForm
+from flowkb.connectors.drafts.cell_forms import PADDED, SPACES, CellForm
 from flowkb.connectors.drafts.date_columns import date_reading
 from flowkb.connectors.drafts.loaded_rows import LoadedRows
 from flowkb.connectors.drafts.model import ColumnReading, check
@@ -72,7 +72,7 @@ def _reading(label: str, column: list[CellForm], rows: LoadedRows, hints: FileHi
         return date_reading(_values(column), values.filter(pc.invert(is_marker)), hints.day_first)
     if kinds == {"boolean"} and not any(map(null_markers.is_answer, _markers(column))) and not _is_norway(column):
         return ColumnReading("boolean", takes_markers=True)
-    return ColumnReading("string", notes=tuple(_stray_values(_values(column))))
+    return ColumnReading("string", notes=(*_stray_values(_values(column)), *_padded_twins(label, column, rows)))
 
 
 def _is_norway(column: list[CellForm]) -> bool:
@@ -99,6 +99,20 @@ def _stray_values(values: list[CellForm]) -> Iterable[str]:
             cause = f"{count:,} of its {total:,} cells hold no {kind}, such as {strays[0].example!r}"
             advice = 'If that means null, set "null_text" and the data type'
             yield check(f"this column is read as text, since {cause}, so max and sorting compare characters. {advice}.")
+
+
+def _padded_twins(label: str, column: list[CellForm], rows: LoadedRows) -> Iterable[str]:
+    """A note if two values differ only in the spaces around them. Text is read as written, so they stay apart."""
+    if not any(form.form == PADDED for form in _values(column)):
+        return
+    by_trimmed: dict[str, str] = {}
+    for value in sorted(rows.distinct_values(label).drop_null().to_pylist()):
+        trimmed = value.strip(SPACES)
+        twin = by_trimmed.setdefault(trimmed, value)
+        if trimmed and twin != value:
+            advice = "To group them together, put trim() around the name in a goal"
+            yield check(f"{twin!r:.60} and {value!r:.60} differ only in spaces, and count as two values. {advice}.")
+            return
 
 
 def _with_null_texts(readings: dict[str, ColumnReading], forms: Forms, row_count: int) -> dict[str, ColumnReading]:

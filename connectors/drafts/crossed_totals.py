@@ -19,16 +19,15 @@ _MOST_TRIED = 3
 def crossed_totals(rows: LoadedRows, forms: Forms, numeric: list[str]) -> TotalRow | None:
     """The columns whose labels mark the sum of the rows that are otherwise the same, in a `numeric` column."""
     amounts = [label for label in numeric if not is_like_a_key(label) and PERIOD_WORDS.isdisjoint(words_of(label))]
+    others = [label for label in forms if label not in amounts]
     columns = []
     all_labels: dict[str, None] = {}
     for column, column_forms in forms.items():
         labels = [form.form for form in column_forms if form.kind == "label"]
-        groups = [label for label in forms if label != column and label not in amounts]
-        if (
-            labels
-            and groups
-            and any(_add_up(rows, column, labels, groups, amount) for amount in amounts[-_MOST_TRIED:])
-        ):
+        if not labels:
+            continue
+        groups = [label for label in others if label != column]
+        if groups and any(_add_up(rows, column, labels, groups, amount) for amount in amounts[-_MOST_TRIED:]):
             columns.append(column)
             all_labels.update(dict.fromkeys(labels))
     return TotalRow(tuple(columns), tuple(all_labels), None) if columns else None

@@ -136,7 +136,9 @@ def check(doubt: str) -> str:
 
 def check_labels(labels: list[str], where: str) -> None:
     """Raise InputError unless each of a table's columns has a label that a flow can use."""
-    if not labels or len(set(labels)) < len(labels) or not all(labels):
+    if not labels:
+        raise InputError("it has no columns.", where)
+    if len(set(labels)) < len(labels) or not all(labels):
         raise InputError("it needs a header that gives each column a name of its own.", where)
     for label in labels:
         if not is_plain_text(label):

@@ -169,3 +169,11 @@ def test_a_first_row_of_data_is_no_header_but_one_of_years_is(drafted):
 def test_json_has_the_keys_of_all_its_rows(drafted):
     _, columns = drafted('{"a": 1.234}\n' * 10_001 + '{"a": "n/a", "b": true}\n', "a.jsonl")
     assert (columns["a"][-2:], columns["b"][-2:]) == ([Decimal("1.234"), None], [None, True])
+
+
+def test_spaces_around_a_text_are_kept_and_pointed_out_where_they_part_equal_values(drafted):
+    table, columns = drafted("name,town,n\nBob,Oslo ,1\n Bob ,Bergen, 2 \nAnn,Oslo ,3\n")
+    assert columns == {"name": ["Bob", " Bob ", "Ann"], "town": ["Oslo ", "Bergen", "Oslo "], "n": [1, 2, 3]}
+    name, town, _ = table.columns
+    assert "' Bob ' and 'Bob' differ only in spaces" in name.notes[0]
+    assert not town.notes
