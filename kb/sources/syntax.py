@@ -81,7 +81,7 @@ def recognise(name: str, text: str, file: str) -> Syntax:
     # Turtle may start with relative IRIs, which look like tags.
     if root is not None and (extension != ".ttl" or "xmlns" in text):
         return "rdf/xml"
-    if extension == ".json" and re.match(r"\s*(?:/|```)", text):
+    if extension in (".json", ".jsonld") and re.match(r"\s*(?:/|```)", text):
         # It starts with a comment or a Markdown fence, which the JSON reader refuses with advice.
         read_json(text, file)
     if _JSON.match(text):
