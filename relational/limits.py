@@ -7,8 +7,10 @@ from flowkb.kb.errors import FlowkbError, InputError
 
 #: Of SQL or PigLatin, in bytes.
 LARGEST_SCRIPT = 1_000_000
-#: Of PDI or Hop, in bytes. A job's transformations may have four times as many in all.
+#: Of PDI or Hop, in bytes.
 LARGEST_PDI_FILE = 5_000_000
+#: Of all the transformations of one PDI job, in bytes.
+LARGEST_PDI_JOB = 20_000_000
 #: The statements of a Pig script and the paths of a LOAD; the steps, the entries and the hops of a PDI file.
 MOST_STEPS = 2_000
 #: Of one node.

@@ -82,8 +82,9 @@ ALIASES = "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9) if n else 'x'}]\
         ("cwlVersion: v1.2", "", None, "needs a line such as `cwlVersion: v1.2`"),
         ("CommandLineTool", "Workflow", None, "the class here is Workflow"),
         ("baseCommand: plot\n", ALIASES, None, "over 100,000 values"),
+        ("dpi: int?", "dpi: " + "[" * 70 + "]" * 70, 14, "nests more than 64 deep"),
     ],
-    ids=["import", "field", "tab", "twice", "version", "workflow", "aliases"],
+    ids=["import", "field", "tab", "twice", "version", "workflow", "aliases", "depth"],
 )
 def test_what_is_no_tool_is_refused_with_its_place(old, new, line, cause):
     with pytest.raises(flowkb.InputError, match=cause) as refusal:

@@ -82,7 +82,7 @@ def test_a_job_reads_only_so_much_and_never_itself(monkeypatch):
     with pytest.raises(flowkb.InputError, match="starts with <job>"):
         read(calling("TRANS", "j.kjb"))
     monkeypatch.setattr(
-        "flowkb.translators.pdi.importer.job.LARGEST_PDI_FILE", Path(transformation(GRID)).stat().st_size
+        "flowkb.translators.pdi.importer.job.LARGEST_PDI_JOB", 4 * Path(transformation(GRID)).stat().st_size
     )
     with pytest.raises(flowkb.InputError, match="bytes of transformations"):
         read(calling("TRANS", "t.ktr"))

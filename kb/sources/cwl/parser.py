@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import urljoin
 
 from cwl_utils.parser import load_document_by_yaml
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from schema_salad.exceptions import SchemaSaladException, ValidationException
 from schema_salad.fetcher import Fetcher
@@ -23,6 +24,8 @@ from flowkb.kb.sources.cwl.tool import SIMPLE_TYPES, CommandLineTool, ToolPort
 
 #: How many values a file may have once its YAML aliases are written out.
 MOST_CWL_VALUES = 100_000
+#: How deep its lists and mappings may nest.
+DEEPEST_YAML = 64
 
 #: Where every file is taken to be, so that what is read says nothing of this machine.
 _BASE = "file:///tool.cwl"
@@ -73,9 +76,13 @@ def parse_tool(text: str, file: str) -> CommandLineTool:
 
 
 def _yaml(text: str, file: str) -> dict[str, Any]:
+    yaml = yaml_no_ts()
+    yaml.max_depth = DEEPEST_YAML
     try:
         with warnings.catch_warnings(action="ignore"):
-            document = yaml_no_ts().load(text)
+            document = yaml.load(text)
+    except MaxDepthExceededError as error:
+        raise InputError(f"the YAML nests more than {DEEPEST_YAML} deep.", file, error.problem_mark.line + 1) from None
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         cause = f"this is not valid YAML: {error.problem or error.context}."

@@ -13,7 +13,7 @@ from flowkb.kb.unique_names import free_name
 from flowkb.kb.xlm import conventions, param_writer
 from flowkb.kb.xlm.model import VERSION, Edge, Flow, Info, Metadata, Node, Schema
 from flowkb.relational.expressions.terms import formula, text
-from flowkb.relational.limits import LARGEST_PDI_FILE, check_count, on_line
+from flowkb.relational.limits import LARGEST_PDI_FILE, LARGEST_PDI_JOB, check_count, on_line
 from flowkb.translators.context import Context
 from flowkb.translators.originals import foreign_nodes, keeping
 from flowkb.translators.pdi.elements import PdiElement, document
@@ -101,7 +101,7 @@ class _JobFlow:
         file = self._file_run_by(entry)
         content = read_file(file, LARGEST_PDI_FILE)
         self._bytes_read += len(content)
-        check_count(self._bytes_read, 4 * LARGEST_PDI_FILE, "bytes of transformations")
+        check_count(self._bytes_read, LARGEST_PDI_JOB, "bytes of transformations")
         try:
             root = scrubbed_root(decode(content, shown(file)), shown(file), context, "transformation")
             flow = flow_of(root, context, file, self._variables_passed_by(entry), [node.name for node in self.nodes])
