@@ -124,7 +124,7 @@ class WaySearch:
 
         The returns of an order's day are one fan-out away, and those of its lines two, but the second may be meant.
         """
-        if self._request.via or not all(role.source for role in subject.roles):
+        if not all(role.source for role in subject.roles):
             return []
         rivals = []
         for table in dict.fromkeys(filter(None, map(_reached_by_a_shared_row, best))):
@@ -132,7 +132,9 @@ class WaySearch:
                 if fan_outs(row.way) > fan_outs(best[0].step.way):
                     rivals += self._values(row, Parameter("", (subject.type,)), None, 0)
         sources = {role.source for role in subject.roles}
-        return [value for value in rivals if sources <= {step.producer.iri for step in value.step.way}]
+        rivals = [value for value in rivals if sources <= {step.producer.iri for step in value.step.way}]
+        # A --via may have kept such a way among the best.
+        return [value for value in rivals if value not in best]
 
     def _rows_below(self, start: WayStep, table: Producer) -> list[WayStep]:
         """The table's rows that fan-outs alone lead to from the start."""

@@ -91,8 +91,8 @@ def test_the_meanings_of_totals_from_three_marts_are_listed(store):
     assert flowkb.choose_plan(store, goal.replace("zone_title", "zone_title@partner")).totals
 
 
-@pytest.mark.parametrize("subject", ["reason", "reason@returns"])
-def test_a_way_through_a_shared_day_does_not_win_over_a_rows_own_lines(subject, write):
+@pytest.mark.parametrize(("subject", "via"), [("reason", ()), ("reason@returns", ()), ("reason", "returns")])
+def test_a_way_through_a_shared_day_does_not_win_over_a_rows_own_lines(subject, via, write):
     with closing(sqlite3.connect("shop.db")) as database:
         database.executescript("""
             CREATE TABLE days (day_id INTEGER PRIMARY KEY);
@@ -109,13 +109,14 @@ def test_a_way_through_a_shared_day_does_not_win_over_a_rows_own_lines(subject, 
         """)
     shop = flowkb.init_store()
     flowkb.register(shop, write("shop.ttl", str(flowkb.draft(shop, "shop.db"))))
-    ask = partial(flowkb.ask, shop, "sum(total)", where=f"{subject} = 'damaged'")
+    ask = partial(flowkb.ask, shop, "sum(total)", where=f"{subject} = 'damaged'", via=via)
 
     with pytest.raises(flowkb.MeaningError) as raised:
         ask()
 
     totals = [ask(pick=plan.id).table.to_pylist() for plan in raised.value.plans]
     assert totals == [[{"sum_total": 200}], [{"sum_total": 10}]]
+    assert ask(via="lines").table.to_pylist() == [{"sum_total": 10}]
 
 
 def test_only_a_flow_that_is_as_it_was_assembled_goes_unvalidated(store, monkeypatch):
