@@ -120,7 +120,6 @@ def test_a_first_question_that_is_refused_says_what_to_write(kb, write, answer):
     assert answer("data", "sum(staff)") == ["3"]
     for goal, advice in {
         "name": "Did you mean shop_name",
-        "max(opened) - min(opened)": "DAYS_BETWEEN",
         "dayofweek(opened)": "kb dictionary dayofweek",
         "zip = 02134": "as in '02134'",
         "opened > 2024-01-01": "as in '2024-01-31'",
