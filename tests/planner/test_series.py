@@ -118,7 +118,7 @@ def test_a_question_with_no_meaning_is_refused_by_name(cafe, kb):
         "shop,weekly_customers": "weekly_customers has a value for each period",
         "metric_time__hour,revenue": "revenue is known only to the day",
         "sold_at__hour,revenue": "sold_at is known only to the day",
-        "metric_time,sum(amount)": "metric_time__day is for series, and SUM(amount) is none",
+        "metric_time,sum(amount)": "metric_time__day is for series, and SUM(amount) is not a series",
         "metric_time": "Add an fk:Series to the goal",
         f"{MONTH},earlier(growth, '5 days')": "It would have one by metric_time__day",
         "metric_time__week,growth": "EARLIER(revenue, '1 month') has no value for just these periods",
