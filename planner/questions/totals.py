@@ -14,6 +14,7 @@ from flowkb.planner.questions.model import Question
 
 #: The aggregates that a repeated row cannot change.
 IDEMPOTENT = ("MIN", "MAX", "COUNT_DISTINCT", "MIN_BY", "MAX_BY")
+_TIME_PARTS = ("YEAR", "QUARTER", "MONTH", "HOUR", "MINUTE", "SECOND")
 
 #: What a term of a sum takes from the rows that it is summed over: nothing, only coarser values, or one of theirs.
 _Grain: TypeAlias = Literal["constant", "coarse", "fine"]
@@ -133,7 +134,7 @@ def _grains(term: Term, is_coarse: Callable[[Term], bool]) -> set[_Grain]:
         return {"constant"}
     arguments = term.arguments[1:] if term.function == "IF" else term.arguments
     of_arguments = [_grains(argument, is_coarse) for argument in arguments]
-    if term.function in ("+", "-", "NEGATE", "IF", "COALESCE"):
+    if term.function in ("+", "-", "NEGATE", "IF", "COALESCE") and not _is_time_between(term):
         return set[_Grain]().union(*of_arguments)
     if term.function in ("*", "CAST", "ROUND"):
         return {max(factors, key=_GRAINS.index) for factors in product(*of_arguments)}
@@ -141,6 +142,14 @@ def _grains(term: Term, is_coarse: Callable[[Term], bool]) -> set[_Grain]:
     spread = of_arguments.pop(0) if term.function == "/" else {_GRAINS[0]}
     finest = max(set[_Grain](["constant"]).union(*of_arguments), key=_GRAINS.index)
     return {max(grain, finest, key=_GRAINS.index) for grain in spread}
+
+
+def _is_time_between(term: Call) -> bool:
+    """Whether it is like `YEAR(sold) - YEAR(hired)`. That is one value, since nobody means a sum of years."""
+    match term:
+        case Call("-", (Call(later_part, _), Call(earlier_part, _))):
+            return later_part == earlier_part and later_part in _TIME_PARTS
+    return False
 
 
 def _once(terms: list[Term]) -> tuple[Term, ...]:

@@ -12,18 +12,18 @@ from flowkb.kb.expressions.model import Call, Constant, Term, balanced
 from flowkb.relational.expressions.terms import call, formula, text
 
 _DAYS = "DAYS_BETWEEN(CAST($2 AS date), CAST($1 AS date))"
-_HOURS = f"{_DAYS} * 24 + HOUR(CAST($2 AS timestamp)) - HOUR(CAST($1 AS timestamp))"
-_MINUTES = f"({_HOURS}) * 60 + MINUTE(CAST($2 AS timestamp)) - MINUTE(CAST($1 AS timestamp))"
+_HOURS = f"{_DAYS} * 24 + (HOUR(CAST($2 AS timestamp)) - HOUR(CAST($1 AS timestamp)))"
+_MINUTES = f"({_HOURS}) * 60 + (MINUTE(CAST($2 AS timestamp)) - MINUTE(CAST($1 AS timestamp)))"
 #: How many starts of each unit lie after $1, up to $2. Weeks are the exception: they are whole runs of seven days.
 _DIFFERENCES = {
     "year": "YEAR($2) - YEAR($1)",
-    "quarter": "(YEAR($2) - YEAR($1)) * 4 + QUARTER($2) - QUARTER($1)",
-    "month": "(YEAR($2) - YEAR($1)) * 12 + MONTH($2) - MONTH($1)",
+    "quarter": "(YEAR($2) - YEAR($1)) * 4 + (QUARTER($2) - QUARTER($1))",
+    "month": "(YEAR($2) - YEAR($1)) * 12 + (MONTH($2) - MONTH($1))",
     "week": f"{_DAYS} DIV 7",
     "day": _DAYS,
     "hour": _HOURS,
     "minute": _MINUTES,
-    "second": f"({_MINUTES}) * 60 + SECOND(CAST($2 AS timestamp)) - SECOND(CAST($1 AS timestamp))",
+    "second": f"({_MINUTES}) * 60 + (SECOND(CAST($2 AS timestamp)) - SECOND(CAST($1 AS timestamp)))",
 }
 
 _MONTH_NAME = (
@@ -102,6 +102,7 @@ def _formatted(arguments: Sequence[Term]) -> Term:
 
 
 def _formatted_part(moment: Term, part: re.Match[str]) -> Term:
+    """The text for one code of a pattern, or for what stands between two."""
     code = part["code"]
     if code is None:
         return text(part[0])

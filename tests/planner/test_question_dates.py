@@ -95,3 +95,20 @@ def test_so_does_postgresql(post, postgres):
 def test_a_wrong_call_is_explained(post, goal, message):
     with pytest.raises(flowkb.InputError, match=message):
         flowkb.ask(post, goal)
+
+
+def test_a_sum_of_times_since_a_coarser_date_has_one_meaning(registered, write):
+    write("depots.csv", "depot,opened\n1,2020-11-30 23:59:59\n")
+    write("loads.csv", "depot,left_at\n1,2021-01-01 00:00:00\n1,2022-03-05 10:30:15\n")
+    store = registered("""
+        @prefix post: <https://example.org/post#> .
+        post:depot a mlv:type ; mlv:parent type:identifier ; fk:dataType "integer" .
+        post:opened a mlv:type ; fk:dataType "timestamp" . post:left_at a mlv:type ; fk:dataType "timestamp" .
+        post:depots a mlv:pe ; fk:file "depots.csv" ; mlv:output [ fk:key ( "depot" ) ; mlv:parameter
+            [ rdfs:label "depot" ; a post:depot ] , [ rdfs:label "opened" ; a post:opened ] ] .
+        post:loads a mlv:pe ; fk:file "loads.csv" ; mlv:output [ mlv:parameter
+            [ rdfs:label "depot" ; a post:depot ] , [ rdfs:label "left_at" ; a post:left_at ] ] .
+    """)
+    goals = [f"sum(date_diff('{unit}', opened, left_at)) AS in_{unit}" for unit in UNITS]
+    sql = f"SELECT {', '.join(goals)} FROM 'loads.csv' JOIN 'depots.csv' USING (depot)"
+    assert plain(flowkb.ask(store, goals)) == plain(duckdb.sql(sql).fetchall())
