@@ -24,13 +24,14 @@ class _GeoPlace(NamedTuple):
 
 def geoip(rows: Any, database: str) -> Any:
     """The place of each row's address, or nulls if the database lacks it. Each different address is looked up once."""
+    addresses = rows.column("ipaddress").dictionary_encode()
     try:
         atlas = _atlas(database, Path(database).stat().st_mtime_ns)
-    except (OSError, maxminddb.InvalidDatabaseError) as error:
+        # Damage to a record shows only when it is looked up.
+        with atlas.lock:
+            places = atlas.places(addresses.dictionary.to_numpy(zero_copy_only=False))
+    except (OSError, maxminddb.InvalidDatabaseError, UnicodeDecodeError) as error:
         raise RunError(f"{database} cannot be read as an mmdb file: {getattr(error, 'strerror', error)}") from None
-    addresses = rows.column("ipaddress").dictionary_encode()
-    with atlas.lock:
-        places = atlas.places(addresses.dictionary.to_numpy(zero_copy_only=False))
     return places.take(addresses.indices)
 
 

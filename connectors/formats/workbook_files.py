@@ -48,7 +48,13 @@ class Workbook:
             self._archive = zipfile.ZipFile(io.BytesIO(content)) if content.startswith(b"PK") else None
             if self._archive and workbook_xml.unpacks_to_more(self._archive, _LARGEST):
                 raise self._too_large()
-            self._book = calamine.load_workbook(io.BytesIO(content))
+            try:
+                self._book = calamine.load_workbook(io.BytesIO(content))
+            except calamine.CalamineError as error:
+                # An .ods file is read whole as it is opened, and calamine does not say why that failed.
+                if self._archive and workbook_xml.is_ods(self._archive) and "Cannot detect" in str(error):
+                    raise self._too_many_cells("is damaged, has a password, or has") from None
+                raise
 
     def table_names(self) -> list[str]:
         """The names of the sheets that are neither hidden nor empty, nor charts."""
@@ -122,9 +128,9 @@ class Workbook:
             f"{self.path} is over {_LARGEST // 10**6:,} MB when it is uncompressed. Save its sheets as CSV."
         )
 
-    def _too_many_cells(self) -> RunError:
+    def _too_many_cells(self, verb: str = "has") -> RunError:
         advice = "Start its table near A1, and delete the cells that are far from it."
-        return RunError(f"{self.path} has a sheet that spans over {_MOST_CELLS:,} cells. {advice}")
+        return RunError(f"{self.path} {verb} a sheet that spans over {_MOST_CELLS:,} cells. {advice}")
 
     def _has_password(self) -> RunError:
         return RunError(f"{self.path} is protected by a password. Save a copy with none, and read that.")

@@ -112,10 +112,19 @@ def test_merged_cells_and_errors_in_ods():
     prefixes += ' xmlns:calcext="urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0"'
     table = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
     body = f'<office:body><office:spreadsheet><table:table table:name="S">{table}</table:table></office:spreadsheet></office:body>'
-    with zipfile.ZipFile("in.ods", "w") as archive:
-        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
-        archive.writestr("META-INF/manifest.xml", "<manifest/>")
-        archive.writestr("content.xml", f"<office:document-content{prefixes}>{body}</office:document-content>")
+
+    def save_ods(body):
+        with zipfile.ZipFile("in.ods", "w") as archive:
+            archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+            archive.writestr("META-INF/manifest.xml", "<manifest/>")
+            archive.writestr("content.xml", f"<office:document-content{prefixes}>{body}</office:document-content>")
+
+    wide_cell = text("x", 'table:number-columns-repeated="16000"')
+    many_rows = f'<table:table-row table:number-rows-repeated="1000000">{wide_cell}</table:table-row>'
+    save_ods(body.replace(table, many_rows))
+    with pytest.raises(flowkb.RunError, match="a sheet that spans over 100,000,000 cells"):
+        read({"x": "string"}, "in.ods")
+    save_ods(body)
     assert read({"region": "string", "n": "string"}, "in.ods") == [("North", "1"), ("North", "#N/A")]
 
 

@@ -14,10 +14,13 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
+from mmdb_writer import MMDBWriter
+from netaddr import IPSet
 
 import flowkb
 from flowkb.connectors.drafts.folders import tables_at
 from flowkb.connectors.sources import source
+from flowkb.standard_pes.addresses import geoip
 from tests.support.mutating import mutants
 
 COLUMNS = {"id": "string", "price": "decimal(8,2)", "n": "integer", "x": "double", "day": "date", "at": "timestamp"}
@@ -114,6 +117,17 @@ def test_a_damaged_database_gives_rows_or_our_error(scheme, connect):
         except flowkb.FlowkbError:
             refusals += 1
     assert refusals
+
+
+def test_a_damaged_record_of_an_mmdb_file_is_blamed_on_the_file():
+    writer = MMDBWriter()
+    writer.insert_network(IPSet(["10.0.0.0/24"]), {"country_code": "NO"})
+    writer.to_db_file("whole.mmdb")
+    Path("in.mmdb").write_bytes(Path("whole.mmdb").read_bytes().replace(b"NO", b"\xff\xff"))
+    addresses = pa.record_batch({"ipaddress": ["10.0.0.1"]})
+    assert geoip(addresses, "whole.mmdb")["country"].to_pylist() == ["NO"]
+    with pytest.raises(flowkb.RunError, match="cannot be read as an mmdb file"):
+        geoip(addresses, "in.mmdb")
 
 
 REPORT = (
