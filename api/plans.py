@@ -104,6 +104,8 @@ class Plan:
     notes: tuple[str, ...] = ()
     #: The ids of the tools with no outputs that stand among its steps, and take only their inputs.
     tool_sinks: tuple[str, ...] = ()
+    #: For a question with totals, the names of the columns that its rows are grouped by.
+    groups: tuple[str, ...] = ()
     #: A plan for each meaning, if there are several and none was picked.
     _rivals: "tuple[Plan, ...]" = field(default=(), repr=False, compare=False)
     #: Whether another plan comes before it: for a question, another of the same meaning.

@@ -115,6 +115,7 @@ class BoundQuestion:
             meaning=plan.meaning,
             roles=hints.of_plan(plan),
             notes=tuple(dict.fromkeys(notes)),
+            groups=_group_names(plan.solution),
             _context=context._replace(
                 options={key: value for key, value in context.options.items() if key not in absent}
             ),
@@ -191,6 +192,12 @@ class _StepViews:
 def _is_called(field: TupleField, name: str) -> bool:
     step = field.step.partition("@")[0]
     return fold(name) in map(fold, (str(field), field.label, f"{step}.{field.label}", f"{step}_{field.label}"))
+
+
+def _group_names(solution: Solution) -> tuple[str, ...]:
+    if not solution.terms.totals:
+        return ()
+    return tuple(column.name for column in solution.question.columns if column.term in solution.terms.groups)
 
 
 def _solution_of(solution: Solution, part: Part) -> Solution:
