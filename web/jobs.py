@@ -1,16 +1,16 @@
-"""What a worker does for each route of the JSON API.
+"""The jobs that plan, assemble, validate and preview flows.
 
 `question` is a request's fields, as keyword arguments of `flowkb.plan`. Among its `options`, a key with a point in it
 is for a step, and any other is a `:name` parameter, which only a program or a preview takes.
 """
 
-import json
 import tempfile
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import flowkb
+from flowkb.web.replies import JSON, cell_text, ignore_note, json_reply
 from flowkb.web.workers import RefusalError, Reply
 
 if TYPE_CHECKING:
@@ -18,9 +18,7 @@ if TYPE_CHECKING:
 
 Arguments = dict[str, Any]
 
-_JSON = "application/json"
-MEDIA_TYPES = {"program": "text/x-python", "xlm": "application/xml", "json": _JSON, "turtle": "text/turtle"}
-WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+MEDIA_TYPES = {"program": "text/x-python", "xlm": "application/xml", "json": JSON, "turtle": "text/turtle"}
 _EXTENSIONS = {"xlm": ".xlm", "json": ".json", "turtle": ".ttl"}
 _JOIN = "urn:flowkb:ns#join"
 #: The data types of options that could name a file or a URL.
@@ -30,12 +28,12 @@ _TEXT_TYPES = ("string", "binary", "path")
 def plan(store: "Store", question: Arguments) -> Reply:
     """The plans for a question."""
     question["options"] = _step_options(question["options"])
-    return Reply(200, _JSON, flowkb.plan(store, **question).to_json())
+    return Reply(200, JSON, flowkb.plan(store, **question).to_json())
 
 
 def explore(store: "Store", question: Arguments) -> Reply:
     """What else is within reach of a goal."""
-    return Reply(200, _JSON, flowkb.explore(store, **question).to_json())
+    return Reply(200, JSON, flowkb.explore(store, **question).to_json())
 
 
 def assemble(store: "Store", question: Arguments, format: str) -> Reply:
@@ -108,31 +106,7 @@ def validate(store: "Store", content: str, format: str, strict: bool) -> Reply:
             findings.append(replace(finding, file=file.name))
         else:
             findings.append(finding)
-    return Reply(200, _JSON, replace(report, findings=tuple(findings)).to_json())
-
-
-def entries(store: "Store", kind: Literal["pes", "types", "metrics", "flows", "sources"]) -> Reply:
-    """Every entry of one kind."""
-    return json_reply([asdict(entry) for entry in flowkb.list_entries(store, kind)])
-
-
-def search(store: "Store", text: str, kind: str | None, most: int) -> Reply:
-    """The best matches for the text, of one kind or of any."""
-    matches = [entry for entry in flowkb.search(store, text) if kind in (None, entry.kind)]
-    return json_reply([asdict(entry) for entry in matches[:most]])
-
-
-def show(store: "Store", name: str) -> Reply:
-    """The description of all that has this name."""
-    return json_reply([asdict(description) for description in descriptions_of(store, name)])
-
-
-def descriptions_of(store: "Store", name: str) -> "list[flowkb.Description]":
-    """What `flowkb.show` gives. An unknown name is a 404."""
-    try:
-        return flowkb.show(store, name)
-    except flowkb.InputError as error:
-        raise RefusalError(404, str(error)) from None
+    return Reply(200, JSON, replace(report, findings=tuple(findings)).to_json())
 
 
 def _picked_plan(store: "Store", question: Arguments, step_options: Arguments) -> "flowkb.Plan":
@@ -171,23 +145,3 @@ def _step_options(options: Arguments) -> Arguments:
 
 def _parameters(options: Arguments) -> Arguments:
     return {key: value for key, value in options.items() if "." not in key}
-
-
-def ignore_note(_note: str) -> None:
-    """A reply is one document, with no place for a note. The variable that stands for a password shows in it."""
-
-
-def cell_text(value: object) -> str | None:
-    """A value as text, so that no number loses a digit in JSON."""
-    if value is None:
-        return None
-    if isinstance(value, bytes):
-        return f"<{len(value):,} bytes>"
-    if isinstance(value, bool):
-        return str(value).lower()
-    return str(value)
-
-
-def json_reply(value: object) -> Reply:
-    """The reply of a job that succeeded with this value."""
-    return Reply(200, _JSON, json.dumps(value))

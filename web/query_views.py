@@ -4,7 +4,7 @@ import json
 from itertools import islice
 
 import flowkb
-from flowkb.web.jobs import WORKBOOK, json_reply
+from flowkb.web.replies import JSON, WORKBOOK, json_reply
 from flowkb.web.workers import Reply
 
 _MOST_SHOWN = 1000
@@ -16,7 +16,7 @@ def query_result(store: "flowkb.Store", query: str, format: str) -> Reply:
         result = flowkb.query(store, query)
     except flowkb.InputError as error:
         refusal = {"message": error.message, "line": error.line, "column": error.column}
-        return Reply(400, "application/json", json.dumps(refusal))
+        return Reply(400, JSON, json.dumps(refusal))
     if format == "page":
         return _for_the_page(store, result)
     if format == "csv":

@@ -7,13 +7,16 @@ and no two blocks share one.
 from typing import TYPE_CHECKING, Any
 
 import flowkb
-from flowkb.web.jobs import WORKBOOK, Arguments, cell_text, json_reply, plan_notes, previewed_run
+from flowkb.web.jobs import Arguments, plan_notes, previewed_run
+from flowkb.web.replies import WORKBOOK, cell_text, json_reply
 from flowkb.web.workers import RefusalError, Reply
 
 if TYPE_CHECKING:
     from flowkb.web.messages import Arrangement
 
 _BLOCK_ROWS = 2000
+#: A line chart needs every row, so totals by time alone come in a larger block.
+_TIME_SERIES_ROWS = 20_000
 _PREVIEW_ROWS = 20
 
 
@@ -26,13 +29,17 @@ def result(store: "flowkb.Store", question: Arguments, arrangement: "Arrangement
         raise RefusalError(422, f"The result has more than {most_rows:,} rows. {way_out}.")
 
     table = _with_goal_names(run.table, picked)
-    table = _sorted(table, arrangement, is_ordered=bool(question["order_by"])).slice(0, arrangement.first)
+    groups = _group_places(table, picked)
+    keys = _sort_keys(table, arrangement, groups, is_ordered=bool(question["order_by"]))
+    table = _sorted(table, keys).slice(0, arrangement.first)
     if arrangement.format == "csv":
         return Reply(200, "text/csv", flowkb.to_csv(table))
     if arrangement.format == "xlsx":
         return Reply(200, WORKBOOK, flowkb.to_xlsx(table))
 
-    block = _block(table.slice(arrangement.offset, _BLOCK_ROWS), picked, run)
+    is_time_series = len(groups) == 1 and _kind(table.field(groups[0]).type) == "time"
+    size = _TIME_SERIES_ROWS if is_time_series else _BLOCK_ROWS
+    block = _block(table.slice(arrangement.offset, size), picked, run)
     return json_reply({**block, "count": count, "kept": table.num_rows, "offset": arrangement.offset})
 
 
@@ -49,6 +56,7 @@ def _block(table: Any, picked: "flowkb.Plan", run: "flowkb.Run") -> dict[str, ob
     return {
         "columns": table.column_names,
         "kinds": [_kind(field.type) for field in table.schema],
+        "groups": _group_places(table, picked),
         "rows": rows,
         "notes": [*plan_notes(picked), *run.notes],
     }
@@ -68,16 +76,42 @@ def _with_goal_names(table: Any, picked: "flowkb.Plan") -> Any:
     return table.rename_columns(names) if len(set(names)) == table.num_columns else table
 
 
-def _sorted(table: Any, arrangement: "Arrangement", is_ordered: bool) -> Any:
-    """The table by the column to sort by, and then in the question's own order, or else by each column in turn."""
+def _group_places(table: Any, picked: "flowkb.Plan") -> list[int]:
+    return [place for place, name in enumerate(table.column_names) if name in picked.groups]
+
+
+def _sort_keys(table: Any, arrangement: "Arrangement", groups: list[int], is_ordered: bool) -> list[tuple[int, str]]:
+    """The place and the direction of each column to sort by. Ties keep the question's own order, if it has one."""
     keys = []
     if arrangement.sort is not None:
         if arrangement.sort >= table.num_columns:
             raise RefusalError(400, f"The result has no column {arrangement.sort + 1} to sort by.")
         keys.append((arrangement.sort, "descending" if arrangement.descending else "ascending"))
     if not is_ordered:
-        keys += [(place, "ascending") for place in range(table.num_columns)]
-    return table.sort_by(keys) if keys else table
+        others = [place for place in range(table.num_columns) if place not in groups]
+        keys += [(place, "ascending") for place in groups + others]
+    return keys
+
+
+def _sorted(table: Any, keys: list[tuple[int, str]]) -> Any:
+    """The table by these keys. Text is in alphabetical order: apple, Banana, Élan, fig."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    columns = []
+    directions = []
+    for place, direction in keys:
+        column = table.column(place)
+        if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+            unaccented = pc.replace_substring_regex(pc.utf8_normalize(column, "NFKD"), r"\p{Mn}", "")
+            columns.append(pc.utf8_lower(unaccented))
+            directions.append(direction)
+        columns.append(column)
+        directions.append(direction)
+    if not columns:
+        return table
+    names = [str(place) for place in range(len(columns))]
+    return table.take(pc.sort_indices(pa.table(columns, names=names), list(zip(names, directions, strict=True))))
 
 
 def _kind(arrow_type: Any) -> str:

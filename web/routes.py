@@ -79,7 +79,7 @@ def _catalogue_routes(workers: Workers) -> APIRouter:
     @routes.get("/list/{kind}", response_model=list[flowkb.Entry])
     def entries(kind: Literal["pes", "types", "metrics", "flows", "sources"]) -> Response:
         """As `kb list`."""
-        return _respond(workers, jobs.entries, kind)
+        return _respond(workers, browsing.entries, kind)
 
     @routes.get("/search", response_model=list[flowkb.Entry])
     def search(
@@ -88,12 +88,12 @@ def _catalogue_routes(workers: Workers) -> APIRouter:
         top: Annotated[int, Query(ge=1)] = 50,
     ) -> Response:
         """As `kb search`: the first `top` entries, of those that have this `kind`."""
-        return _respond(workers, jobs.search, text, kind, top)
+        return _respond(workers, browsing.search, text, kind, top)
 
     @routes.get("/show", response_model=list[flowkb.Description])
     def show(name: str) -> Response:
         """As `kb show`."""
-        return _respond(workers, jobs.show, name)
+        return _respond(workers, browsing.show, name)
 
     return routes
 

@@ -4,6 +4,7 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 import urllib3
+from playwright.sync_api import sync_playwright
 
 import flowkb
 from examples.case_studies import made_data
@@ -79,3 +80,25 @@ def call(served):
 @pytest.fixture
 def markup():
     return MARKUP
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def page(browser, served):
+    """It fails the test if a script throws, or anything is asked of another server."""
+    faults = []
+    with browser.new_context(base_url=served[2]) as context:
+        opened = context.new_page()
+        opened.on("pageerror", faults.append)
+        opened.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
+        opened.on(
+            "request",
+            lambda request: request.url.startswith((served[2], "data:", "blob:")) or faults.append(request.url),
+        )
+        yield opened
+    assert faults == []

@@ -15,7 +15,7 @@ import pytest
 import urllib3
 
 import flowkb
-from flowkb.web import jobs, messages, results, sparql
+from flowkb.web import browsing, messages, results, sparql
 from flowkb.web.limits import Limits
 from flowkb.web.workers import HUNG_UP, RefusalError, Workers
 from tests.support.servers import kb_server, wait_until
@@ -238,7 +238,7 @@ def test_what_overruns_is_really_stopped(served):
             endless = pool.submit(workers.do, sparql.answer, ENDLESS, [], [], "")
             wait_until(lambda: not workers._idle)
             with pytest.raises(RefusalError, match="busy"):
-                workers.do(jobs.entries, "sources")
+                workers.do(browsing.entries, "sources")
             with pytest.raises(RefusalError, match=r"more than 0\.5 s"):
                 endless.result()
         with pytest.raises(ProcessLookupError):
@@ -248,7 +248,7 @@ def test_what_overruns_is_really_stopped(served):
         idle._process.kill()
         wait_until(lambda: not idle.is_alive())
         with pytest.raises(RefusalError, match="over 1,000 characters"):
-            workers.do(jobs.entries, "types")
+            workers.do(browsing.entries, "types")
     finally:
         workers.close()
 
@@ -278,7 +278,7 @@ def test_work_that_nobody_waits_for_is_stopped_or_not_begun(served, monkeypatch,
     workers, hung_up = Workers(served[0] / ".kb", Limits(seconds=60, workers=1)), threading.Event()
     token = HUNG_UP.set(hung_up)
     try:
-        assert workers.do(jobs.entries, "sources").status == 200
+        assert workers.do(browsing.entries, "sources").status == 200
         threading.Timer(0.5, hung_up.set).start()
         for _ in ("under way", "not begun"):
             with pytest.raises(RefusalError, match="The request was cancelled"):

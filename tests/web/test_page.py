@@ -3,51 +3,18 @@
 import csv
 import io
 import json
-import shutil
 from collections import Counter
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import flowkb
+from tests.support.pages import IN_CHROMIUM, downloaded, enter
 from tests.support.turtle import EX
 
-pytestmark = [
-    pytest.mark.xdist_group("web"),
-    pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is missing, so the page was not tested."),
-]
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-@pytest.fixture
-def page(browser, served):
-    """It fails the test if a script throws, or anything is asked of another server."""
-    faults = []
-    with browser.new_context(base_url=served[2]) as context:
-        opened = context.new_page()
-        opened.on("pageerror", faults.append)
-        opened.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
-        opened.on(
-            "request",
-            lambda request: request.url.startswith((served[2], "data:", "blob:")) or faults.append(request.url),
-        )
-        yield opened
-    assert faults == []
-
-
-def enter(page, label, text):
-    page.get_by_label(label, exact=True).focus()
-    page.keyboard.type(text)
-    page.keyboard.press("Enter")
+pytestmark = IN_CHROMIUM
 
 
 @pytest.mark.slow
@@ -136,12 +103,6 @@ def test_totals_meanings_roles_and_dead_ends(page):
     expect(page.locator(".plan")).to_have_count(1)
 
 
-def downloaded(page, name):
-    with page.expect_download() as download:
-        page.get_by_role("button", name=name).click()
-    return download.value.path()
-
-
 def test_what_is_on_the_screen_is_what_is_asked(page):
     page.goto("/?goal=station_name@start&goal=sum(ride_time)")
     page.get_by_role("button", name="Choose plan 1").click()
@@ -203,7 +164,9 @@ def test_data_in_a_format_with_a_constraint_is_downloaded_as_cwl(page):
     expect(page.locator(".item").last).to_contain_text("Some step is")
     page.get_by_role("button", name="Choose plan 1").click()
     expect(page.locator(".shell")).to_contain_text("--include to_fasta")
-    expect(page.get_by_role("button", name="Show the result")).to_have_count(0)
+    expect(page.locator(".chosen")).to_contain_text("tools that flowkb does not run itself")
+    for name in ("Show the result", "Download the program"):
+        expect(page.get_by_role("button", name=name)).to_have_count(0)
     assert "run: tools/to_fasta.cwl" in downloaded(page, "Download CWL").read_text()
 
 

@@ -29,7 +29,7 @@ export function pairs(name) {
 }
 
 export function notePair(name, key, value) {
-  const others = Object.entries({ ...pairs(name), [key]: value }).filter(([, each]) => each);
+  const others = Object.entries({ ...pairs(name), [key]: value }).filter(([, text]) => text);
   note({ [name]: others.map((pair) => pair.join("=")) });
 }
 
@@ -40,5 +40,7 @@ export function link(changes) {
     event.preventDefault();
     go(changes);
   };
-  return { href: changed(changes), onclick };
+  // The address may have changed since the link was made, and a new tab or a copy of the link should have it as it is.
+  const refresh = ({ currentTarget }) => currentTarget.setAttribute("href", changed(changes));
+  return { href: changed(changes), onclick, onpointerenter: refresh, onfocus: refresh };
 }

@@ -3,7 +3,9 @@
 import { inOurWords } from "./words.js";
 
 async function checked(request) {
-  const response = await request.catch(() => Promise.reject(new Error("The server does not answer. Is kb serve running?")));
+  const response = await request.catch(() =>
+    Promise.reject(new Error("The server does not answer. Is kb serve running?")),
+  );
   if (response.ok) return response;
   if (!response.headers.get("content-type")?.includes("json")) throw new Error(await response.text());
   const { message, line, column } = await response.json();

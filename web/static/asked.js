@@ -1,16 +1,20 @@
 // The question that is in the address, and changing it.
 
 import { all, go, one } from "./address.js";
+import { columnText } from "./goals.js";
 import { BLANKS, CONSTRAINTS, SWITCHES } from "./words.js";
-
-export const TOTALS = { sum: "total", avg: "average", min: "least", max: "greatest", count: "count of" };
-export const PERIODS = { day: "by day", month: "by month", quarter: "by quarter", year: "by year" };
 
 /** The question, as the API takes it. */
 export function asked() {
   const lists = ["goal", "where", "order_by", "have", "via", "avoid"].map((name) => [name, all(name)]);
   const switches = Object.keys(SWITCHES).map((name) => [name, one(name) !== null]);
-  return { ...Object.fromEntries([...lists, ...switches]), source: one("source"), sink: one("sink"), limit: one("limit") || null, constraints: constraints() };
+  return {
+    ...Object.fromEntries([...lists, ...switches]),
+    source: one("source"),
+    sink: one("sink"),
+    limit: one("limit") || null,
+    constraints: constraints(),
+  };
 }
 
 /** In the address, a constraint is its kind and what fills its blanks, as in `before crop frame`. */
@@ -40,28 +44,30 @@ export function add(name, value) {
   ask({ [name]: [...new Set([...all(name), value])] });
 }
 
+const sortedColumn = (key) => key.replace(/ (asc|desc)$/i, "");
+
+/** Add a sort key. One that is there for the same column gives way, since the second would do nothing. */
+export function orderBy(key) {
+  const rival = all("order_by").find((other) => sortedColumn(other) === sortedColumn(key));
+  if (rival) replace("order_by", rival, key);
+  else add("order_by", key);
+}
+
+/** The sort keys once `next` has taken the place of a goal. That goal's key follows it, or goes if there is no next. */
+function followingOrder(goal, next) {
+  const column = columnText(goal);
+  const keys = [];
+  for (const key of all("order_by")) {
+    if (sortedColumn(key) !== column) keys.push(key);
+    else if (next) keys.push(columnText(next) + key.slice(column.length));
+  }
+  return keys;
+}
+
 /** Put `next` in the place of one value of a list, or with none, remove that value. */
 export function replace(name, value, next) {
-  ask({ [name]: all(name).map((each) => (each === value ? next : each)).filter(Boolean) });
-}
-
-/** The parts of a goal such as `sum(amount@buyer)` or `order_date__month`. One that is more than that has none. */
-export function parts(goal) {
-  const [, total = "", inner = goal] = goal.match(new RegExp(`^(${Object.keys(TOTALS).join("|")})\\((.*)\\)$`)) ?? [];
-  if (/[()*,]| as |^distinct /i.test(inner)) return null;
-  const [name, role = ""] = inner.split(/@(.*)/s);
-  const [, type = name, period = ""] = name.match(new RegExp(`^(.+)__(${Object.keys(PERIODS).join("|")})$`)) ?? [];
-  return { type, role, total, period };
-}
-
-/** The goal that has these parts. A period takes its roles in front, in the order in which they are taken. */
-export function goalOf({ type, role, total, period }) {
-  const roles = role ? role.split("@") : [];
-  const inner = period ? [...roles.reverse(), type, period].join("__") : [type, ...roles].join("@");
-  return total ? `${total}(${inner})` : inner;
-}
-
-/** A name as an expression must have it. */
-export function quotedName(name) {
-  return /^[\p{L}_][\p{L}\d_]*$/u.test(name) ? name : `"${name.replaceAll('"', '""')}"`;
+  const values = all(name).map((other) => (other === value ? next : other));
+  const changes = { [name]: [...new Set(values.filter(Boolean))] };
+  if (name === "goal") changes.order_by = followingOrder(value, next);
+  ask(changes);
 }

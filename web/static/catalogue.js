@@ -9,7 +9,8 @@ import { kindMark, linkedTitle } from "./titles.js";
 const MOST_FOUND = 100000;
 
 function listed(entries) {
-  const item = (entry) => h("li", linkedTitle(entry), kindMark(entry), h("span.faint", entry.description || entry.summary));
+  const item = (entry) =>
+    h("li", linkedTitle(entry), kindMark(entry), h("span.faint", entry.description || entry.summary));
   return h("ul.entries", someOf(entries, item), !entries.length && h("li.faint", "Nothing matches."));
 }
 
@@ -19,13 +20,21 @@ function tree(types) {
   const names = new Set(types.map((entry) => entry.name));
   for (const entry of types) {
     const parents = entry.parents.filter((parent) => names.has(parent));
-    for (const parent of parents.length ? parents : [null]) children.set(parent, [...(children.get(parent) ?? []), entry]);
+    for (const parent of parents.length ? parents : [null])
+      children.set(parent, [...(children.get(parent) ?? []), entry]);
   }
   const branch = (parent) => h("ul.tree", children.get(parent)?.map(node));
   const node = (entry) => {
     if (!children.has(entry.name)) return h("li.leaf", linkedTitle(entry));
     const ontoggle = ({ target }) => target.children.length === 1 && target.append(branch(entry.name));
-    return h("li", h("details", { ontoggle }, h("summary", linkedTitle(entry), h("span.chip", String(children.get(entry.name).length)))));
+    return h(
+      "li",
+      h(
+        "details",
+        { ontoggle },
+        h("summary", linkedTitle(entry), h("span.chip", String(children.get(entry.name).length))),
+      ),
+    );
   };
   return branch(null);
 }
@@ -33,12 +42,24 @@ function tree(types) {
 export function catalogue() {
   const [listPlace, entryPlace] = [h(".listing"), h(".results")];
   const [showList, showEntry] = [latest(listPlace), latest(entryPlace)];
-  const search = h("input", { type: "search", "aria-label": "Search the catalogue", placeholder: "Search names and descriptions", oninput: () => list() });
-  const tabs = Object.entries({ pes: "PEs", types: "Types" }).map(([value, text]) => button(text, () => ((search.value = ""), list(value)), { value }));
+  const search = h("input", {
+    type: "search",
+    "aria-label": "Search the catalogue",
+    placeholder: "Search names and descriptions",
+    oninput: () => list(),
+  });
+  const tabs = Object.entries({ pes: "PEs", types: "Types" }).map(([value, text]) =>
+    button(text, () => openTab(value), { value }),
+  );
   let kind = "pes";
 
-  function list(chosen = kind) {
+  function openTab(chosen) {
     kind = chosen;
+    search.value = "";
+    list();
+  }
+
+  function list() {
     for (const tab of tabs) tab.setAttribute("aria-pressed", String(tab.value === kind && !search.value.trim()));
     const text = search.value.trim();
     showList(async (signal) => {
@@ -49,18 +70,37 @@ export function catalogue() {
       }
       const entries = await get(`list/${kind}`, {}, signal);
       const live = entries.filter((entry) => !entry.deprecated);
-      const hidden = live.length < entries.length && `, and ${(entries.length - live.length).toLocaleString("en")} obsolete that only a search shows`;
-      return [h("p.faint", counted(live.length, kind === "pes" ? "PE" : "type"), hidden), kind === "types" ? tree(live) : listed(live)];
+      const hidden =
+        live.length < entries.length &&
+        `, and ${(entries.length - live.length).toLocaleString("en")} obsolete that only a search shows`;
+      return [
+        h("p.faint", counted(live.length, kind === "pes" ? "PE" : "type"), hidden),
+        kind === "types" ? tree(live) : listed(live),
+      ];
     });
   }
 
   function update() {
     showEntry(async (signal) => {
-      if (!one("name")) return h(".welcome", h("h1", "The catalogue"), h("p", "Choose a PE to see what it takes, gives and can feed, or a type to see where it comes from."));
-      return Promise.all((await get("show", { name: one("name") }, signal)).map((each) => described(each, signal)));
+      if (!one("name"))
+        return h(
+          ".welcome",
+          h("h1", "The catalogue"),
+          h("p", "Choose a PE to see what it takes, gives and can feed, or a type to see where it comes from."),
+        );
+      return Promise.all(
+        (await get("show", { name: one("name") }, signal)).map((description) => described(description, signal)),
+      );
     }).then(() => entryPlace.querySelector("h2")?.focus());
   }
 
   list();
-  return { element: h(".split", h("section.panel", { "aria-label": "Entries" }, h(".joined", tabs), search, listPlace), entryPlace), update };
+  return {
+    element: h(
+      ".split",
+      h("section.panel", { "aria-label": "Entries" }, h(".joined", tabs), search, listPlace),
+      entryPlace,
+    ),
+    update,
+  };
 }

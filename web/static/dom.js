@@ -39,7 +39,9 @@ export function options(texts, chosen) {
 /** The first of many things as elements, and a button that puts the next in its place. */
 export function someOf(things, draw) {
   const rest = things.slice(MOST_LISTED);
-  const more = button(`${rest.length.toLocaleString("en")} more`, () => more.replaceWith(...someOf(rest, draw)), { class: "plain" });
+  const more = button(`${rest.length.toLocaleString("en")} more`, () => more.replaceWith(...someOf(rest, draw)), {
+    class: "plain",
+  });
   return [...things.slice(0, MOST_LISTED).map(draw), ...(rest.length ? [more] : [])];
 }
 
@@ -51,8 +53,23 @@ const looksNumeric = (rows, at) => rows.every((row) => row[at] === null || /^-?(
 
 export function table(columns, rows, isNumber = columns.map((_, at) => looksNumeric(rows, at))) {
   const cell = (tag, value, at) => h(tag + (isNumber[at] ? ".number" : ""), value ?? h("span.faint", "null"));
-  const line = (tag, row) => h("tr", row.map((value, at) => cell(tag, value, at)));
-  return h(".scroller", { tabindex: 0 }, h("table", h("thead", line("th", columns)), h("tbody", rows.map((row) => line("td", row)))));
+  const line = (tag, row) =>
+    h(
+      "tr",
+      row.map((value, at) => cell(tag, value, at)),
+    );
+  return h(
+    ".scroller",
+    { tabindex: 0 },
+    h(
+      "table",
+      h("thead", line("th", columns)),
+      h(
+        "tbody",
+        rows.map((row) => line("td", row)),
+      ),
+    ),
+  );
 }
 
 export function counted(count, noun) {
@@ -67,12 +84,20 @@ export function download(name, content) {
 
 let press = null;
 // A list that opens takes the release of the button for itself.
-addEventListener("mousedown", ({ button, target }) => (press ??= button === 0 && !target.closest?.("select") ? Promise.withResolvers() : null), true);
+addEventListener(
+  "mousedown",
+  ({ button, target }) => (press ??= button === 0 && !target.closest?.("select") ? Promise.withResolvers() : null),
+  true,
+);
 for (const name of ["mouseup", "dragend", "contextmenu", "keydown"]) {
-  addEventListener(name, () => {
-    if (press) setTimeout(press.resolve);
-    press = null;
-  }, true);
+  addEventListener(
+    name,
+    () => {
+      if (press) setTimeout(press.resolve);
+      press = null;
+    },
+    true,
+  );
 }
 
 /** Do this now, or after a click that has begun. A click is lost if its target moves before the button comes up. */

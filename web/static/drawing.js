@@ -19,6 +19,12 @@ function laidOut(steps) {
   });
 }
 
+function kindOf(step) {
+  if (step.pe === JOIN) return "join";
+  if (!step.after.length) return "source";
+  return step.adds.length ? "step" : "sink";
+}
+
 function gutter({ step, lane, ending, above, below }, lanes) {
   const x = (number) => LANE / 2 + LANE * number;
   const drawing = shape("svg", { width: LANE * lanes, "aria-hidden": "true" });
@@ -26,10 +32,12 @@ function gutter({ step, lane, ending, above, below }, lanes) {
     const isBent = ending.includes(number) && number !== lane;
     if (isBent) drawing.append(shape("path", { d: `M${x(number)} 0Q${x(number)} ${DOT} ${x(lane)} ${DOT}` }));
     else if (above[number] || below[number]) {
-      drawing.append(shape("line", { x1: x(number), x2: x(number), y1: above[number] ? 0 : DOT, y2: below[number] ? "100%" : DOT }));
+      drawing.append(
+        shape("line", { x1: x(number), x2: x(number), y1: above[number] ? 0 : DOT, y2: below[number] ? "100%" : DOT }),
+      );
     }
   }
-  const kind = step.pe === JOIN ? "join" : !step.after.length ? "source" : step.adds.length ? "step" : "sink";
+  const kind = kindOf(step);
   drawing.append(shape("circle", { cx: x(lane), cy: DOT, r: kind === "join" ? 3 : 5, class: kind }));
   return drawing;
 }
@@ -45,7 +53,9 @@ function words(step) {
   if (step.pe === JOIN) return h("span.faint", keys(step));
   const used = step.adds.filter((field) => field.used_by.length);
   const goals = new Set(used.filter((field) => field.used_by.includes("goal")).map((field) => field.title));
-  const chips = [...new Set(used.map((field) => field.title))].map((title) => h(goals.has(title) ? "span.chip.wanted" : "span.chip", title));
+  const chips = [...new Set(used.map((field) => field.title))].map((title) =>
+    h(goals.has(title) ? "span.chip.wanted" : "span.chip", title),
+  );
   const role = step.id.match(/@\D.*/)?.[0];
   return [h("b", step.title, role && h("span.faint", ` ${role}`)), " ", h("span.chips", chips)];
 }
@@ -53,5 +63,8 @@ function words(step) {
 export function drawn(plan) {
   const rows = laidOut([...plan.have, ...plan.steps]);
   const lanes = Math.max(1, ...rows.map((row) => row.lane + 1));
-  return h("ol.steps", rows.map((row) => h("li", gutter(row, lanes), h("div", words(row.step)))));
+  return h(
+    "ol.steps",
+    rows.map((row) => h("li", gutter(row, lanes), h("div", words(row.step)))),
+  );
 }

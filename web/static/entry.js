@@ -9,7 +9,18 @@ import { proofPlace } from "./proof.js";
 import { kindMark, linkedTitle } from "./titles.js";
 
 // The headings whose lines are names, and not sentences.
-const NAMING = ["replaced by", "consider", "is a", "subtypes", "equivalent to", "given by", "taken by", "does", "can be fed by", "can feed"];
+const NAMING = [
+  "replaced by",
+  "consider",
+  "is a",
+  "subtypes",
+  "equivalent to",
+  "given by",
+  "taken by",
+  "does",
+  "can be fed by",
+  "can feed",
+];
 // The headings whose lines have a proof, and whether the entry comes first in what is proved.
 const COMES_FIRST = { "is a": true, "equivalent to": true, subtypes: false, "can feed": true, "can be fed by": false };
 const QUESTIONS = { type: "is it a …?", pe: "can it feed …?" };
@@ -22,7 +33,14 @@ function spanned(line) {
 }
 
 function row(entry, heading, lines) {
-  if (!NAMING.includes(heading)) return [h("dt", heading), h("dd", lines.map((line) => h("div", spanned(line))))];
+  if (!NAMING.includes(heading))
+    return [
+      h("dt", heading),
+      h(
+        "dd",
+        lines.map((line) => h("div", spanned(line))),
+      ),
+    ];
   const proof = proofPlace();
 
   function chip(line) {
@@ -30,7 +48,9 @@ function row(entry, heading, lines) {
     const text = line.map((span) => span.text).join("");
     const other = (line.length === 1 && line[0].iri) || text;
     const pair = COMES_FIRST[heading] ? [entry.iri, other] : [other, entry.iri];
-    const why = heading in COMES_FIRST && button("why?", () => proof.prove(...pair), { class: "why", "aria-label": `Why: ${heading} ${text}` });
+    const why =
+      heading in COMES_FIRST &&
+      button("why?", () => proof.prove(...pair), { class: "why", "aria-label": `Why: ${heading} ${text}` });
     return h("span.chip", spanned(line), why);
   }
 
@@ -66,11 +86,22 @@ async function nextStep(entry, signal) {
 
 export async function described({ entry, spans }, signal) {
   const lines = { ...spans, ...(entry.kind === "pe" && (await feedingLines(entry, signal))) };
-  const rows = Object.keys(lines).filter((heading) => lines[heading].length).map((heading) => row(entry, heading, lines[heading]));
+  const rows = Object.keys(lines)
+    .filter((heading) => lines[heading].length)
+    .map((heading) => row(entry, heading, lines[heading]));
   const origin = `${entry.kind === "pe" ? "PE" : entry.kind} from ${entry.source ?? "the standard catalogue"}`;
-  return h("article.panel",
-    h("h2", { tabindex: -1 }, entry.label || entry.name, (entry.deprecated || entry.facet) && kindMark(entry), h("span.faint", origin)),
-    h("p", entry.description), h("p", h("code.faint", entry.iri)),
+  return h(
+    "article.panel",
+    h(
+      "h2",
+      { tabindex: -1 },
+      entry.label || entry.name,
+      (entry.deprecated || entry.facet) && kindMark(entry),
+      h("span.faint", origin),
+    ),
+    h("p", entry.description),
+    h("p", h("code.faint", entry.iri)),
     h("dl", rows, entry.kind in QUESTIONS && questionRow(entry)),
-    await nextStep(entry, signal));
+    await nextStep(entry, signal),
+  );
 }

@@ -7,12 +7,25 @@ import { framed } from "./picture.js";
 
 async function shown(signal) {
   const name = one("name");
-  if (!name) return h(".welcome", h("h1", "Stored flows"), h("p", "kb register flow.xlm keeps a flow here, where SPARQL can see it."));
+  if (!name)
+    return h(
+      ".welcome",
+      h("h1", "Stored flows"),
+      h("p", "kb register flow.xlm keeps a flow here, where SPARQL can see it."),
+    );
   const flow = await get("flow", { name }, signal);
   // As an image, a drawing can run nothing.
-  const picture = h("img", { src: `data:image/svg+xml,${encodeURIComponent(flow.svg)}`, alt: `A drawing of ${flow.name}` });
+  const picture = h("img", {
+    src: `data:image/svg+xml,${encodeURIComponent(flow.svg)}`,
+    alt: `A drawing of ${flow.name}`,
+  });
   const saveXlm = button("Download xLM", () => download(`${flow.name}.xlm`, flow.xlm));
-  return h("article.panel", h("h2", flow.name), framed(picture, flow.svg, flow.name, saveXlm), h("p.prose", flow.description));
+  return h(
+    "article.panel",
+    h("h2", flow.name),
+    framed(picture, flow.svg, flow.name, saveXlm),
+    h("p.prose", flow.description),
+  );
 }
 
 async function listed(signal) {
@@ -24,7 +37,15 @@ async function listed(signal) {
 export function flows() {
   const [listPlace, flowPlace] = [h("div"), h(".results")];
   const [showList, show] = [latest(listPlace), latest(flowPlace)];
-  const list = h("section.panel", { "aria-label": "Stored flows" }, listPlace, h(".actions", button("Refresh", () => showList(listed))));
+  const list = h(
+    "section.panel",
+    { "aria-label": "Stored flows" },
+    listPlace,
+    h(
+      ".actions",
+      button("Refresh", () => showList(listed)),
+    ),
+  );
   showList(listed);
   return { element: h(".split.slim", list, flowPlace), update: () => show(shown) };
 }

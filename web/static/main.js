@@ -21,7 +21,8 @@ function show() {
   const [title, view] = VIEWS.get(name);
   if (shown?.name !== name) {
     shown = { name, ...view() };
-    const tab = ([key, [text]]) => h("a", { ...link({ view: key, name: null, draft: null }), "aria-current": key === name && "page" }, text);
+    const tab = ([key, [text]]) =>
+      h("a", { ...link({ view: key, name: null, draft: null }), "aria-current": key === name && "page" }, text);
     const hadFocus = document.activeElement.closest("nav, main");
     fill(document.querySelector("nav"), [...VIEWS].map(tab));
     fill(document.querySelector("main"), shown.element);

@@ -17,5 +17,15 @@ export function framed(picture, svg, name, ...more) {
     frame.classList.add("fitted");
   };
   const save = () => download(`${name}.svg`, svg);
-  return [h(".actions", button("Fit", fit), button("Zoom in", zoom(ZOOM)), button("Zoom out", zoom(1 / ZOOM)), button("Download the drawing", save), more), frame];
+  return [
+    h(
+      ".actions",
+      button("Fit", fit),
+      button("Zoom in", zoom(ZOOM)),
+      button("Zoom out", zoom(1 / ZOOM)),
+      button("Download the drawing", save),
+      more,
+    ),
+    frame,
+  ];
 }

@@ -18,7 +18,12 @@ export function proofPlace() {
     await show(async (signal) => {
       const { holds, proof, lemmas, labelled } = await get("why", { a, b }, signal);
       const close = button("×", () => show(() => []), { class: "remove", "aria-label": "Close the proof" });
-      const legend = labelled.length && h(".chips", labelled.map((entry) => h("span.chip", linkedTitle(entry))));
+      const legend =
+        labelled.length &&
+        h(
+          ".chips",
+          labelled.map((entry) => h("span.chip", linkedTitle(entry))),
+        );
       return h(holds ? ".proof" : ".proof.refuted", h("div", h("ul", [proof, ...lemmas].map(step)), legend), close);
     });
     element.scrollIntoView({ block: "nearest" });

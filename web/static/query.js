@@ -7,7 +7,10 @@ import { editor } from "./editor.js";
 import { entryLink } from "./titles.js";
 
 // What each kind of result can be downloaded as: the format, its title and its extension.
-const SHEETS = [["csv", "CSV", "csv"], ["xlsx", "workbook", "xlsx"]];
+const SHEETS = [
+  ["csv", "CSV", "csv"],
+  ["xlsx", "workbook", "xlsx"],
+];
 const FILES = { rows: [...SHEETS, ["json", "JSON", "json"]], triples: [["turtle", "Turtle", "ttl"], ...SHEETS] };
 
 function cell(value) {
@@ -21,13 +24,26 @@ function result(query, { kind, holds, columns, rows, count }) {
   const filePlace = h("div");
   const showFile = latest(filePlace);
   const total = counted(count, kind === "rows" ? "row" : "triple");
-  const save = ([format, title, extension]) => button(`Download ${title}`, () => showFile(async (signal) => {
-    download(`result.${extension}`, await (await post("query", { query, format }, signal)).blob());
-    return h("p.good", `Saved ${total} as result.${extension}.`);
-  }));
-  return h(".panel.answer",
-    h(".actions", h("b.count", rows.length < count && `The first ${rows.length.toLocaleString("en")} of `, total), FILES[kind].map(save)),
-    filePlace, table(columns, rows.map((row) => row.map(cell))));
+  const save = ([format, title, extension]) =>
+    button(`Download ${title}`, () =>
+      showFile(async (signal) => {
+        download(`result.${extension}`, await (await post("query", { query, format }, signal)).blob());
+        return h("p.good", `Saved ${total} as result.${extension}.`);
+      }),
+    );
+  return h(
+    ".panel.answer",
+    h(
+      ".actions",
+      h("b.count", rows.length < count && `The first ${rows.length.toLocaleString("en")} of `, total),
+      FILES[kind].map(save),
+    ),
+    filePlace,
+    table(
+      columns,
+      rows.map((row) => row.map(cell)),
+    ),
+  );
 }
 
 export function query() {
@@ -35,10 +51,24 @@ export function query() {
   const show = latest(resultPlace);
   const run = () => go({ query: box.text(), draft: null });
   const onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && run();
-  const box = editor({ id: "query", "aria-label": "Query", placeholder: "SELECT * { ?pe a mlv:pe }", onkeydown, oninput: () => note({ draft: box.text() }) });
+  const box = editor({
+    id: "query",
+    "aria-label": "Query",
+    placeholder: "SELECT * { ?pe a mlv:pe }",
+    onkeydown,
+    oninput: () => note({ draft: box.text() }),
+  });
   latest(recipesPlace)(async () => {
     const recipes = await (await fetch("static/recipes.json")).json();
-    return h("ul.entries", Object.entries(recipes).map(([title, text]) => h("li", button(title, () => go({ query: text, draft: null }), { class: "plain" }))));
+    return h(
+      "ul.entries",
+      Object.entries(recipes).map(([title, text]) =>
+        h(
+          "li",
+          button(title, () => go({ query: text, draft: null }), { class: "plain" }),
+        ),
+      ),
+    );
   });
   const stop = () => show(() => h("p.faint", "The query was stopped."));
   const running = h("span.actions.running", h("span", { role: "status" }, "Running…"), button("Stop", stop));
@@ -64,5 +94,8 @@ export function query() {
     show(answered);
   }
 
-  return { element: h(".split.slim", h("section.panel", h("h2", "Recipes"), recipesPlace), h(".results", panel, resultPlace)), update };
+  return {
+    element: h(".split.slim", h("section.panel", h("h2", "Recipes"), recipesPlace), h(".results", panel, resultPlace)),
+    update,
+  };
 }

@@ -8,9 +8,11 @@ import { distinctTitles, entryLink } from "./titles.js";
 
 // With more tables than a picture holds, it shows one and its neighbours.
 const MOST_DRAWN = 25;
-const LEGEND = "An arrow goes to the table in which a row finds at most one match, by the fields beside it. Click a table to see its neighbours.";
+const LEGEND =
+  "An arrow goes to the table in which a row finds at most one match, by the fields beside it. Click a table to see its neighbours.";
 
-const tableLink = (iri, title) => h("a", { ...link({ name: iri }), "aria-current": iri === one("name") && "true" }, title);
+const tableLink = (iri, title) =>
+  h("a", { ...link({ name: iri }), "aria-current": iri === one("name") && "true" }, title);
 
 /** The drawing, with each table as a link. The server has escaped its text, and the page's policy lets it run nothing. */
 function linkedDrawing(svg) {
@@ -30,29 +32,68 @@ function linkedDrawing(svg) {
 function joinList(heading, joins, titles) {
   const end = (iri) => tableLink(iri, titles.get(iri));
   const item = ({ near, far, on, is_assumed }) =>
-    h("li", end(near), " → ", end(far), " ", h("code.faint", on.map((pair) => pair.join(" = ")).join(" and ")), is_assumed && h("i.chip", "no key"));
-  return joins.length && h("section", h("h3", heading, h("span.faint", counted(joins.length, "join"))), h("ul.entries", someOf(joins, item)));
+    h(
+      "li",
+      end(near),
+      " → ",
+      end(far),
+      " ",
+      h("code.faint", on.map((pair) => pair.join(" = ")).join(" and ")),
+      is_assumed && h("i.chip", "no key"),
+    );
+  return (
+    joins.length &&
+    h("section", h("h3", heading, h("span.faint", counted(joins.length, "join"))), h("ul.entries", someOf(joins, item)))
+  );
 }
 
 async function shown(tables, titles, signal) {
-  if (!tables.length) return h(".welcome", h("h1", "Your tables"), h("p", "None is registered yet. kb draft describes your files or your database, and kb register adds that."));
+  if (!tables.length)
+    return h(
+      ".welcome",
+      h("h1", "Your tables"),
+      h("p", "None is registered yet. kb draft describes your files or your database, and kb register adds that."),
+    );
   const table = one("name") ?? (tables.length > MOST_DRAWN ? tables[0].iri : null);
   const { joins, svg } = await get("joins", table ? { table } : {}, signal);
   const lists = table
-    ? [joinList("It looks up", joins.filter(({ near }) => near === table), titles), joinList("It is looked up by", joins.filter(({ near }) => near !== table), titles)]
+    ? [
+        joinList(
+          "It looks up",
+          joins.filter(({ near }) => near === table),
+          titles,
+        ),
+        joinList(
+          "It is looked up by",
+          joins.filter(({ near }) => near !== table),
+          titles,
+        ),
+      ]
     : joinList("All joins", joins, titles);
-  return h("article.panel",
+  return h(
+    "article.panel",
     h("h2", { tabindex: -1 }, table ? `${titles.get(table) ?? table} and its neighbours` : "How your tables join"),
-    h("p.faint", joins.length ? LEGEND : "There is no join. A table joins another if it has a field of the type of that one's key.",
-      joins.some((join) => join.is_assumed) && " A dashed arrow is a join for which no key is declared."),
+    h(
+      "p.faint",
+      joins.length
+        ? LEGEND
+        : "There is no join. A table joins another if it has a field of the type of that one's key.",
+      joins.some((join) => join.is_assumed) && " A dashed arrow is a join for which no key is declared.",
+    ),
     framed(linkedDrawing(svg), svg, "joins", table && entryLink(table, "See its fields")),
-    h(".join-lists", lists));
+    h(".join-lists", lists),
+  );
 }
 
 export function tables() {
   const [listPlace, picturePlace] = [h(".listing"), h(".results")];
   const show = latest(picturePlace);
-  const search = h("input", { type: "search", "aria-label": "Find a table", placeholder: "Find a table", oninput: list });
+  const search = h("input", {
+    type: "search",
+    "aria-label": "Find a table",
+    placeholder: "Find a table",
+    oninput: list,
+  });
   const reading = get("tables");
   let titles = new Map();
 
@@ -60,9 +101,15 @@ export function tables() {
     const text = search.value.trim().toLowerCase();
     const found = [...titles].filter(([, title]) => title.toLowerCase().includes(text));
     const hasOverview = titles.size > 0 && titles.size <= MOST_DRAWN;
-    fill(listPlace,
+    fill(
+      listPlace,
       h("p.faint", counted(found.length, "table")),
-      h("ul.entries", hasOverview && h("li", tableLink(null, "All together")), someOf(found, ([iri, title]) => h("li", tableLink(iri, title)))));
+      h(
+        "ul.entries",
+        hasOverview && h("li", tableLink(null, "All together")),
+        someOf(found, ([iri, title]) => h("li", tableLink(iri, title))),
+      ),
+    );
   }
 
   async function update() {
@@ -76,5 +123,8 @@ export function tables() {
     if (one("name")) picturePlace.querySelector("h2")?.focus();
   }
 
-  return { element: h(".split.slim", h("section.panel", { "aria-label": "Tables" }, search, listPlace), picturePlace), update };
+  return {
+    element: h(".split.slim", h("section.panel", { "aria-label": "Tables" }, search, listPlace), picturePlace),
+    update,
+  };
 }

@@ -1,6 +1,10 @@
 // What the page calls its controls, and the server's messages in those words.
 
-export const SWITCHES = { distinct: "Equal rows once", empty_groups: "Keep empty groups", allow_overlap: "Let groups overlap" };
+export const SWITCHES = {
+  distinct: "Equal rows once",
+  empty_groups: "Keep empty groups",
+  allow_overlap: "Let groups overlap",
+};
 
 /** Each constraint as a sentence. A and B stand for PEs or operations, T and U for types, and N for a number. */
 export const CONSTRAINTS = {
@@ -33,23 +37,41 @@ export const CONSTRAINTS = {
 export const BLANKS = /\b[ABTUN]\b/g;
 
 const CONTROLS = {
-  goal: "What do you want to know?", source: "From", sink: "Into", via: "By way of", avoid: "Never using", have: "Starting from",
-  where: "Only where", order_by: "In order of", limit: "Rows at most", pick: "Choose", bind: "Which field", set: "Options", top: "More plans",
-  ...SWITCHES, ...CONSTRAINTS,
+  goal: "What do you want to know?",
+  source: "From",
+  sink: "Into",
+  via: "By way of",
+  avoid: "Never using",
+  have: "Starting from",
+  where: "Only where",
+  order_by: "In order of",
+  limit: "Rows at most",
+  pick: "Choose",
+  bind: "Which field",
+  set: "Options",
+  top: "More plans",
+  ...SWITCHES,
+  ...CONSTRAINTS,
 };
 
 // Advice for the command line, and what to say here in its place.
 const ADVICE = [
-  [/With --rejects FILE, such rows are set aside\./g, "The program that you can download is able to set such rows aside."],
+  [
+    /With --rejects FILE, such rows are set aside\./g,
+    "The program that you can download is able to set such rows aside.",
+  ],
   [/Give one flag of each line, or --auto-bind to take the nearest:/g, "Choose one from each line:"],
   [/Give one (?:flag|--pick, or write what is under it):/g, "Choose one:"],
   [/`kb search` finds/g, "The catalogue's search finds"],
   [/ `kb dictionary [^`]*--engine[^`]*` says what to write for it\./g, ""],
+  [/(?<=^|\. )--goal (?=['"])/g, "Asking for "],
+  [/^body\.limit: .*/g, "--limit must be a whole number."],
   [/--set (?=\S+=)/g, "the option "],
   [/--engine (?=\w)/g, "the engine "],
 ];
 // Flags for which the page has no control. A sentence that names one is of no use here.
-const UNAVAILABLE = /--(?:rejects|count-all|timeout|explore|unset|auto-bind|follow|checkpoint|provenance|pin|show|format)\b/;
+const UNAVAILABLE =
+  /--(?:rejects|count-all|timeout|explore|unset|auto-bind|follow|checkpoint|provenance|pin|show|format)\b/;
 
 /** The server names the command line's flags. This names the control for each, and leaves out advice that has none. */
 export function inOurWords(text) {
@@ -64,5 +86,7 @@ export function inOurWords(text) {
 
 /** A role such as `office@manager` as "the manager's office's". */
 export function whose(role) {
-  return `the ${role.split("@").reverse().map((name) => `${name.replaceAll('"', "")}'s`).join(" ")}`;
+  const owners = role.replaceAll('"', "").split("@").reverse();
+  const possessive = (name) => (/[^s]s$/.test(name) ? `${name}'` : `${name}'s`);
+  return `the ${owners.map(possessive).join(" ")}`;
 }
