@@ -15,7 +15,7 @@ from pyoxigraph import RdfFormat, parse
 from flowkb.kb.errors import InputError
 from flowkb.kb.sources.brackets import refuse_deep_turtle
 from flowkb.kb.sources.extent import excesses
-from flowkb.kb.sources.json_ld import refuse_deep_json_ld
+from flowkb.kb.sources.json_ld import check_json_ld
 from flowkb.kb.sources.rdfxml import read_rdfxml
 from flowkb.kb.sources.source import SourceFile
 from flowkb.kb.sources.syntax import Syntax, recognise
@@ -145,8 +145,8 @@ def _rdf_document(source: SourceFile, syntax: Syntax, text: str, as_written: str
     if syntax == "rdf/xml":
         triples, prefixes = read_rdfxml(text, source.shown, base_iri(source.name))
     else:
-        refuse_deep = refuse_deep_turtle if syntax == "turtle" else refuse_deep_json_ld
-        refuse_deep(text, source.shown)
+        check = refuse_deep_turtle if syntax == "turtle" else check_json_ld
+        check(text, source.shown)
         triples, prefixes = _read_rdf(text, source, _FORMATS[syntax])
         # Errors are placed in the plain text. But a line end between triple quotes is a part of the literal.
         if as_written != text and _LONG_QUOTE.search(text):

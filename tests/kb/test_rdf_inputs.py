@@ -204,3 +204,14 @@ def test_relative_iris_at_the_start_are_not_taken_for_tags():
 def test_a_missing_file_is_named_with_its_near_spelling(kb, write):
     write("types.ttl", "")
     assert kb("register typs.ttl").refused() == "typs.ttl: there is no such file. Did you mean types.ttl?\n"
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [('{"@value": "Size", "@language": "en_US"}', "'en_US' is not a language tag"), ('{"@id": "urn:b c"}', "a space")],
+)
+def test_json_ld_that_would_lose_a_triple_is_refused(write, value, cause):
+    file = write("terms.jsonld", f'{{"@id": "urn:a",\n"urn:p": {value}}}')
+    with pytest.raises(flowkb.InputError, match=cause) as refusal:
+        flowkb.validate(flowkb.open_store(), file)
+    assert refusal.value.line == 2
