@@ -133,6 +133,7 @@ def _build(
         twice = list(source_checks.defined_twice(documents, prefixes))
         findings += twice
         findings += source_checks.misspelt_terms(documents, prefixes)
+        findings += source_checks.lost_triples(document for document in documents if document.source.name in changed)
         if twice:
             return Build(documents, findings)
 

@@ -63,7 +63,7 @@ def extend(snapshot: Snapshot, sources: Sequence[SourceFile]) -> Catalogue | Non
     prefixes = _all_prefixes(old, documents, built_in)
     if any(source_checks.misspelt_terms([*documents, *built_in], prefixes)):
         return None
-    if any(source_checks.defined_twice(documents, prefixes)):
+    if any(source_checks.defined_twice(documents, prefixes)) or any(source_checks.lost_triples(documents)):
         return None
     with drafting(snapshot.store, snapshot) as draft:
         catalogue = _extend_graph(draft, old, documents, stated, prefixes)

@@ -1,20 +1,21 @@
-"""What Oxigraph's reader of JSON-LD must not be given.
+"""Where Oxigraph's reader of JSON-LD cannot be left alone.
 
-It follows nesting and definitions on the native stack, and drops a triple with a malformed term in silence.
+It follows nesting and definitions on the native stack, and silently drops a triple that has a malformed term.
 """
 
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from pyoxigraph import Literal
+from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, parse
 
 from flowkb.kb.errors import InputError
 from flowkb.kb.sources.json_text import DEEPEST_JSON, Members, read_json
 
 
 def check_json_ld(text: str, file: str) -> None:
-    """Raise InputError if the JSON nests too deep, has a malformed term, or has a context whose terms never resolve."""
+    """Raise InputError if the JSON nests too deep, or has a context whose terms never resolve."""
     pending: list[tuple[Any, bool]] = [(read_json(text, file), False)]
     while pending:
         value, is_context = pending.pop()
@@ -22,7 +23,6 @@ def check_json_ld(text: str, file: str) -> None:
             for item in value:
                 pending.append((item, is_context))
         elif isinstance(value, Members):
-            _refuse_malformed_terms(value, file)
             for key, member in value.items():
                 if not isinstance(member, str):
                     pending.append((member, key == "@context"))
@@ -31,17 +31,31 @@ def check_json_ld(text: str, file: str) -> None:
                 raise InputError(f"{cause} Write their IRIs in full.", file, value.line)
 
 
-def _refuse_malformed_terms(members: Members, file: str) -> None:
-    """Refuse the two slips that people make by hand: a language such as `en_US`, and a space in an IRI."""
-    language = members.get("@language")
-    if isinstance(language, str):
-        try:
-            Literal("", language=language)
-        except ValueError:
-            raise InputError(f"{language!r:.60} is not a language tag, such as en-US.", file, members.line) from None
-    iri = members.get("@id")
-    if isinstance(iri, str) and " " in iri and not iri.startswith("_:"):
-        raise InputError(f"the @id {iri!r:.80} has a space in it. Write %20, or take it out.", file, members.line)
+def malformed_terms(text: str, base_iri: str) -> Iterator[tuple[str, str]]:
+    """Each term that would lose its triple, with what it should be, as in `("en_US", "a language tag")`."""
+    for quad in parse(text, RdfFormat.JSON_LD, base_iri=base_iri, lenient=True):
+        # A key that the context does not define is not data, by the standard. People use that for comments.
+        if ":" not in quad.predicate.value:
+            continue
+        for term in (quad.subject, quad.predicate, quad.object, quad.graph_name):
+            if isinstance(term, NamedNode) and not _is_accepted(NamedNode, term.value):
+                yield term.value, "an IRI"
+            elif isinstance(term, BlankNode) and not _is_accepted(BlankNode, term.value):
+                yield term.value, "a blank node's label"
+            elif isinstance(term, Literal) and term.language and not _is_accepted(_tagged_text, term.language):
+                yield term.language, "a language tag"
+
+
+def _tagged_text(language: str) -> Literal:
+    return Literal("", language=language)
+
+
+def _is_accepted(make_term: Callable[[str], object], text: str) -> bool:
+    try:
+        make_term(text)
+    except ValueError:
+        return False
+    return True
 
 
 def _is_endless(context: Members) -> bool:

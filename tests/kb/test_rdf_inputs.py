@@ -10,6 +10,8 @@ import rdflib
 from rdflib.compare import isomorphic
 
 import flowkb
+from flowkb.api.builds.full_build import build
+from flowkb.kb.sources.source import SourceFile
 from tests.support.turtle import EX, HEADER, built, pe, types
 
 CLEAN = HEADER + "\n" + types("a", "b") + pe("f", "a", "b", 'rdfs:comment """Café _:x <a_:b> ,\non two lines."""')
@@ -206,12 +208,33 @@ def test_a_missing_file_is_named_with_its_near_spelling(kb, write):
     assert kb("register typs.ttl").refused() == "typs.ttl: there is no such file. Did you mean types.ttl?\n"
 
 
-@pytest.mark.parametrize(
-    ("value", "cause"),
-    [('{"@value": "Size", "@language": "en_US"}', "'en_US' is not a language tag"), ('{"@id": "urn:b c"}', "a space")],
+JSON_LD_START = (
+    '{"@context": {"@vocab": "http://e.org/", "see": {"@type": "@id"}, "names": {"@container": "@language"}},'
 )
-def test_json_ld_that_would_lose_a_triple_is_refused(write, value, cause):
-    file = write("terms.jsonld", f'{{"@id": "urn:a",\n"urn:p": {value}}}')
-    with pytest.raises(flowkb.InputError, match=cause) as refusal:
-        flowkb.validate(flowkb.open_store(), file)
-    assert refusal.value.line == 2
+
+
+@pytest.mark.parametrize(
+    ("member", "cause"),
+    [
+        ('"p": {"@value": "Size", "@language": "en_US"}', "'en_US' is not valid as a language tag"),
+        ('"names": {"en_US": "Size"}', "'en_US' is not valid as a language tag"),
+        ('"p": {"@id": "urn:b|c"}', "'urn:b|c' is not valid as an IRI"),
+        ('"see": "urn:b c"', "'urn:b c' is not valid as an IRI"),
+        ('"@type": "My Type"', "'http://e.org/My Type' is not valid as an IRI"),
+        ('"my size": 1', "'http://e.org/my size' is not valid as an IRI"),
+    ],
+)
+def test_json_ld_that_would_lose_a_triple_is_invalid(write, member, cause):
+    file = write("terms.jsonld", f'{JSON_LD_START} "@id": "urn:a", "q": 1,\n{member}}}')
+    (violation,) = [found for found in flowkb.validate(flowkb.open_store(), file).findings if cause in found.message]
+    assert (violation.severity, violation.line) == ("violation", 2)
+
+
+def test_json_ld_may_have_keys_that_are_not_data(write):
+    file = write("terms.jsonld", '{"@id": "urn:a", "urn:p": {"@id": "_:b", "urn:q": 1}, "my comment": "Not a term."}')
+    assert flowkb.validate(flowkb.open_store(), file).conforms
+
+
+def test_a_store_that_already_holds_such_json_ld_is_rebuilt():
+    source = SourceFile("terms.jsonld", f'{JSON_LD_START} "@id": "urn:a", "q": 1, "my size": 1}}'.encode(), "terms")
+    assert build([source], False, print, check=False).catalogue
