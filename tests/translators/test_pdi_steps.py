@@ -1,5 +1,6 @@
 """Lookups, comparisons, formulas, variables, lists of files, logs and aborts mean what Kettle's and Hop's code does."""
 
+import json
 import logging
 import sqlite3
 from contextlib import closing
@@ -78,6 +79,58 @@ def test_several_matches_fail_a_lookup_only_for_a_key_that_is_sought():
         rows(lookup(pipeline, BY_CODE, ["b,1", "a,1"], fail_on_multiple=True))
 
 
+@pytest.mark.parametrize(
+    ("column_type", "code", "field", "sought", "outcome"),
+    [
+        ("INTEGER", 7, "k:Integer", "7", "found"),
+        ("INTEGER", 7, "k", "7", "found"),
+        ("TEXT", "007", "k", "7", None),
+        ("TEXT", "007", "k:Integer", "7", "was taken for a number"),
+        ("INTEGER", 7, "k", "007", "was taken for text"),
+        ("REAL", 7.0, "k", "7", "was taken for text"),
+    ],
+)
+def test_a_guessed_data_type_changes_no_match(monkeypatch, column_type, code, field, sought, outcome):
+    with closing(sqlite3.connect("far.db")) as database, database:
+        database.execute(f"CREATE TABLE rates (code {column_type}, label TEXT)")
+        database.execute("INSERT INTO rates VALUES (?, 'found')", [code])
+    monkeypatch.setenv("FAR_URL", "sqlite:///far.db")
+    wanted = {"table": "rates", "key": BY_CODE, "value": {"name": "label"}}
+    file = transformation(grid("in", field, sought), step("s", "DBLookup", connection="far", lookup=wanted))
+    if outcome in ("found", None):
+        assert [row[1] for row in rows(file)] == [outcome]
+    else:
+        with pytest.raises(flowkb.RunError, match=outcome):
+            rows(file)
+
+
+def test_a_lookup_goes_by_no_order_of_a_guessed_data_type():
+    wanted = {"table": "rates", "key": BY_CODE | {"condition": "<"}, "value": {"name": "label"}}
+    file = transformation(grid("in", "k", "9"), step("s", "DBLookup", connection="far", lookup=wanted))
+    assert "the order of code" in reason_of(file)
+
+
+def test_hop_finds_a_connection_in_its_project(write):
+    def describe(kind, **settings):
+        write("metadata/rdbms/db.json", json.dumps({"name": "db", "rdbms": {kind: {"pluginId": kind, **settings}}}))
+
+    file = lookup(lambda *steps, connection: pipeline(*steps), BY_CODE, ["a,1"])
+    describe("SQLITE", databaseName="${PROJECT_HOME}/rates.db", password="Encrypted ")
+    assert rows(file) == [("a", 1, 1)]
+    describe("POSTGRESQL", hostname="db.invalid", databaseName="shop", username="me", password="Encrypted 2be98a")
+    save(read(file), "flow.xlm")
+    assert "postgresql://me:${DB_PASSWORD}@db.invalid/shop" in Path("flow.xlm").read_text()
+    assert "2be98a" not in Path("flow.xlm").read_text()
+    write("metadata/rdbms/db.json", "[]")
+    assert "is not one that Hop writes" in reason_of(file)
+
+
+def test_a_filter_passes_over_a_target_that_was_deleted():
+    condition = {"condition": {"leftvalue": "k", "function": "IS NOT NULL"}}
+    stale = step("s", "FilterRows", send_true_to="gone", send_false_to="gone too", compare=condition)
+    assert rows(transformation(grid("in", "k", "a", ""), stale, step("end", "Dummy"))) == [("a",)]
+
+
 def compared(old, new, *sorts):
     settings = {"keys": {"key": "k"}, "values": {"value": "v"}, "flag_field": "flag"}
     steps = [grid("old", "k v note", *old), grid("new", "k v note", *new), *sorts]
@@ -112,7 +165,7 @@ def test_merge_rows_fails_on_unsorted_rows_and_trusts_a_sort():
 def formulas(saved, *listed, **more):
     numbers = grid("in", "n:Integer x:Number none:Integer text", "7,19.99,,a")
     if saved is pipeline:
-        codes = {"Number": 1, "Integer": 5, "String": 2}
+        codes = {"Number": 1, "Integer": 5, "String": 2, "Boolean": 4}
         each = [{"field_name": name, "formula": text, "value_type": codes[kind], **more} for name, text, kind in listed]
         return saved(numbers, step("s", "Formula", formulas={"formula": each}), parameters={"RATE": "2"})
     each = [{"field_name": name, "formula_string": text, "value_type": kind, **more} for name, text, kind in listed]
@@ -139,6 +192,44 @@ def test_a_formula_calculates_as_its_own_engine_does(saved, place):
     assert list(row[4:]) == [case[place] for case in ARITHMETIC]
 
 
+#: Likewise. What they give is from the libraries that they calculate with: libformula, and Apache POI.
+CHOICES = [
+    ('IF([none] < 1; "low"; "high")', "String", None, "low"),
+    ('IF(ISBLANK([none]); "a ""gap""" & [n]; "full")', "String", 'a "gap"7', 'a "gap"7'),
+    ('[text] & "-" & [none]', "String", None, "a-"),
+    ('[text] = "A"', "Boolean", False, True),
+    ("[none] <> 0", "Boolean", True, False),
+    ("[none] + 1 <> 2", "Boolean", None, True),
+    ("[x] * 100 >= 1999", "Boolean", True, True),
+    ("[x] - 19.9 = 0.09", "Boolean", True, False),
+    ("AND([none] > 1; [n] < 1)", "Boolean", None, False),
+    ("or([n] > 1; NOT([none] > 1))", "Boolean", True, True),
+    ("IF([n] = 7; 0; 1 / ([n] - 7)) + 0.5", "Number", 0.5, 0.5),
+    ('IF([n] > 1; ""; "a")', "String", None, None),
+    ('[f11] & "b"', "String", "b", "b"),
+]
+
+
+@pytest.mark.parametrize(("saved", "place"), [(transformation, 2), (pipeline, 3)])
+def test_a_formula_compares_and_chooses_as_its_own_engine_does(saved, place):
+    listed = [(f"f{number}", *case[:2]) for number, case in enumerate(CHOICES)]
+    (row,) = rows(formulas(saved, *listed))
+    assert list(row[4:]) == [case[place] for case in CHOICES]
+
+
+@pytest.mark.parametrize(
+    ("saved", "text", "cause"),
+    [
+        (transformation, "1 / ([x] - 19.9 - 0.09)", "divides by zero"),
+        (pipeline, "IF([n] > 1, [n] / [none], 0)", "divides by zero"),
+        (transformation, "(0 - [n]) ^ 0.5", "has a power"),
+    ],
+)
+def test_a_formula_with_no_value_fails_the_run(saved, text, cause):
+    with pytest.raises(flowkb.RunError, match=f"the formula f {cause}"):
+        rows(formulas(saved, ("f", text, "Number")))
+
+
 def test_a_formula_replaces_a_field_and_hop_may_keep_nulls():
     replaced = formulas(pipeline, ("m", "[m] * ${RATE}", "Integer"), replace_field="n")
     assert rows_both_ways(replaced) == [(14, 19.99, None, "a")]
@@ -149,10 +240,12 @@ def test_a_formula_replaces_a_field_and_hop_may_keep_nulls():
 @pytest.mark.parametrize(
     ("text", "kind", "reason"),
     [
-        ("IF([n] > 1; 1; 2)", "Number", "not plain arithmetic, from 'IF("),
+        ("SQRT([n])", "Number", "takes a number from SQRT"),
+        ('[text] < "b"', "Boolean", "the order of text"),
+        ("[text] & [x]", "String", "where it needs text"),
         ("-[n] ^ 2", "Number", "from '^ 2'"),
         ("[text] + 1", "Number", "not a plain number"),
-        ("[n] + 1", "String", "is not declared as a number"),
+        ("[n] + 1", "String", "where it needs text"),
         ("[n] / 3", "BigNumber", "places are not known"),
         ("1" + " + 1" * 101, "Number", "the limit"),
         ("(" * 16 + "1" + ")" * 16, "Number", "the limit"),
@@ -204,6 +297,12 @@ def test_file_names_go_by_masks_kinds_and_subfolders(write):
     assert [row[0] for row in found] == ["a.txt", "b.csv", "a.tar.csv"]
 
 
+def test_a_files_uri_escapes_what_is_reserved(write):
+    write("in/#1 at 5%.csv", "")
+    (row,) = rows(pipeline(step("s", "GetFileNames", file={"name": "in"}), step("end", "Dummy")))
+    assert row[-2].endswith("/in/%231 at 5%25.csv")
+
+
 def test_only_a_required_file_must_be_there():
     required = {"name": "none", "file_required": True}
     assert listed_names({"name": "none"}) == listed_names(required, doNotFailIfNoFile=True) == []
@@ -238,7 +337,9 @@ def test_an_abort_fails_past_its_threshold_and_nothing_is_published():
             save(read("t.ktr"), other)
     rows(aborting(2))
     assert Path("out.csv").read_text() == "a\nb\n"
-    assert "with no error" in reason_of(aborting(0, abort_option="SAFE_STOP"))
+    assert "with no error" in reason_of(aborting(1, abort_option="SAFE_STOP"))
+    with pytest.raises(flowkb.RunError, match="stopped the run"):
+        rows(aborting(0, abort_option="ABORT"))
 
 
 def test_a_run_that_goes_on_from_a_recovery_point_still_aborts():
@@ -341,6 +442,7 @@ def test_spark_gives_the_rows_that_duckdb_does(spark, caplog):
     check(compared([",,old", "a,1,old", "a,2,old"], [",,new", "a,2,new", "c,1,new"]))
     for saved in (transformation, pipeline):
         check(formulas(saved, *[(f"f{number}", *case[:2]) for number, case in enumerate(ARITHMETIC)]))
+        check(formulas(saved, *[(f"f{number}", *case[:2]) for number, case in enumerate(CHOICES)]))
     label = step("label", "GetVariable", fields=fields("v:Integer", variable="${V}"))
     log = step("log", "WriteToLog", fields=fields("short_filename", type=None))
     listing = step("s", "GetFileNames", file={"name": ".", "filemask": r".*\.db", "file_required": True})
@@ -349,3 +451,23 @@ def test_spark_gives_the_rows_that_duckdb_does(spark, caplog):
     with pytest.raises(flowkb.RunError, match="The row has k='b'"):
         rows(aborting(1), engine=spark)
     assert not Path("out.csv").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("spark", [pytest.param("spark", marks=on_spark)])
+def test_spark_pivots_cuts_and_blanks_as_duckdb_does(spark):
+    source = grid("in", "a:Integer k b:Integer", "1,xyz,2", "3,y,", "4,y,8", "5,xyz,6", "7,,9")
+    listed = [{"name": name, "value": name.upper(), "norm": "n"} for name in ("a", "b")]
+    unpivot = step("s", "Normaliser", typefield="label", fields={"field": listed})
+    target = {"field_name": "n", "target_type": "Integer"}
+    targets = [target | {"key_value": name.upper(), "target_name": name} for name in ("a", "b")]
+    by_key = {"field": {"name": "k"}}
+    pivot = step("back", "Denormaliser", key_field="label", group=by_key, fields={"field": targets})
+    neighbours = [{"aggregate": kind, "subject": "a", "type": kind, "valuefield": 1} for kind in ("LEAD", "LAG")]
+    analytic = step("near", "AnalyticQuery", group=by_key, fields={"field": neighbours})
+    first = step("first", "UniqueRowsByHashSet", store_values=True, fields=by_key)
+    blank = step("blank", "NullIf", fields={"field": {"name": "a", "value": "3"}})
+    cuts = [{"in_stream_name": "k", "out_stream_name": "cut", "cut_from": a, "cut_to": b} for a, b in [(1, 2), (0, -2)]]
+    for steps in ([unpivot, pivot], [analytic, first, blank, step("cut", "StringCut", fields={"field": cuts})]):
+        file = pipeline(source, *steps)
+        assert sorted(rows(file, engine=spark), key=repr) == sorted(rows(file), key=repr) != []

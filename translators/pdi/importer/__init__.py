@@ -6,7 +6,8 @@
   (`step.py`), and gives a `PdiStream` (`streams.py`): a relation, with the order of its rows and its fields' masks.
 - `settings.py` declares the settings of each type. A step that has any other is engine-specific.
 - `conversions.py` has PDI's conversions between data types, as expressions.
-- `formula_syntax.py` parses the arithmetic of a Formula step.
+- `connections.py` finds the database that a step names.
+- `formula_syntax.py` parses a Formula step's formula, and `formula_terms.py` makes an expression of it.
 - `undeclared_fields.py` adds a field that a step uses and none declares.
 - `job.py` reads a .kjb. `job_graph.py` finds its entries and hops, and `job_hazards.py` what a flow would do otherwise.
 

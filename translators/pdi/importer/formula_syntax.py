@@ -1,4 +1,4 @@
-"""The text of a formula as a parse tree, if it is arithmetic. `formula.lark` has the grammar."""
+"""The text of a formula as a parse tree. `formula.lark` has the grammar."""
 
 import re
 from functools import cache
@@ -11,17 +11,17 @@ from flowkb.kb.errors import InputError
 if TYPE_CHECKING:
     from lark import Lark
 
-#: A lark Tree, whose `data` is its rule. The one child of a number or a field is its text.
+#: A lark Tree, whose `data` is its rule. The one child of a number, a text or a field is as it is written.
 FormulaTree = Any
 
 #: Within these, the expression for a formula is no deeper than xLM allows.
 _MOST_OPERATORS = 100
 _DEEPEST_BRACKETS = 15
-_FIELD = re.compile(r"\[[^\[\]]*\]")
+_FIELD_OR_TEXT = re.compile(r'\[[^\[\]]*\]|"[^"]*"')
 
 
 def parse_formula(written: str) -> FormulaTree:
-    """The formula's tree. It raises InputError for a function, text, a comparison or a fault."""
+    """The formula's tree. It raises InputError if the grammar does not have it, or it is too large."""
     from lark import UnexpectedInput
 
     _check_size(written)
@@ -29,11 +29,11 @@ def parse_formula(written: str) -> FormulaTree:
         return _parser().parse(written)
     except UnexpectedInput as error:
         rest = written[error.pos_in_stream or 0 :].strip()
-        raise InputError(f"a formula is not plain arithmetic, from {rest[:40]!r} on.") from None
+        raise InputError(f"a formula cannot be read from {rest[:40]!r} on.") from None
 
 
 def _check_size(written: str) -> None:
-    signs = re.findall(r"[-+*/^%()]", _FIELD.sub("", written))
+    signs = re.findall(r"[-+*/^%&;,()]|[<>=]+", _FIELD_OR_TEXT.sub("", written))
     depths = accumulate({"(": 1, ")": -1}.get(sign, 0) for sign in signs)
     operators = [sign for sign in signs if sign not in "()"]
     if len(operators) > _MOST_OPERATORS or max(depths, default=0) > _DEEPEST_BRACKETS:

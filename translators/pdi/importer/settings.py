@@ -163,7 +163,7 @@ STEP_SETTINGS = {
     ),
     "TableOutput": StepSettings(
         read="connection|schema|table|truncate|specify_fields fields/field/column_name|stream_name"
-        " partitioning_enabled|tablename_in_field|return_keys|ignore_errors",
+        " partitioning_enabled|tablename_in_field|return_keys|ignore_errors|only_when_have_rows",
         harmless="commit|use_batch|partitioning_field|partitioning_daily|partitioning_monthly"
         " tablename_field|tablename_in_table|return_field",
     ),

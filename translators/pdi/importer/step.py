@@ -9,9 +9,11 @@ A function that reads a step can fail in four ways, and `graph_reader.py` answer
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from decimal import Decimal
+from pathlib import Path
 from typing import TypeAlias
 
 from flowkb.kb.dictionary.model import DATATYPE
@@ -71,6 +73,8 @@ class Transformation:
     context: Context
     algebra: Algebra
     variables: PdiVariables
+    #: The folder of the project that a pipeline of Hop's is in.
+    hop_project: Path | None
     #: By the name of each of Sequence's counters, the streams that have drawn on it.
     counters: dict[str, list[PdiStream]] = field(default_factory=dict)
 
@@ -97,10 +101,18 @@ class PdiStep(PdiElement):
 
     def fail_on(self, rows: Relation, fields: Sequence[str], cause: str) -> None:
         """Have a run fail if there are any such rows, and show these fields of one."""
+        with self.naming("check"):
+            self.checks.append(self.algebra.sink("Abort", rows, fields or list(rows.columns)[:1], message=cause))
+
+    @contextmanager
+    def naming(self, part: str) -> Iterator[None]:
+        """The nodes that are made within this are named for the step and this part of it, as `rates_table` is."""
         origin = self.algebra.origin
-        self.algebra.origin = origin._replace(name=f"{origin.name.strip()}_check")
-        self.checks.append(self.algebra.sink("Abort", rows, fields or list(rows.columns)[:1], message=cause))
-        self.algebra.origin = origin
+        self.algebra.origin = origin._replace(name=f"{origin.name.strip()}_{part}")
+        try:
+            yield
+        finally:
+            self.algebra.origin = origin
 
     def take(self, path: str) -> PdiStream:
         """Take out of the inputs the stream of the step that this setting names."""
@@ -114,6 +126,14 @@ class PdiStep(PdiElement):
         if not self.inputs:
             raise FaultyStepError("no hop brings it any rows.")
         return merged(list(self.inputs.values()))
+
+    def target(self, path: str) -> str:
+        """The step that this setting sends rows to. PDI passes over the name of one that has been deleted."""
+        name = self.text(path)
+        for step in self.transformation.root.all("step|transform"):
+            if step.text("name").casefold() == name.casefold():
+                return step.text("name")
+        return ""
 
     def field(self, stream: PdiStream, name: str) -> str:
         """The field that the step means by this name, as the stream spells it."""

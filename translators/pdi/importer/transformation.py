@@ -45,19 +45,22 @@ def flow_of(
     taken_names: Collection[str] = (),
 ) -> Flow:
     """The flow of a parsed file. In a job, `taken_names` are those that the nodes of other entries have."""
-    variables = _variables(root, context, file, job_variables)
+    folder = file.absolute().parent.resolve()
+    hop_project = _hop_project_of(folder) if root.tag.name == "pipeline" else None
+    variables = _variables(root, context, folder, hop_project, job_variables)
     algebra = Algebra(context.dictionary, context.budget)
     algebra.reserve(element.tag.text for element in root.walk())
-    ends = StepGraphReader(Transformation(root, context, algebra, variables)).ends()
+    ends = StepGraphReader(Transformation(root, context, algebra, variables, hop_project)).ends()
     name = root.text("info/name").strip() or file.stem
     return to_flow(name, ends, lambda column: column not in algebra.made_up, taken_names)
 
 
-def _variables(root: PdiElement, context: Context, file: Path, job_variables: Mapping[str, str]) -> PdiVariables:
-    folder = file.absolute().parent.resolve()
+def _variables(
+    root: PdiElement, context: Context, folder: Path, hop_project: Path | None, job_variables: Mapping[str, str]
+) -> PdiVariables:
     path_defaults = {}
-    if root.tag.name == "pipeline":
-        path_defaults["PROJECT_HOME"] = os.path.relpath(_hop_project_of(folder), context.folder)
+    if hop_project:
+        path_defaults["PROJECT_HOME"] = os.path.relpath(hop_project, context.folder)
     defaults = {}
     for parameter in root.all("info/parameters/parameter"):
         if default := parameter.text("default_value"):

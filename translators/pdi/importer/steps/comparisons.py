@@ -78,7 +78,10 @@ def _layout(stream: PdiStream) -> list[tuple[str, str]]:
     layout = []
     for field in stream.fields:
         family = family_of(stream.type_of(field))
-        layout.append((field.casefold(), family.replace("timestamp", "date")))
+        if family == "timestamp":
+            # PDI's Date is either, as its mask has a time of day or not.
+            family = "date"
+        layout.append((field.casefold(), family))
     return layout
 
 
@@ -94,8 +97,9 @@ def _side(step: PdiStep, stream: PdiStream, reference: PdiStream, keys: list[str
     values: dict[str, Term] = {columns[field]: Name(own) for field, own in own_names.items()}
     key_columns = []
     for key in keys:
-        key_columns.append(algebra.hidden("key"))
-        values[key_columns[-1]] = key_terms[own_names[key]]
+        column = algebra.hidden("key")
+        key_columns.append(column)
+        values[column] = key_terms[own_names[key]]
     place = algebra.hidden("row")
     turn = algebra.hidden("turn")
     rows = algebra.project(stream.rows, {**values, place: Name(stream.place)})

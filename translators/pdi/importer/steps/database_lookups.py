@@ -7,9 +7,7 @@ cache instead. There null matches null, and of several matches Kettle has the fi
 from dataclasses import replace
 from typing import NamedTuple
 
-from sqlglot import exp
-
-from flowkb.kb.errors import InputError, listing
+from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Name, Term
 from flowkb.relational.expressions.data_types import TIMES
 from flowkb.relational.expressions.terms import call, formula, same
@@ -18,7 +16,7 @@ from flowkb.translators.pdi.elements import PdiElement
 from flowkb.translators.pdi.importer.conversions import converted
 from flowkb.translators.pdi.importer.step import FaultyStepError, PdiStep, constant_term
 from flowkb.translators.pdi.importer.steps.joins import one_row_for_each_key
-from flowkb.translators.pdi.importer.steps.tables import dialect_of, query_rows
+from flowkb.translators.pdi.importer.steps.lookup_tables import LookupKey, lookup_table
 from flowkb.translators.pdi.importer.steps.texts import trimmed
 from flowkb.translators.pdi.importer.streams import PdiStream
 from flowkb.translators.pdi.masks import Mask
@@ -38,14 +36,6 @@ _COMPARISONS = {
     "IS NULL": _Comparison("$1 IS NULL", ()),
     "IS NOT NULL": _Comparison("NOT $1 IS NULL", ()),
 }
-
-
-class _LookupKey(NamedTuple):
-    """One condition: the table's column, an operator, and the stream's fields."""
-
-    column: str
-    operator: str
-    fields: list[str]
 
 
 class _Matches(NamedTuple):
@@ -69,10 +59,12 @@ def database_lookup(step: PdiStep) -> PdiStream:
     if is_preloaded and any(key.operator != "=" for key in keys):
         raise InputError("it loads the whole table, and has a condition other than =.")
 
-    table = _table(step, stream, keys)
+    table = lookup_table(step, stream, keys)
     keys = [key._replace(column=step.field(table, key.column)) for key in keys]
+    key_fields = []
     key_terms = []
     for key in keys:
+        key_fields += key.fields
         key_terms += [_key_value(stream, field, table.type_of(key.column)) for field in key.fields]
     stream, key_columns = stream.with_columns_for(key_terms)
     matches = _matches(step, table, keys, stream.rows, key_columns, is_preloaded)
@@ -84,51 +76,18 @@ def database_lookup(step: PdiStep) -> PdiStream:
     stream = replace(stream, rows=rows, is_shuffled=True)
     if step.flag("lookup/fail_on_multiple") and not is_preloaded:
         ambiguous = stream.filtered(call(">", matches.count_column, 1))
-        key_fields = [field for key in keys for field in key.fields]
         step.fail_on(ambiguous.rows, key_fields, f"several rows of {step.text('lookup/table')} match one lookup.")
     if step.flag("lookup/eat_row_on_failure"):
         stream = stream.filtered(call(">", matches.count_column, 0))
     return stream.extended(_looked_up_values(step, stream, table, matches))
 
 
-def _lookup_key(step: PdiStep, stream: PdiStream, element: PdiElement) -> _LookupKey:
+def _lookup_key(step: PdiStep, stream: PdiStream, element: PdiElement) -> LookupKey:
     operator = element.text("condition", "=").strip().upper()
     if operator not in _COMPARISONS:
         raise InputError(f"it has the condition {operator}, whose meaning depends on the database.")
     fields = [step.typed_field(stream, element.text(setting)) for setting in _COMPARISONS[operator].settings]
-    return _LookupKey(element.text("field"), operator, fields)
-
-
-def _table(step: PdiStep, stream: PdiStream, keys: list[_LookupKey]) -> PdiStream:
-    """The columns of the table that the step names, in the order that it asks for."""
-    # These data types count only if the table's own are not known.
-    likely_types: dict[str, str] = {}
-    for element in step.all("lookup/value"):
-        likely_types.setdefault(element.text("name").casefold(), step.data_type(element))
-    for key in keys:
-        likely_types.setdefault(key.column.casefold(), stream.type_of(key.fields[0]) if key.fields else "string")
-    written = [element.text("name") for element in step.all("lookup/value")] + [key.column for key in keys]
-    if not all(written):
-        raise FaultyStepError("one of its keys or values names no column.")
-    spellings = {name.casefold(): name for name in written}
-    column_types = {name: likely_types[folded] for folded, name in spellings.items()}
-
-    schema, _, name = step.resolved("lookup/table").strip().rpartition(".")
-    source = exp.table_(name, db=step.resolved("lookup/schema").strip() or schema or None)
-    sql = exp.select(*(exp.column(column, quoted=True) for column in column_types)).from_(source).sql(dialect_of(step))
-    if order := step.text("lookup/orderby").strip():
-        sql += f" ORDER BY {order}"
-
-    origin = step.algebra.origin
-    step.algebra.origin = origin._replace(name=f"{origin.name.strip()}_table")
-    table, guessed = query_rows(step, sql, column_types)
-    step.algebra.origin = origin
-    if guessed:
-        step.context.note(
-            f"The data types of {listing(guessed)} are not known, so each key is assumed to have the type of its "
-            "field, and each value the type that the lookup states. --tables can give them."
-        )
-    return table
+    return LookupKey(element.text("field"), operator, fields)
 
 
 def _key_value(stream: PdiStream, field: str, column_type: str) -> Term:
@@ -143,7 +102,7 @@ def _key_value(stream: PdiStream, field: str, column_type: str) -> Term:
 
 
 def _matches(
-    step: PdiStep, table: PdiStream, keys: list[_LookupKey], rows: Relation, key_columns: list[str], is_preloaded: bool
+    step: PdiStep, table: PdiStream, keys: list[LookupKey], rows: Relation, key_columns: list[str], is_preloaded: bool
 ) -> _Matches:
     """The match for each value of the `key_columns` of the rows, which has one column for each field of each key."""
     algebra = step.algebra
@@ -159,7 +118,7 @@ def _matches(
 
 
 def _candidates(
-    table: PdiStream, keys: list[_LookupKey], rows: Relation, key_columns: list[str]
+    table: PdiStream, keys: list[LookupKey], rows: Relation, key_columns: list[str]
 ) -> tuple[PdiStream, list[str]]:
     """The table's rows, each beside every value of the keys that it matches; and the columns with that value."""
     algebra = table.algebra

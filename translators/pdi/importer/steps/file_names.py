@@ -27,7 +27,7 @@ _FIELDS = {
     "lastmodifiedtime": ("$1", "modified"),
     "size": ("$1", "size"),
     "extension": ("NULLIF(REGEXP_EXTRACT($1, '.[.]([^.]*)$', 1), '')", "name"),
-    "uri": ("'file://' || $1", "path"),
+    "uri": ("'file://' || REPLACE(REPLACE($1, '%', '%25'), '#', '%23')", "path"),
     "rooturi": ("'file:///'", "path"),
 }
 #: By the step's filter: the condition on `is_folder`. Any other filter means only files.
@@ -79,7 +79,10 @@ def _locations(step: PdiStep) -> list[_Location]:
         settings = []
         for setting in ("name", "filemask", "exclude_filemask", "file_required", "include_subfolders"):
             settings.append([element.tag.text for element in listed.all(setting)])
-        locations += [_Location(*texts) for texts in zip_longest(*settings, fillvalue="") if texts[0].strip()]
+        for texts in zip_longest(*settings, fillvalue=""):
+            location = _Location(*texts)
+            if location.name.strip():
+                locations.append(location)
     if not locations:
         raise FaultyStepError("it names no file.")
     check_count(len(locations), MOST_STEPS, "files in one step")

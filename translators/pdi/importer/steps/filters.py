@@ -14,8 +14,8 @@ from flowkb.translators.pdi.masks import Mask
 def filter_rows(step: PdiStep) -> StepOutput:
     stream = step.stream()
     condition = condition_of(step, stream)
-    true_target = step.text("send_true_to")
-    false_target = step.text("send_false_to")
+    true_target = step.target("send_true_to")
+    false_target = step.target("send_false_to")
     if false_target:
         return _routed(stream, [true_target, false_target], [condition, negated(condition)])
     kept = stream.filtered(condition)

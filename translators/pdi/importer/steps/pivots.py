@@ -23,7 +23,9 @@ def normaliser(step: PdiStep) -> PdiStream:
     algebra = step.algebra
     stream = step.stream()
     sources = _sources_by_label(step, stream)
-    used = {field for of_label in sources.values() for field in of_label.values()}
+    used: set[str] = set()
+    for of_label in sources.values():
+        used.update(of_label.values())
     kept = [field for field in stream.fields if field not in used]
     names = Namespace(kept, first=1)
     label_field = names.new(step.text("typefield"))

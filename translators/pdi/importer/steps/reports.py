@@ -14,11 +14,15 @@ _USUAL_LOG_LIMIT = 5
 def abort(step: PdiStep) -> StoredStream:
     """A sink that fails the run at the first row past the threshold. One that is no number counts as 0."""
     older_option = "ABORT_WITH_ERROR" if step.flag("abort_with_error", True) else "ABORT"
+    threshold = step.count(step, "row_threshold")
     if step.text("abort_option", older_option).strip() != "ABORT_WITH_ERROR":
-        raise InputError("it stops the run with no error, and which rows have been written by then is unpredictable.")
+        if threshold:
+            raise InputError("it stops the run with no error, and the rows that are written by then are unpredictable.")
+        # Such a step guards against rows that should never come.
+        step.context.note(f"If a row reaches {step.text('name')!r}, the run fails. PDI would stop it with no error.")
     stream = step.stream()
     excess = stream
-    if threshold := step.count(step, "row_threshold"):
+    if threshold:
         excess = stream.dense()
         excess = excess.filtered(call("=", excess.place, threshold + 1))
     sink = step.algebra.sink("Abort", excess.rows, stream.fields or [excess.place], **_message(step, "message"))

@@ -7,35 +7,20 @@ from sqlglot import exp
 
 from flowkb.kb.errors import InputError, listing
 from flowkb.kb.expressions.model import Name, Term
-from flowkb.kb.xlm.conventions import SQLITE
 from flowkb.relational.algebra import carried
 from flowkb.relational.declarations import Columns
 from flowkb.relational.expressions.typed import UNKNOWN
 from flowkb.relational.limits import LARGEST_SCRIPT, check_count
 from flowkb.relational.relation import Key, in_order
-from flowkb.translators.pdi.elements import PdiElement
+from flowkb.translators.pdi.importer.connections import dialect_of, url_of
 from flowkb.translators.pdi.importer.step import FaultyStepError, PdiStep, StoredStream
 from flowkb.translators.pdi.importer.steps.table_columns import declare_tables
 from flowkb.translators.pdi.importer.streams import PdiStream, in_source_order
-from flowkb.translators.pdi.secrets import variable_for
-from flowkb.translators.pdi.variables import PdiVariables
 from flowkb.translators.sql.queries import QueryReader
 from flowkb.translators.sql.scope import Around
 from flowkb.translators.sql.syntax import statements, syntax_of
 from flowkb.translators.sql.tables import Tables
 
-#: sqlglot's dialect for each type of connection that it has one for. Any other is read as PostgreSQL.
-_DIALECTS = {
-    "MYSQL": "mysql",
-    "MARIADB": "mysql",
-    "ORACLE": "oracle",
-    "MSSQL": "tsql",
-    "MSSQLNATIVE": "tsql",
-    "SQLITE": "sqlite",
-    "REDSHIFT": "redshift",
-    "HIVE2": "hive",
-    "DUCKDB": "duckdb",
-}
 _UNREADABLE_OUTPUT_FLAGS = {
     "partitioning_enabled": "writes a table for each period",
     "tablename_in_field": "takes the name of its table from a field",
@@ -73,7 +58,7 @@ def query_rows(step: PdiStep, sql: str, result_types: Mapping[str, str]) -> tupl
     query = trees[0]
 
     tables = Tables(algebra, step.context)
-    tables.connection = _url(step)
+    tables.connection = url_of(step)
     tables.origin = algebra.origin
     guessed = declare_tables(step, tables, query, result_types)
     stream = _query_stream(step, QueryReader(algebra, syntax, tables), query)
@@ -81,11 +66,6 @@ def query_rows(step: PdiStep, sql: str, result_types: Mapping[str, str]) -> tupl
         scan = next(relation for relation in in_order([stream.rows]) if not relation.inputs)
         stream = replace(stream, open_at=scan)
     return stream, guessed
-
-
-def dialect_of(step: PdiStep) -> str:
-    """sqlglot's name for the SQL of the step's database."""
-    return _DIALECTS.get(_database_type(step), "postgres")
 
 
 def _untyped(guessed: Mapping[str, Columns], result_types: Mapping[str, str]) -> list[str]:
@@ -114,6 +94,8 @@ def _query_stream(step: PdiStep, reader: QueryReader, query: exp.Query) -> PdiSt
 
 def table_output(step: PdiStep) -> StoredStream:
     step.refuse_flags(_UNREADABLE_OUTPUT_FLAGS)
+    if step.flag("truncate"):
+        step.refuse_flags({"only_when_have_rows": "empties its table only if a row comes"})
     stream = step.stream()
     schema = step.variables.deferred(step.text("schema"))
     name = step.variables.deferred(step.text("table"))
@@ -126,46 +108,4 @@ def table_output(step: PdiStep) -> StoredStream:
     rows = step.algebra.project(stream.rows, values or carried(stream.fields))
     table = ".".join(filter(None, [schema, name]))
     mode = "replace" if step.flag("truncate") else "append"
-    return StoredStream(step.algebra.sink("TableOutput", rows, table=table, connection=_url(step), mode=mode), stream)
-
-
-def _connection(step: PdiStep) -> PdiElement | None:
-    for connection in step.transformation.root.all("connection"):
-        if connection.text("name") == step.text("connection"):
-            return connection
-    return None
-
-
-def _database_type(step: PdiStep) -> str:
-    connection = _connection(step)
-    return connection.text("type").upper() if connection else ""
-
-
-def _url(step: PdiStep) -> str:
-    """The URL of the step's database. It is a variable if flowkb cannot reach that, or the file omits it."""
-    connection = _connection(step)
-    database_type = _database_type(step)
-    if connection and database_type == "SQLITE":
-        return SQLITE + step.variables.path(connection.text("database"))
-    if connection and database_type == "POSTGRESQL" and connection.text("server"):
-        return _postgresql_url(connection, step.variables)
-    name = step.text("connection")
-    variable = variable_for(name or "database", "URL")
-    step.context.note(f"A run takes the database {name!r} from {variable}: sqlite:///FILE or postgresql://...")
-    return variable
-
-
-def _postgresql_url(connection: PdiElement, variables: PdiVariables) -> str:
-    def setting(name: str) -> str:
-        return variables.deferred(connection.text(name).strip())
-
-    login = setting("username")
-    password = variables.deferred(connection.text("password").strip().removeprefix("Encrypted").strip())
-    if login and password:
-        login += f":{password}"
-    address = setting("server")
-    if port := setting("port"):
-        address += f":{port}"
-    if login:
-        address = f"{login}@{address}"
-    return f"postgresql://{address}/{setting('database')}"
+    return StoredStream(step.algebra.sink("TableOutput", rows, table=table, connection=url_of(step), mode=mode), stream)
