@@ -223,6 +223,7 @@ def test_a_formula_compares_and_chooses_as_its_own_engine_does(saved, place):
         (transformation, "1 / ([x] - 19.9 - 0.09)", "divides by zero"),
         (pipeline, "IF([n] > 1, [n] / [none], 0)", "divides by zero"),
         (transformation, "(0 - [n]) ^ 0.5", "has a power"),
+        (transformation, "IF([n] < 1; 0; [none]) + 1", "chooses a null none"),
     ],
 )
 def test_a_formula_with_no_value_fails_the_run(saved, text, cause):
@@ -421,6 +422,13 @@ def test_text_is_cut_from_either_end():
     listed = [{"in_stream_name": "s", "out_stream_name": "cut", "cut_from": a, "cut_to": b} for a, b in places]
     found = rows(pipeline(grid("in", "s", "abcde"), step("s", "StringCut", fields={"field": listed})))
     assert found == [("abcde", "bc", "cde", "de", "abcde", "abcde", None, None)]
+
+
+def test_a_length_and_a_cut_count_an_emoji_as_two():
+    length = {"field_name": "n", "calc_type": "STRING_LEN", "field_a": "s", "value_type": "Integer"}
+    cut = {"in_stream_name": "s", "out_stream_name": "cut", "cut_from": 1, "cut_to": 4}
+    steps = [step("size", "Calculator", calculation=length), step("s", "StringCut", fields={"field": cut})]
+    assert rows_both_ways(pipeline(grid("in", "s", "a\U0001f600bc"), *steps)) == [("a\U0001f600bc", 5, "\U0001f600b")]
 
 
 def test_the_default_of_a_stream_lookup_is_read_with_no_mask():

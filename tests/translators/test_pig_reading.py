@@ -7,7 +7,7 @@ import pytest
 
 import flowkb
 from tests.support.tables import plain
-from tests.translators.stores import read, store
+from tests.translators.stores import read, save, store
 
 PEOPLE = "name,age,city,score\nann,30,oslo,1.5\nbob,41,oslo,2.5\ncy,,rome,4\n,7,rome,x\ndee,-7.9,,8\neve\n"
 CITIES = "oslo\tno\t7\nrome\tit\t28\nlima\tpe\t100\n\txx\t0\n"
@@ -298,3 +298,13 @@ def test_what_is_not_known_is_kept_and_goes_back_as_it_came(kb, write, script):
 def test_a_fault_is_placed(kb, write, script, message):
     write("s.pig", LOADS + script)
     assert message in kb("flow convert s.pig -o s.xlm").refused()
+
+
+def test_places_in_text_count_an_emoji_as_two(write):
+    write("in.tsv", "a\U0001f600b-\U0001f600-\n")
+    calls = "SIZE(s), SUBSTRING(s, 1, 4), INDEXOF(s, '-'), INDEXOF(s, '-', 5), INDEXOF(s, 'b', 2), INDEXOF(s, 'z')"
+    flow = read(write("s.pig", f"r = LOAD 'in.tsv' AS (s:chararray); t = FOREACH r GENERATE {calls}; DUMP t;"))
+    save(flow, "flow.xlm")
+    save(read("flow.xlm"), "back.pig")
+    for file in ("flow.xlm", "back.pig"):
+        assert list(flowkb.run(store(), file)) == [(8, "\U0001f600b", 4, 7, 3, -1)]

@@ -7,7 +7,7 @@ null as 0 or as empty text, and with no regard to letter case. Where either fail
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from decimal import Decimal
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Constant, Name, Term
@@ -40,6 +40,8 @@ _HAS_NO_POWER = "($1 < 0 AND $2 <> FLOOR($2)) OR ($1 = 0 AND $2 < 0)"
 _MOST_PLACES = 18
 #: The parts of a formula that are not calculated.
 _LEAVES = ("field", "number", "text")
+
+_Value = TypeVar("_Value")
 
 
 class FormulaFault(NamedTuple):
@@ -74,7 +76,7 @@ class FormulaReader:
         if tree.data == "field" and (family == "boolean" or not self._keeps_nulls):
             raise InputError("a formula only copies a field, and releases differ on what a null then gives.")
         if family == "string":
-            return self._text(tree, is_result=True)
+            return self._text(tree, "" if self._keeps_nulls else "Hop takes for the number 0")
         if family == "boolean":
             return self._condition(tree)
         if self._is_hop:
@@ -86,11 +88,13 @@ class FormulaReader:
 
     # Numbers
 
-    def _number(self, tree: FormulaTree) -> _Number:
+    def _number(self, tree: FormulaTree, null_quirk: str = "") -> _Number:
+        """A part as a number. `null_quirk` says what the engine makes of a null field here, if not a null."""
         match _kind_of(tree):
             case "number", [digits]:
                 return self._numeral(str(digits))
             case "field", _:
+                self._check_null(tree, null_quirk)
                 value = self._number_field(tree)
                 return _Number(value, call("ABS", self._as_double(value)))
             case "negate", [operand]:
@@ -98,12 +102,9 @@ class FormulaReader:
                 return number._replace(value=call("NEGATE", number.value))
             case "percent", [operand]:
                 return self._combined("/", self._number(operand), self._numeral("100"))
-            case "IF", [test, *branches] if len(branches) == 2:
-                condition = self._reusable_condition(test)
-                with self._only_if(condition):
-                    one = self._number(self._not_as_text(branches[0]))
-                with self._only_if(call("NOT", condition)):
-                    other = self._number(self._not_as_text(branches[1]))
+            case "IF", [test, if_true, if_false]:
+                branches = self._not_as_text(if_true), self._not_as_text(if_false)
+                condition, one, other = self._branches(test, *branches, self._number, null_quirk)
                 magnitude = call("IF", condition, one.magnitude, other.magnitude)
                 return _Number(self._choice(condition, one.value, other.value), magnitude)
             case rule, [left, right] if rule in _OPERATORS:
@@ -170,21 +171,20 @@ class FormulaReader:
 
     # Text
 
-    def _text(self, tree: FormulaTree, is_result: bool = False) -> Term:
+    def _text(self, tree: FormulaTree, null_quirk: str = "") -> Term:
         match _kind_of(tree):
             case "text", [quoted]:
                 if self._is_hop and "[" in quoted:
                     raise InputError("a formula has a bracket in a text, where Hop looks for a field.")
                 return text(quoted[1:-1].replace('""', '"'))
             case "field", _ if self._family_of(tree) in ("string", UNKNOWN):
+                self._check_null(tree, null_quirk)
                 field = self._field(tree)
-                if is_result and not self._keeps_nulls:
-                    self._fail_if(call("IS NULL", field), f"chooses a null {field}, which Hop takes for the number 0")
                 return self._unless_null(self._step.algebra.as_type(Name(field), "string", self.stream.rows), text(""))
             case "join", [left, right]:
                 return call("||", self._joined_text(left), self._joined_text(right))
             case "IF", [test, one, other]:
-                return self._chosen(test, one, other, lambda branch: self._text(branch, is_result))
+                return self._choice(*self._branches(test, one, other, self._text, null_quirk))
         raise _unreadable(tree, "text")
 
     def _joined_text(self, tree: FormulaTree) -> Term:
@@ -215,7 +215,7 @@ class FormulaReader:
             case "ISNA", [operand] if operand.data == "field" and self._keeps_nulls:
                 return call("IS NULL", self._field(operand))
             case "IF", [test, one, other] if "field" not in (one.data, other.data):
-                return self._chosen(test, one, other, self._condition)
+                return self._choice(*self._branches(test, one, other, lambda branch, _: self._condition(branch), ""))
         raise _unreadable(tree, "a condition")
 
     def _junction(self, function: str, operands: list[FormulaTree]) -> Term:
@@ -271,16 +271,21 @@ class FormulaReader:
 
     # What all kinds of value share
 
-    def _chosen(
-        self, test: FormulaTree, one: FormulaTree, other: FormulaTree, read: Callable[[FormulaTree], Term]
-    ) -> Term:
-        """The value of an IF, whose branches are read by `read`."""
+    def _branches(
+        self,
+        test: FormulaTree,
+        one: FormulaTree,
+        other: FormulaTree,
+        read: Callable[[FormulaTree, str], _Value],
+        null_quirk: str,
+    ) -> tuple[Term, _Value, _Value]:
+        """The condition of an IF, and its two branches as `read` gives them."""
         condition = self._reusable_condition(test)
         with self._only_if(condition):
-            if_true = read(one)
+            if_true = read(one, null_quirk)
         with self._only_if(call("NOT", condition)):
-            if_false = read(other)
-        return self._choice(condition, if_true, if_false)
+            if_false = read(other, null_quirk if self._is_hop else "Kettle takes for FALSE")
+        return condition, if_true, if_false
 
     def _choice(self, condition: Term, if_true: Term, if_false: Term) -> Term:
         if self._keeps_nulls:
@@ -326,6 +331,13 @@ class FormulaReader:
         self._guards.append(condition)
         yield
         self._guards.pop()
+
+    def _check_null(self, tree: FormulaTree, quirk: str) -> None:
+        """Record the rows on which a field is null, if the engine would give a value of another type for it."""
+        field = self._field(tree)
+        is_null = call("IS NULL", field)
+        if quirk and call("NOT", is_null) not in self._guards:
+            self._fail_if(is_null, f"chooses a null {field}, which {quirk}")
 
     def _fail_if(self, condition: Term, cause: str) -> None:
         self.faults.append(FormulaFault(all_of([*self._guards, condition]), cause))

@@ -100,10 +100,10 @@ def _cut(field: str, start: int, end: int) -> Term:
     if start == end == 0:
         return Name(field)
     if start == 0 and -_LONGEST_TEXT < end < 0:
-        return call("RIGHT", field, -end)
+        return formula("UTF16_SUBSTRING($1, GREATEST(UTF16_LENGTH($1) - $2, 0) + 1, $2)", field, -end)
     if not (0 <= start < _LONGEST_TEXT and 0 <= end < _LONGEST_TEXT):
         raise InputError(f"it cuts from {start} to {end}.")
-    return _null_if_empty(call("SUBSTRING", field, start + 1, max(end - start, 0)))
+    return _null_if_empty(call("UTF16_SUBSTRING", field, start + 1, max(end - start, 0)))
 
 
 def field_splitter(step: PdiStep) -> PdiStream:
