@@ -64,13 +64,16 @@ function kindOf(entry) {
 }
 
 /** A workflow of tools has files, and no rows to total, to test or to order. */
-function isWorkflow() {
-  return [...all("goal"), ...all("have")].some((field) => field.includes("&"));
+function isWorkflow(entries) {
+  const isFile = (field) => field.includes("&") || entries.get(field)?.facet === "format";
+  return [...all("goal"), ...all("have")].some(isFile);
 }
 
-/** A goal, with lists of what can be made of its type and of the `roles` through which it can be reached. */
-function goalItem(goal, title, entry, roles) {
+/** A goal, with lists of what can be made of its type and of the roles through which it can be reached. */
+function goalItem(goal, title, known) {
   const { type, role, total, period } = parts(goal);
+  const entry = known.entries.get(type);
+  const roles = known.roles.get(type) ?? [];
   const forms = formsOf(entry, period);
   if (total) forms[total] = TOTALS[total];
   const ways = Object.fromEntries([...new Set([...roles, role])].filter(Boolean).map((way) => [way, whose(way)]));
@@ -84,7 +87,7 @@ function goalItem(goal, title, entry, roles) {
       { "aria-label": `Role of ${title}`, onchange },
       options({ "": "whose?", ...ways }, role),
     );
-    const takesTotals = total || period || (entry?.kind !== "metric" && !isWorkflow());
+    const takesTotals = total || period || (entry?.kind !== "metric" && !isWorkflow(known.entries));
     return [takesTotals && formBox, roleBox.length > 1 && roleBox, h("b", title)];
   });
 }
@@ -155,7 +158,7 @@ export function questionPanel(known) {
 
   /** The columns of the result, as an expression names them. */
   function columns() {
-    if (isWorkflow()) return [];
+    if (isWorkflow(known.entries)) return [];
     return all("goal").map((goal) => {
       const text = columnText(goal);
       const own = parts(goal);
@@ -245,7 +248,7 @@ export function questionPanel(known) {
 
   function row(name, value, place) {
     const type = name === "goal" && parts(value)?.type;
-    if (type) return goalItem(value, titleOf(type), known.entries.get(type), known.roles.get(type) ?? []);
+    if (type) return goalItem(value, titleOf(type), known);
     if (["goal", "where", "order_by"].includes(name)) return textItem(name, value, place);
     let title = titleOf(value);
     if (name === "constraint") {
