@@ -16,7 +16,8 @@ from flowkb.connectors.duckdb_connection import connect
 from tests.support.servers import spark_cluster
 
 PEER = Path(__file__).with_name("spark_peer.py")
-ROWS = 100_000_000
+#: With fewer, most of a run on a cluster is the start of its processes.
+ROWS = 400_000_000
 TARGET = 1.15
 SHOPS = 10_000
 CATALOGUE = """
