@@ -57,6 +57,7 @@ OF_ONE_ROW = {
     r"'it''s $x :y $1 \n'": r"it's $x :y $1 \n",
     "CAPITALIZE('a bC  é')": "A BC  É", "CAPITALIZE(n)": None, "LPAD(s, i, '*')": "**a-b-a", "RPAD(s, 3, '*')": "a-b", "TO_INTEGER(e)": 12, "TO_INTEGER('92233720368547758' || '07')": 2**63 - 1, "TO_INTEGER('92233720368547758' || '08')": None, "TO_INTEGER(CONCAT(h))": -2, "TO_INTEGER(s)": None,
     "TO_DOUBLE(CONCAT(x, 'e1'))": 27.0, "TO_DOUBLE(u)": None, "TRUNC(h)": -2.0, "ROUND_EVEN(h, 0)": -2.0, "ROUND_EVEN(h - 1, 0)": -4.0, "ROUND_EVEN(h / 20, 2)": -0.12, "ROUND_EVEN(x, 0)": 3.0,
+    "ROUND_BINARY((i - 4) / 40, 2)": 0.07, "ROUND_BINARY(h / 20, 2)": -0.13, "ROUND_DECIMAL((i + 194) / 200, 2)": 1.01, "ROUND(x * 70000, -5)": 200000.0,
     # Time
     "QUARTER(at)": 1, "DAY_OF_YEAR(at)": 91, "ISODOW(at)": 7, "ISODOW(day)": 3, "WEEK(day)": 5, "WEEK(ADD_DAYS(day, 334))": 1, "CURRENT_DATE > day": True, "CURRENT_TIMESTAMP > at": True,
     "getDate('31/01/2024', 'DD/MM/YYYY')": date(2024, 1, 31), "YEAR(day)": 2024, "MONTH(at)": 3, "DAY(at)": 31, "HOUR(at)": 23, "MINUTE(at)": 59, "SECOND(at)": 58,
