@@ -167,6 +167,7 @@ def test_data_in_a_format_with_a_constraint_is_downloaded_as_cwl(page):
     expect(page.locator(".chosen")).to_contain_text("tools that flowkb does not run itself")
     for name in ("Show the result", "Download the program"):
         expect(page.get_by_role("button", name=name)).to_have_count(0)
+    expect(page.get_by_label("have.path")).to_have_count(0)
     assert "run: tools/to_fasta.cwl" in downloaded(page, "Download CWL").read_text()
 
 

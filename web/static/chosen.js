@@ -105,6 +105,8 @@ export function chosenPanel(plan, actions) {
     if (canRun) return;
     program.hidden = true;
     shell.hidden = true;
+    // Such a workflow takes its inputs from the file that is downloaded with it.
+    for (const { id } of plan.have) inView.querySelector(`[name="${CSS.escape(id)}.path"]`).closest("label").remove();
     rows.replaceWith(h("p.faint", "This plan has tools that flowkb does not run itself."));
   }
 
