@@ -283,7 +283,7 @@ UNSAID = {
     "position(": "no STRPOS",
     "a ** 2": "no POWER",
     "last_day": "no DATE_TRUNC",
-    "as running": "a running SUM",
+    "as running": "(a running SUM|the frame ROWS)",
     "string_split": None,
 }
 
