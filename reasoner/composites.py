@@ -13,11 +13,17 @@ import hashlib
 
 from pyoxigraph import BlankNode, Store
 
-from flowkb.kb.catalogue.type_reader import COMPOSITE_PARAMETERS, MalformedTypeError, TypeReader
+from flowkb.kb.catalogue.type_reader import MalformedTypeError, TypeReader
 from flowkb.kb.catalogue.types import Applied, Type, Variable, substitute, type_iri, type_text, variables_in
 from flowkb.kb.sparql.graph import Resource, select
 from flowkb.kb.vocabulary import FK, RDF
 
+# The parameters whose type is more than one name.
+_COMPOSITE_PARAMETERS = """
+    SELECT DISTINCT ?parameter {
+        [] mlv:parameter ?parameter LATERAL { ?parameter a ?t }
+        FILTER (isBlank(?t) || ?t = owl:Thing || EXISTS { ?parameter a ?other FILTER (?other != ?t) })
+    }"""
 # A generic type with an argument that is named, or that a class is defined by.
 _APPLICATIONS_IN_THE_HIERARCHY = """
     SELECT DISTINCT ?node {
@@ -33,7 +39,7 @@ def name_composites(graph: Store) -> bytes:
     """
     reader = TypeReader(graph)
     namer = _Namer()
-    for (parameter,) in select(graph, COMPOSITE_PARAMETERS):
+    for (parameter,) in select(graph, _COMPOSITE_PARAMETERS):
         try:
             alternatives = reader.field(parameter)
         except MalformedTypeError:

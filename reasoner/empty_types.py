@@ -95,6 +95,8 @@ class EmptyTypeWarnings:
 
     def for_change(self, changed: Sequence[Document]) -> Iterator[Finding]:
         """A warning for each empty type that these files describe, use in a PE, or help to make empty."""
+        if not self.catalogue.empty_types:
+            return
         names = {document.source.name for document in changed}
         shown = {document.source.shown for document in changed}
         used: set[str] = set()

@@ -6,6 +6,7 @@ In the W3C's namespaces and among the paper's types, it is a warning.
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -20,7 +21,6 @@ from flowkb.kb.sources.document import Document, base_iri
 from flowkb.kb.sources.json_ld import malformed_terms
 from flowkb.kb.sources.syntax import recognise
 from flowkb.kb.sources.text import end_of
-from flowkb.kb.sources.triples import named_subjects
 from flowkb.kb.sparql.graph import ask
 from flowkb.kb.vocabulary import CLOSED_NAMESPACES, OWL, PREFIXES, PROV, RDF, RDFS, SH, TYPE, XLM, local_name
 
@@ -60,7 +60,7 @@ def _malformed_term(document: Document, term: str, kind: str) -> Finding:
 
 
 def _unknown_term_findings(document: Document, spelling: "_SpellingCheck", prefixes: Prefixes) -> Iterator[Finding]:
-    with_known_prefixes = document._replace(prefixes=PREFIXES | document.prefixes)
+    with_known_prefixes = replace(document, prefixes=PREFIXES | document.prefixes)
     for iri in spelling.unknown_terms(document):
         severity: Severity = "violation" if iri.startswith(CLOSED_NAMESPACES) else "warning"
         if severity == "warning" and document.source.is_vocabulary:
@@ -104,7 +104,7 @@ class _SpellingCheck:
     def _described_by_users(self) -> set[str]:
         subjects: set[str] = set()
         for document in self.users_documents:
-            subjects.update(named_subjects(document.triples))
+            subjects.update(document.subjects)
         return subjects
 
 
@@ -220,7 +220,7 @@ def _has_content(graph: Store, document: Document) -> bool:
         return True
     if any(f"> <{namespace}".encode() in document.triples for namespace in (XLM, PROV)):
         return True
-    subjects = named_subjects(document.triples)
+    subjects = document.subjects
     if not subjects.isdisjoint(named_types(graph)):
         return True
     return any(ask(graph, f"{{ <{subject}> a mlv:pe }} UNION {{ <{subject}> a fk:Metric }}") for subject in subjects)

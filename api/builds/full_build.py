@@ -272,7 +272,7 @@ def _users_checks(
     for document in (*checked, *extra_shapes):
         if not document.source.is_vocabulary:
             yield from source_checks.idle_features(document)
-    catalogue_files = [document._replace(triples=document.own_triples, flows=()) for document in documents]
+    catalogue_files = [replace(document, triples=document.own_triples, flows=()) for document in documents]
     candidates = possible_vocabularies(documents, changed)
     shape_files = frozenset(document.source.shown for document in documents if document.has_shapes)
     try:

@@ -1,7 +1,7 @@
 """What a change of the catalogue would do to each stored flow that it leaves in the store."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -63,7 +63,7 @@ class FlowEffects:
         source = document.source.name
         for stored in document.flows:
             flow = flow_in_store(stored.flow, self._before.root, source)
-            alone = document._replace(triples=document.own_triples + stored.triples, flows=(stored,))
+            alone = replace(document, triples=document.own_triples + stored.triples, flows=(stored,))
             for effect, reasons in (*self._on_validity(alone), *self._on_plan(flow)):
                 yield FlowEffect(flow.metadata.name or source, source, effect, tuple(reasons))
 

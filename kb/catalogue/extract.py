@@ -15,7 +15,7 @@ from flowkb.kb.catalogue.types import COMPOSITE, Type, depth
 from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.prefixes import Prefixes
 from flowkb.kb.sources.document import Document
-from flowkb.kb.sources.triples import named_subjects, subjects_before
+from flowkb.kb.sources.triples import subjects_before
 from flowkb.kb.sparql.graph import select
 from flowkb.kb.vocabulary import CLOSED_NAMESPACES, FK, OWL, RDF, RDFS, SH, XSD
 from flowkb.kb.xlm.used_terms import terms_used
@@ -146,7 +146,7 @@ def _origins(documents: Sequence[Document]) -> dict[str, str]:
     """The source that describes each IRI: the one that defines it as a PE, else a user's, else one of flowkb's."""
     origins: dict[str, str] = {}
     for document in sorted(documents, key=lambda document: not document.source.built_in):
-        origins.update(dict.fromkeys(named_subjects(document.triples), document.source.name))
+        origins.update(dict.fromkeys(document.subjects, document.source.name))
     for document in documents:
         origins.update(dict.fromkeys(document.pes, document.source.name))
     return origins

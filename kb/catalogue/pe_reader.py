@@ -6,12 +6,12 @@ Each property is read for all PEs in one query, which is much quicker than a loo
 from collections import defaultdict
 from typing import Any
 
-from pyoxigraph import NamedNode, Store
+from pyoxigraph import BlankNode, NamedNode, Store
 
 from flowkb.kb.catalogue.model import PE, Option, Parameter, Port
-from flowkb.kb.catalogue.type_reader import COMPOSITE_PARAMETERS, MalformedTypeError, TypeReader
+from flowkb.kb.catalogue.type_reader import MalformedTypeError, TypeReader
 from flowkb.kb.catalogue.type_variables import variable_faults, variable_names, with_short_variables
-from flowkb.kb.catalogue.types import Type
+from flowkb.kb.catalogue.types import THING, Type
 from flowkb.kb.catalogue.values import option_misfit
 from flowkb.kb.sparql.graph import Resource, list_items, select, text
 from flowkb.kb.vocabulary import FK, RDFS
@@ -52,6 +52,7 @@ class PEReader:
         self._types = TypeReader(graph)
         # Equal types are one object, which keeps the cache small and quick to load.
         self._shared: dict[object, tuple[Type, ...]] = {}
+        self._composites: dict[Resource, tuple[Type, ...]] = {}
         self.faults: list[tuple[Resource, str]] = []
 
     def read(self) -> dict[str, PE]:
@@ -114,36 +115,38 @@ class PEReader:
         """The parameters of each port, in the order in which they were written."""
         expressions = dict(select(self._graph, "SELECT ?parameter ?sql { ?parameter fk:expression ?sql }"))
         default_ways = {node for (node,) in select(self._graph, "SELECT ?node { ?node fk:defaultWay true }")}
-        composite = {node for (node,) in select(self._graph, COMPOSITE_PARAMETERS)}
         query = "SELECT ?port ?node ?label ?t { ?port mlv:parameter ?node LATERAL { ?node rdfs:label ?label ; a ?t } }"
         found: dict[Resource, dict[str, Parameter]] = defaultdict(dict)
-        # Hashing a node is slow, so an empty set or dict is not asked.
         for port, node, label, described in select(self._graph, query):
-            if composite and node in composite:
-                # It has a row for each of its types, and the first one reads them all.
-                if node.value in found[port]:
-                    continue
+            by_node = found[port]
+            iri = described.value
+            # A parameter has a row for each of its types.
+            has_several_types = node.value in by_node
+            if has_several_types or iri == THING or type(described) is BlankNode:
                 alternatives = self._alternatives(node)
             else:
-                iri = described.value
                 alternatives = self._shared.setdefault(iri, ((iri,),))
+            # Hashing a node is slow, so an empty set or dict is not asked.
             expression = None
             if expressions and node in expressions:
                 expression = expressions[node].value
             is_default_way = bool(default_ways) and node in default_ways
-            found[port][node.value] = Parameter(label.value, alternatives, expression, is_default_way)
+            by_node[node.value] = Parameter(label.value, alternatives, expression, is_default_way)
         ordered = {}
         for port, by_node in found.items():
             ordered[port] = tuple(by_node[node] for node in sorted(by_node))
         return ordered
 
     def _alternatives(self, node: Resource) -> tuple[Type, ...]:
-        try:
-            alternatives = self._types.field(node)
-        except MalformedTypeError as fault:
-            self.faults.append((node, f"{fault}."))
-            return ((),)
-        return self._shared.setdefault(alternatives, alternatives)
+        """The alternatives of a parameter whose type is more than one name. A fault in it is noted once."""
+        if node not in self._composites:
+            try:
+                alternatives = self._types.field(node)
+            except MalformedTypeError as fault:
+                self.faults.append((node, f"{fault}."))
+                alternatives = ((),)
+            self._composites[node] = self._shared.setdefault(alternatives, alternatives)
+        return self._composites[node]
 
     def _keys(self) -> dict[Resource, tuple[tuple[str, ...], ...]]:
         keys: dict[Resource, tuple[tuple[str, ...], ...]] = {}

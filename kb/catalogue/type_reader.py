@@ -19,12 +19,6 @@ from flowkb.kb.vocabulary import FK, MLV, OWL, RDF, RDFS
 #: The most types that one parameter's alternatives may multiply out to.
 MOST_ALTERNATIVES = 4096
 
-#: The parameters whose type is more than one name.
-COMPOSITE_PARAMETERS = """
-    SELECT DISTINCT ?parameter {
-        [] mlv:parameter ?parameter LATERAL { ?parameter a ?t }
-        FILTER (isBlank(?t) || ?t = owl:Thing || EXISTS { ?parameter a ?other FILTER (?other != ?t) })
-    }"""
 # Editors add these to whatever they save, and they say nothing of a field.
 _NOT_BOUNDS = {OWL + "NamedIndividual", MLV + "type"}
 _CLASSES = {OWL + "Class", OWL + "Restriction", RDFS + "Class"}

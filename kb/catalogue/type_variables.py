@@ -22,6 +22,8 @@ def variable_names(parameters: Iterable[Parameter]) -> list[str]:
 def variable_faults(pe: PE, variables: list[str]) -> Iterator[str]:
     """How a variable could be left unbound, as the rest of a sentence about the PE. `variables` are its inputs'."""
     for port in pe.ports:
+        if not variable_names(port.parameters):
+            continue
         for parameter in port.parameters:
             if not set(variable_names([parameter])).issubset(variables):
                 cause = f"has a type variable in its output {parameter.label!r} that occurs in no input"

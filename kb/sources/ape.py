@@ -17,6 +17,7 @@ dimension APE_label is in no ontology: each of its words becomes a type, such as
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
+from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -103,7 +104,7 @@ def read_tools(document: Document, ontology: Ontology, cwl_files: Collection[str
         )
         findings.append(Finding("warning", message, file))
     prefixes = {"tool": TOOL, "label": LABEL} if writer.labels else {"tool": TOOL}
-    return ToolFile(document._replace(triples=writer.triples.as_bytes(), prefixes=prefixes), findings, references)
+    return ToolFile(replace(document, triples=writer.triples.as_bytes(), prefixes=prefixes), findings, references)
 
 
 class _Tool(NamedTuple):

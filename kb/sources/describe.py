@@ -5,7 +5,6 @@ hangs from its port, and that from its PE, so it is `input 'latitude' of ex:hemi
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -14,7 +13,6 @@ from pyoxigraph import BlankNode, DefaultGraph, Literal, NamedNode, Quad, Store
 from flowkb.kb.catalogue.types import COMPOSITE, type_from_text, type_text
 from flowkb.kb.prefixes import Prefixes
 from flowkb.kb.sources.document import Document, blank_node_mark
-from flowkb.kb.sources.triples import named_subjects
 from flowkb.kb.sparql.graph import RdfTerm, Resource, list_items, text, values
 from flowkb.kb.vocabulary import FK, MLV, OWL, RDF, RDFS, XLM, XSD
 
@@ -133,7 +131,7 @@ class Describer:
                     return document
             return None
         iri = getattr(owner, "value", None)
-        describing = [document for document, subjects in self._subjects if iri in subjects]
+        describing = [document for document in self._documents if iri in document.subjects]
         for document in describing:
             if near is not None and _relates(document, node, near):
                 return document
@@ -143,10 +141,6 @@ class Describer:
             if str(owner).encode() in document.triples:
                 return document
         return None
-
-    @cached_property
-    def _subjects(self) -> list[tuple[Document, set[str]]]:
-        return [(document, named_subjects(document.triples)) for document in self._documents]
 
     def _owners(self, node: RdfTerm) -> tuple[list[_OwnerLink], RdfTerm]:
         """The chain of links from the node upwards, and the owner at which it ends."""

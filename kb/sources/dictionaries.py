@@ -1,6 +1,7 @@
 """The dictionary that some documents make together."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from pyoxigraph import Store
@@ -43,4 +44,4 @@ def with_json_dictionaries(written: Sequence[Document], built_in: Sequence[Docum
 def _read(document: Document, known: Dictionary) -> Document:
     mark = blank_node_mark(document.source.name)
     triples = dictionary_from_json(document.text, document.source.shown, known, lambda number: f"{mark}{number:012x}")
-    return document._replace(triples=triples)
+    return replace(document, triples=triples)

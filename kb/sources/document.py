@@ -6,8 +6,10 @@ text, its triples as N-Triples, its prefixes and any flows that it holds.
 
 import hashlib
 import re
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import PurePosixPath
-from typing import Literal, NamedTuple
+from typing import Literal
 from urllib.parse import quote
 
 from pyoxigraph import RdfFormat, parse
@@ -21,7 +23,7 @@ from flowkb.kb.sources.source import SourceFile
 from flowkb.kb.sources.syntax import Syntax, recognise
 from flowkb.kb.sources.syntax_errors import explain_syntax_error
 from flowkb.kb.sources.text import decode_as_written, end_of, with_plain_line_ends
-from flowkb.kb.sources.triples import LONGEST_STATEMENT, as_bytes, relabel, room_for, subjects_before
+from flowkb.kb.sources.triples import LONGEST_STATEMENT, as_bytes, named_subjects, relabel, room_for, subjects_before
 from flowkb.kb.vocabulary import MLV, PREFIXES, RDF, SH, local_name
 from flowkb.kb.xlm.to_rdf import FlowGraph
 
@@ -46,7 +48,10 @@ _LEADS = (r"^", r"^[ \t]*(?=\S+[ \t]+a[ \t])", r"about=|\"@id\":\s*", r"^(?![ \t
 _PE_MARKS = tuple(f"> <{part}".encode() for part in (f"{RDF}type> <{MLV}pe> ", f"{MLV}input> ", f"{MLV}output> "))
 
 
-class Document(NamedTuple):
+@dataclass(frozen=True)
+class Document:
+    """What one source says. Its triples can be many megabytes, so what takes a search of them is kept."""
+
     source: SourceFile
     kind: Kind
     text: str
@@ -60,20 +65,25 @@ class Document(NamedTuple):
         """The triples that are not those of its flows."""
         return self.triples[: len(self.triples) - sum(len(flow.triples) for flow in self.flows)]
 
-    @property
+    @cached_property
     def has_shapes(self) -> bool:
         """Whether it has shapes that are to be applied."""
         if self.source.is_vocabulary:
             return False
         return SH.encode() in self.triples and bool(_DECLARES_SHAPES.search(self.triples))
 
-    @property
-    def pes(self) -> set[str]:
+    @cached_property
+    def pes(self) -> frozenset[str]:
         """The PEs that the file defines, by declaring them or by giving them ports."""
         iris: set[str] = set()
         for mark in _PE_MARKS:
             iris.update(subjects_before(self.triples, mark))
-        return iris
+        return frozenset(iris)
+
+    @cached_property
+    def subjects(self) -> frozenset[str]:
+        """The IRIs of which the file says something."""
+        return frozenset(named_subjects(self.triples))
 
     def line_of(self, iri: str, then: str | None = None) -> int | None:
         """The line on which the IRI is described, or else first used; or that of `then` soon after it."""
@@ -133,7 +143,7 @@ def read_document(source: SourceFile) -> Document:
     kind: Kind = "flow" if flows and not own_triples else "rdf"
     # The flows' triples go last, where `Document.own_triples` cuts them off.
     triples = own_triples + b"".join(flow.triples for flow in flows)
-    document = document._replace(kind=kind, triples=triples, flows=flows)
+    document = replace(document, kind=kind, triples=triples, flows=flows)
     if not source.built_in:
         for iri, excess in excesses(own_triples):
             subject = f"<{iri}>" if iri else "a class"

@@ -1,6 +1,7 @@
 """A user's PE wins over a standard one with the same IRI, so a later release cannot break a store."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from flowkb.kb.findings import Finding
 from flowkb.kb.sources.document import Document
@@ -21,7 +22,7 @@ def without_redefined_pes(
             message = f"<{iri}> replaces the standard PE of that IRI."
             notes.append(Finding("info", message, owners[iri].source.shown, owners[iri].line_of(iri)))
         if redefined:
-            document = document._replace(triples=_without(document.triples, redefined))
+            document = replace(document, triples=_without(document.triples, redefined))
         documents.append(document)
     return documents, notes
 

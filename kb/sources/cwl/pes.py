@@ -16,6 +16,7 @@ becomes
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
@@ -68,7 +69,7 @@ def read_cwl(
         terms = listing(sorted(map(local_name, writer.triples.unknown)))
         message = f"no registered file describes {terms}, so each matches only itself. Register the ontology too."
         findings.append(Finding("warning", message, file))
-    return document._replace(triples=writer.triples.as_bytes(), prefixes={"tool": TOOL}), findings
+    return replace(document, triples=writer.triples.as_bytes(), prefixes={"tool": TOOL}), findings
 
 
 class _PEWriter:
