@@ -65,10 +65,9 @@ def reason(
     flows: Sequence[FlowGraph],
     dictionary: Dictionary,
     progress: Callable[[str], None],
-    emit: Callable[[bytes], None] = lambda _triples: None,
 ) -> Reasoned:
-    """Add to the graph's default graph all that follows from it. `emit` is given it too, stage by stage."""
-    return reason_in(Closure(graph), user_rules, flows, dictionary, progress, emit)
+    """Add to the graph's default graph all that follows from it."""
+    return reason_in(Closure(graph), user_rules, flows, dictionary, progress)
 
 
 def reason_in(
@@ -77,7 +76,6 @@ def reason_in(
     flows: Sequence[FlowGraph],
     dictionary: Dictionary,
     progress: Callable[[str], None],
-    emit: Callable[[bytes], None] = lambda _triples: None,
 ) -> Reasoned:
     """Do what `reason` does in a closure of the caller's, which then tells how each triple came about."""
     has_paths = infer_about_flows(closure, flows, dictionary)
@@ -85,9 +83,6 @@ def reason_in(
     progress("Reasoning about classes and properties")
     early_user_rules = [rule for rule in user_rules if not rule.reads_compatibility]
     _settle(closure, type_rules, early_user_rules, has_unnamed_types=True)
-    about_types = _without_scaffolding(closure.inferred_after(0))
-    emit(about_types)
-    types_settled = closure.changes
 
     progress("Working out what can feed what")
     while True:
@@ -97,9 +92,7 @@ def reason_in(
         if closure.changes == before:
             break
     closure.drop_copies()
-    about_pes = _without_scaffolding(closure.inferred_after(types_settled))
-    emit(about_pes)
-    return Reasoned(about_types + about_pes, has_pairs, has_paths)
+    return Reasoned(_without_scaffolding(closure.inferred_after(0)), has_pairs, has_paths)
 
 
 def add_pairs(closure: Closure) -> bool:

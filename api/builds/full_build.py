@@ -150,11 +150,8 @@ def _build(
         # The dictionary is what is stated, so nothing that is inferred can make it invalid.
         findings += catalogue_checks.dictionary_findings(graph, describer, dictionary)
     flows = list(chain.from_iterable(document.flows for document in documents))
-
-    def load_inferred(triples: bytes) -> None:
-        load([(without_stated_passwords(triples), INFERRED_GRAPH)])
-
-    inferred, has_pairs, has_paths = reason(graph, rules, flows, dictionary, progress, load_inferred)
+    inferred, has_pairs, has_paths = reason(graph, rules, flows, dictionary, progress)
+    load([(without_stated_passwords(inferred), INFERRED_GRAPH)])
     drop_inferred_names(graph, inferred)
     prover = DraftProver(graph, inferred, documents, rules, describer)
 

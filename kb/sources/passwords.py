@@ -48,7 +48,7 @@ def _hidden(name: str, text: str, *, is_operand: bool) -> str:
 def _statements(triples: bytes, predicates: tuple[str, ...]) -> list[tuple[bytes, bytes, bytes]]:
     """The subject, the predicate and the literal of each triple that has one of these predicates and a literal."""
     alternatives = "|".join(map(re.escape, predicates))
-    return re.findall(rf'\n(\S+) (<(?:{alternatives})>) (".*) \.(?=\n)'.encode(), b"\n" + triples)
+    return re.findall(rf'\n(\S++) (<(?:{alternatives})>) (".*) \.(?=\n)'.encode(), b"\n" + triples)
 
 
 def _text(literal: bytes) -> str:

@@ -6,7 +6,6 @@ unfinished is taken for damaged, and is made again.
 
 import atexit
 import fcntl
-import io
 import os
 import shutil
 import tempfile
@@ -76,4 +75,4 @@ def _make(database: Path, folder: Path) -> None:
 def _load(graphs: NamedGraphs, folder: Path) -> None:
     """Write the graphs into the database in the folder. Oxigraph closes that when this returns."""
     every_quad = b"".join(in_graph(triples, name) for triples, name in graphs.parts(graphs.names))
-    load_quads(Store(folder), io.BytesIO(every_quad))
+    load_quads(Store(folder), every_quad)

@@ -1,7 +1,6 @@
 """Building the next snapshot out of readers' sight, and publishing it in one step."""
 
 import hashlib
-import io
 import os
 import subprocess
 import sys
@@ -44,9 +43,11 @@ class SnapshotDraft:
             (self.folder / GRAPH).mkdir()
         self._graph: pyoxigraph.Store | None = None
         self._loader: subprocess.Popen[bytes] | None = None
+        # A thread each, so that the build waits neither for the loader to read nor for the archive to be compressed.
         self._feeder = ThreadPoolExecutor(1)
         self._archiver = ThreadPoolExecutor(1)
         self._archived: list[Future[None]] = []
+        #: The triples of the default graph that no loader has been given yet.
         self._waiting: list[bytes] = []
 
     @property
@@ -66,8 +67,10 @@ class SnapshotDraft:
         if self._loader is None and sum(map(len, self._waiting)) > _LARGE and sys.executable:
             command = [sys.executable, "-P", bulk_loader.__file__, str(self.folder / GRAPH)]
             self._loader = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE)
-        while self._loader and self._loader.stdin and self._waiting:
-            self._feeder.submit(self._loader.stdin.write, self._waiting.pop(0))
+        if self._loader and self._loader.stdin:
+            # If the loader has died, this fails unseen, and `publish` reports the loader's own error.
+            self._feeder.submit(bulk_loader.send, b"".join(self._waiting), self._loader.stdin)
+            self._waiting.clear()
 
     def name(self, graphs: Sequence[tuple[bytes, str]]) -> None:
         """Have triples written into their named graphs alone."""
@@ -113,7 +116,7 @@ class SnapshotDraft:
 
     def _finish_loading(self) -> None:
         if not self._loader:
-            bulk_loader.load_quads(self.graph, io.BytesIO(b"".join(self._waiting)))
+            bulk_loader.load_quads(self.graph, b"".join(self._waiting))
             return
         self._feeder.shutdown()
         _, stderr = self._loader.communicate()
