@@ -219,7 +219,7 @@ def _aliases(graph: Store, pes: dict[str, PE], documents: Sequence[Document]) ->
             same[one.value].append(other.value)
     if not same:
         return {}
-    declared = set()
+    declared: set[str] = set()
     for document in documents:
         declared.update(document.pes)
     aliases = {}
