@@ -29,8 +29,33 @@ STATEMENTS = (
 )
 SQL_WORDS = ("select", "from", "distinct", "all", "null", "*", "over ()", "(select 1)", "()", "not", "interval", "t.a")
 PIG_WORDS = ("GROUP", "FLATTEN", "ALL", "AS", "$9", "..", "*", "@", "p", "c", "()", "{}", "(int)", "null", "$n", "::")
-FORMULAS = ("-[n] * (1 + 19%) / [x]", "([b] * [b] * [b] - .5e1) ^ -2", "[n] + 9999999999999999999 * 0.001", "[b]", 'IF(AND([s] & [n] <> "a"; NOT([x] / [n] >= 2)); [b]; IF(ISBLANK([n]); 0; [n]))')
-FORMULA_WORDS = ("[s]", "[n]", "[none]", "[]", "1e99", "1e-99", "0", "^", "%", "(", ")", "${V}", "IF(", "&", ";", "=", '"', "OR(")
+FORMULAS = (
+    "-[n] * (1 + 19%) / [x]",
+    "([b] * [b] * [b] - .5e1) ^ -2",
+    "[n] + 9999999999999999999 * 0.001",
+    "[b]",
+    'IF(AND([s] & [n] <> "a"; NOT([x] / [n] >= 2)); [b]; IF(ISBLANK([n]); 0; [n]))',
+)
+FORMULA_WORDS = (
+    "[s]",
+    "[n]",
+    "[none]",
+    "[]",
+    "1e99",
+    "1e-99",
+    "0",
+    "^",
+    "%",
+    "(",
+    ")",
+    "${V}",
+    "IF(",
+    "&",
+    ";",
+    "=",
+    '"',
+    "OR(",
+)
 OPERANDS = (
     re.compile(r"'[^']*'|\$?\b(?:[a-z]\.)?(?:[a-z]|[0-9.]+|name|age|city|score|land|size|null|group)\b"),
     re.compile(r"\w*\((?:[^()]|\([^()]*\))*\)"),

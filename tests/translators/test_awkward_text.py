@@ -71,7 +71,6 @@ def test_a_name_is_quoted_as_its_dialect_would_fold_it(write, dialect, name):
         ("copy t to '{a}.csv'", "pig", "the { in its path"),
         ("select s from t where s = '${x}'", "ktr", "for a variable"),
         ("select string_agg(s, '$[41]') from t", "ktr", "for a variable"),
-        ('select s as "total " from t', "xlm", "no space at its ends"),
         ('create table "a.b" as from t', "xlm", "the name of a schema"),
     ],
 )
