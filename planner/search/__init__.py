@@ -58,5 +58,6 @@ The rest only save time:
 
 - `bounds` and `tree_bounds` say which steps cheap plans can have. The second counts joins, by `steiner_trees`.
 - `join_constraints` and `branch_constraints` bring the relaxation nearer to the truth.
-- `reduction` and `chains` make a task smaller, and `substitution` finds plans that tie with one that is known.
+- `reduction` and `chains` make a task smaller, and the first also tells if a plan is the only one.
+- `substitution` finds plans that tie with one that is known.
 """

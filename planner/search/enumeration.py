@@ -16,7 +16,7 @@ from flowkb.planner.clock import OutOfTimeError, grant_grace, tick
 from flowkb.planner.search.arrangement import Arranger, Shortfall
 from flowkb.planner.search.bounds import least_costs
 from flowkb.planner.search.layout import lay_out
-from flowkb.planner.search.reduction import certain_steps, connected_actions, undominated_steps
+from flowkb.planner.search.reduction import connected_actions, is_only_plan, undominated_steps
 from flowkb.planner.search.relaxation import Relaxation
 from flowkb.planner.search.routes import trim
 from flowkb.planner.search.substitution import Substitutions
@@ -119,8 +119,7 @@ class _Search:
             yield solved
             # The index is built only now, since many callers want just the first plan.
             if substitutions is None:
-                if self.given[0] <= Counter(certain_steps(self._task, self._actions)):
-                    # Any other plan would hold this one.
+                if is_only_plan(self._task, self._actions, self.given[0]):
                     return
                 substitutions = Substitutions(self._tuples, self._actions)
             yield from self._variants(solved, substitutions)

@@ -1,4 +1,4 @@
-"""Making a task smaller without changing its cheapest plan."""
+"""What spares the solver work: actions that no cheapest plan needs, and steps that every plan has."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,32 +14,75 @@ def connected_actions(task: Task) -> list[int]:
     if not task.keys:
         return list(range(len(task.actions)))
 
-    touching: dict[int, list[int]] = defaultdict(list)
-    for number, action in enumerate(task.actions):
-        for fact in action.needs + action.gives:
-            touching[fact].append(number)
-    partners: dict[int, list[int]] = defaultdict(list)
-    for one, other in task.keys:
-        partners[one].append(other)
-        partners[other].append(one)
-
-    # The walk is written out because networkx is slow to import.
-    connected: set[int] = set()
-    pending_facts: list[int] = []
+    goal_facts: list[int] = []
     for ending in task.endings:
-        pending_facts += ending.needs
-    while pending_facts:
-        fact = pending_facts.pop()
-        pending_facts += partners.pop(fact, ())
-        for number in touching.pop(fact, ()):
-            if number not in connected:
-                connected.add(number)
-                action = task.actions[number]
-                pending_facts += action.needs + action.gives
-    return sorted(connected)
+        goal_facts += ending.needs
+    linked = _Links(task, range(len(task.actions))).facts_linked_to(goal_facts)
+    connected = []
+    for number, action in enumerate(task.actions):
+        if not linked.isdisjoint(action.needs + action.gives):
+            connected.append(number)
+    return connected
 
 
-def certain_steps(task: Task, numbers: Iterable[int]) -> set[int]:
+def is_only_plan(task: Task, numbers: Sequence[int], plan: Mapping[int, int]) -> bool:
+    """Whether every plan of these actions is sure to hold this one, which is given as a count for each step."""
+    if any(count > 1 for count in plan.values()):
+        return False
+    uncertain = plan.keys() - _certain_steps(task, numbers)
+    if not uncertain:
+        return True
+    if not task.keys:
+        return False
+    # A table in the middle of the only chain of joins gives nothing that the goal needs, but is certain all the same.
+    links = _Links(task, numbers)
+    return all(links.is_bridge(step) for step in uncertain)
+
+
+class _Links:
+    """The graph in which an action links all its facts, and a key its two. The facts of a plan are all linked."""
+
+    def __init__(self, task: Task, numbers: Iterable[int]) -> None:
+        self._task = task
+        self._touching: dict[int, list[int]] = defaultdict(list)
+        for number in numbers:
+            action = task.actions[number]
+            for fact in action.needs + action.gives:
+                self._touching[fact].append(number)
+        self._partners: dict[int, list[int]] = defaultdict(list)
+        for one, other in task.keys:
+            self._partners[one].append(other)
+            self._partners[other].append(one)
+
+    def is_bridge(self, step: int) -> bool:
+        """Whether the facts of every ending fall apart without this step."""
+        for ending in self._task.endings:
+            if self.facts_linked_to(ending.needs[:1], without_step=step).issuperset(ending.needs):
+                return False
+        return True
+
+    def facts_linked_to(self, facts: Iterable[int], without_step: int | None = None) -> set[int]:
+        """These facts, and all that a path of links leads to from them."""
+        tick()
+        # The walk is written out because networkx is slow to import.
+        linked: set[int] = set()
+        passed: set[int] = set()
+        pending = list(facts)
+        while pending:
+            fact = pending.pop()
+            if fact in linked:
+                continue
+            linked.add(fact)
+            pending += self._partners.get(fact, ())
+            for number in self._touching.get(fact, ()):
+                action = self._task.actions[number]
+                if action.step != without_step and number not in passed:
+                    passed.add(number)
+                    pending += action.needs + action.gives
+        return linked
+
+
+def _certain_steps(task: Task, numbers: Iterable[int]) -> set[int]:
     """Steps that every plan has, since each alone gives a fact that the goal or another of them needs."""
     givers = givers_by_fact(task.actions[number] for number in numbers)
     certain = set()

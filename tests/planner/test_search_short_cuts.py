@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from itertools import takewhile
+from itertools import islice, takewhile
 
 import pytest
 
@@ -12,6 +12,7 @@ from flowkb.kb.catalogue.names import Names
 from flowkb.kb.vocabulary import local_name
 from flowkb.planner.search import enumeration
 from flowkb.planner.search.chains import contract_chains
+from flowkb.planner.search.reduction import is_only_plan
 from flowkb.planner.search.relaxation import Relaxation
 from flowkb.planner.search.task import JOIN, Action, Task
 from flowkb.planner.search.tree_bounds import tree_shortlists
@@ -81,6 +82,24 @@ def test_tree_bounds_and_written_out_branches_change_no_list(seed, monkeypatch):
     assert sorted(found) == expected
     assert [cost for cost, _ in found] == [cost for cost, _ in expected]
     assert cheap_plans(task, ties_only=True) == [plan for plan in found if plan[0] == found[0][0]]
+
+
+def test_a_plan_that_is_taken_for_the_only_one_is_so(monkeypatch):
+    def first_two_plans():
+        return [list(islice(enumeration.enumerate_plans(random_tables(seed)), 2)) for seed in range(150)]
+
+    found = first_two_plans()
+    assert 1 in map(len, found)
+    monkeypatch.setattr(enumeration, "is_only_plan", lambda *_: False)
+    assert found == first_two_plans()
+
+
+def test_the_only_chain_of_joins_ends_the_search_and_a_second_does_not():
+    chain = [Action(0, (), (1, 10)), Action(1, (), (1, 2)), Action(2, (), (2, 11)), Action(3, (), (2, 3))]
+    task = Task(tuple(chain), (2,) * 5, (Action(-1, (10, 11), ()),), ((1, 1), (2, 2), (3, 3)))
+    plan = {0: 1, 1: 1, 2: 1}
+    assert is_only_plan(task, range(4), plan)
+    assert not is_only_plan(task._replace(actions=(*chain, Action(4, (), (1, 3)))), range(5), plan)
 
 
 @pytest.mark.parametrize("seed", [11, 75, 105])
