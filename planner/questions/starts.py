@@ -117,6 +117,9 @@ class StartFinder:
         ]
         if given:
             return given
+        if not subjects:
+            window = question_text(question.columns[0].term)
+            raise InputError(f"{window} does not say which source's rows it is over. Add a column, or give --source.")
         tables = self._found(homes_of_rows(self._search, subjects), subjects)
         return [table for table in tables if table in self._given_tables()] or tables
 

@@ -138,3 +138,9 @@ def test_an_index_in_shards_reads_as_a_whole_one(store):
     assert "urn:no:such:term" not in terms
     with pytest.raises(flowkb.InputError, match="Did you mean m7_fleet_title"):
         flowkb.plan(store, "m7_fleet_titel")
+
+
+def test_a_window_with_no_column_asks_whose_rows_it_is_over(store):
+    with pytest.raises(flowkb.InputError, match="does not say which source's rows"):
+        flowkb.plan(store, "row_number() over () as place")
+    assert flowkb.ask(store, "row_number() over () as place", source="m3_claim").table["place"][0].as_py() == 1
