@@ -65,6 +65,12 @@ def project(tmp_path, monkeypatch, cache_home):
     return folder
 
 
+@pytest.fixture
+def always_validated(monkeypatch):
+    """A run validates even a flow that has just been assembled, so it fails if the planner makes an invalid one."""
+    monkeypatch.setattr("flowkb.api.assembly.trust", lambda flow, catalogue: None)
+
+
 @dataclass
 class Ran:
     status: int

@@ -114,6 +114,7 @@ def northwind(tmp_path_factory):
 
 
 @pytest.mark.parametrize("title", QUESTIONS)
+@pytest.mark.usefixtures("always_validated")
 def test_each_question_gives_the_rows_of_its_sql(kb, northwind, title):
     store, connection = northwind
     expected = comparable(connection.sql(QUESTIONS[title]["sql"]).fetchall())

@@ -53,6 +53,7 @@ def comparable(rows):
         ),
     ],
 )
+@pytest.mark.usefixtures("always_validated")
 def test_each_question_gives_the_rows_of_its_sql(kb, tpch, title, engine):
     folder, _ = tpch
     expected = comparable(

@@ -24,7 +24,8 @@ def seeds():
     if SCHEMAS:
         return range(FIRST_SEED, FIRST_SEED + SCHEMAS)
     slow = [pytest.param(seed, marks=pytest.mark.slow) for seed in range(27, 31)]
-    return [9, 11, 20, 21, *slow]
+    # Schema 8 has questions for which a home's own rows rival those of a shared row.
+    return [8, 9, 11, 20, 21, *slow]
 
 
 def check_questions(trial, count, run=None):

@@ -112,10 +112,7 @@ def meanings_of(tables, home, name):
 
     ways = []
     for start in starts:
-        for way in continuations(tables, start):
-            has_it = [bool(join.table.labels_of(name.type)) for join in way[len(start) - 1 :]]
-            if has_it[-1] and not any(has_it[:-1]):
-                ways.append(way)
+        ways.extend(_ways_to(tables, start, name.type))
     fewest = min(map(fan_outs, ways), default=0)
 
     equal_fields = defaultdict(list)
@@ -123,8 +120,6 @@ def meanings_of(tables, home, name):
         if fan_outs(way) == fewest:
             if any(join.fans_out and not before.table.declares_key for before, join in pairwise(way)):
                 raise UndefinedError("a fan-out from a source that declares no key")
-            if _has_a_longer_way_down(way, continuations(tables, way[:1])):
-                raise UndefinedError("the home's own rows rival those of a shared row, whatever their fan-outs")
             if name.roles and _turns_back(way):
                 raise UndefinedError("a role leads back to a table that was passed")
             for label in way[-1].table.labels_of(name.type):
@@ -132,20 +127,45 @@ def meanings_of(tables, home, name):
 
     meanings = [_shortest(fields) for fields in equal_fields.values()]
     marks = [_default_ways_taken(*fields[0]) for fields in meanings]
-    return [fields for fields, own in zip(meanings, marks, strict=True) if not any(own < other for other in marks)]
+    meanings = [fields for fields, own in zip(meanings, marks, strict=True) if not any(own < other for other in marks)]
+    return meanings + _meanings_by_own_rows(tables, name, meanings)
 
 
-def _has_a_longer_way_down(way, ways):
-    """Whether it fans out after a look-up, to a table that more fan-outs lead to with no look-up before them."""
-    fanned_out_to = [join.table for join in way if join.fans_out]
-    if all(join.fans_out for join in way[1 : len(fanned_out_to) + 1]):
-        return False
-    for other in ways:
-        down = other[1 : fan_outs(other) + 1]
-        is_longer = len(down) > len(fanned_out_to) and all(join.fans_out for join in down)
-        if is_longer and down[-1].table is fanned_out_to[-1]:
-            return True
-    return False
+def _meanings_by_own_rows(tables, name, meanings):
+    """The one exception to the fewest fan-outs: a way down from the home rivals one down from a row that it shares."""
+    rivals = defaultdict(list)
+    for fields in meanings:
+        way, _ = fields[0]
+        table = _table_below_a_shared_row(way)
+        for down in continuations(tables, way[:1]):
+            if down[-1].table is not table or not fan_outs(way) < fan_outs(down) == len(down) - 1:
+                continue
+            for longer in _ways_to(tables, down, name.type):
+                passed = {join.table.name for join in longer}
+                if fan_outs(longer) == fan_outs(down) and passed.issuperset(name.roles):
+                    for label in longer[-1].table.labels_of(name.type):
+                        rivals[_origin(longer, label)].append((longer, label))
+    return [_shortest(list(dict.fromkeys(fields))) for fields in rivals.values()]
+
+
+def _table_below_a_shared_row(way):
+    """The table of the way's last fan-out, if that comes after a look-up which is not one to one."""
+    table = None
+    is_shared = False
+    for before, join in pairwise(way):
+        if not join.fans_out:
+            is_shared |= not before.table.key or not set(before.table.key) <= {label for _, label in join.left}
+        elif is_shared:
+            table = join.table
+    return table
+
+
+def _ways_to(tables, start, type_name):
+    """The continuations that end at the first row with a field of this type."""
+    for way in continuations(tables, start):
+        has_it = [bool(join.table.labels_of(type_name)) for join in way[len(start) - 1 :]]
+        if has_it[-1] and not any(has_it[:-1]):
+            yield way
 
 
 def _turns_back(way):
