@@ -35,7 +35,9 @@ def plans_to_choose_from(
     if not answer.plans:
         return answer
     first = answer.plans[0]
-    return replace(answer, plans=first._rivals or tuple(other for other in answer.plans if other.cost == first.cost))
+    if first._rivals:
+        return replace(answer, plans=first._rivals)
+    return replace(answer, plans=tuple(other for other in answer.plans if other.cost == first.cost))
 
 
 def answer_by_keys(goal: Goal, selection: Selection) -> Answer:
@@ -144,9 +146,12 @@ def _needs_a_keyed_join(goal: Goal) -> bool:
 
 def _has_keyed_join(answer: Answer) -> bool:
     """Whether the first plan is a plain goal's, and has a join and a source with a key."""
-    if not answer.plans or not isinstance(found := answer.plans[0]._found, FoundPlan):
+    if not answer.plans:
         return False
-    stages = answer.plans[0]._context.bound(found).stages
+    first = answer.plans[0]
+    if not isinstance(first._found, FoundPlan):
+        return False
+    stages = first._context.bound(first._found).stages
     return any(stage.is_join for stage in stages) and any(stage.keys for stage in stages)
 
 

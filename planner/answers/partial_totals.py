@@ -25,8 +25,8 @@ from flowkb.relational.operators.sorts import SortKey
 
 #: For each aggregate, the one that gives it from its values for parts of the rows.
 _COMBINED_BY = {"SUM": "SUM", "COUNT": "SUM", COUNT_ROWS: "SUM", "MIN": "MIN", "MAX": "MAX"}
-#: A flow for no one engine may yet be written in Pig or PDI, which have none.
-_WITH_RUNNING_TOTALS = ("duckdb", "spark", "postgres")
+#: The engines that have window functions. A flow that is planned for no engine may be written in Pig or PDI.
+_ENGINES_WITH_WINDOWS = ("duckdb", "spark", "postgres")
 _LAST_DAY = "9999-12-31"
 
 
@@ -71,7 +71,7 @@ def partial_totals(
     relation = workspace.grouped(relation, keys, stages.totals, "subtotals")
     first_stage = PartialTotals(TermRows(relation, group_columns), Name(day_column), combined)
     only_adds_days = not window.length and not stages.keys and relation.columns[day_column] == "date"
-    if only_adds_days and workspace.engine in _WITH_RUNNING_TOTALS:
+    if only_adds_days and workspace.engine in _ENGINES_WITH_WINDOWS:
         return _so_far(workspace, first_stage, stages.totals, window)
     return first_stage
 

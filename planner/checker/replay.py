@@ -4,11 +4,8 @@ A tree does not say which field goes to which input, so every way to bind them i
 which --via constraints end up behind which fields. Without --via, each node therefore has one tuple.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import reduce
-from itertools import count, product
-from operator import or_
+from itertools import product
 from typing import NamedTuple, TypeAlias
 
 from flowkb.kb.catalogue.model import PE, Catalogue, Parameter, plain_name
@@ -69,9 +66,8 @@ class Replay:
         self._request = request
         #: The tuples that can leave each node that was replayed. A node never changes, nor does all that is below it.
         self._tuples: dict[PlanNode, list[_Tuple]] = {}
-        unused_bits = (1 << position for position in count())
         #: For `_Tuple.named_types`: the bit of each name, and the bits of each field's type.
-        self._bit_of_name: dict[Member | None, int] = defaultdict(unused_bits.__next__)
+        self._bit_of_name: dict[Member | None, int] = {}
         self._bits_of_type: dict[Type, int] = {}
 
     def meets_goal(self, goal: GoalNode, sink: Use | None) -> bool:
@@ -236,8 +232,10 @@ class Replay:
         found = 0
         for output in outputs:
             if output not in self._bits_of_type:
-                bits = map(self._bit_of_name.__getitem__, self._types.above(output))
-                self._bits_of_type[output] = reduce(or_, bits, 0)
+                bits = 0
+                for name in self._types.above(output):
+                    bits |= self._bit_of_name.setdefault(name, 1 << len(self._bit_of_name))
+                self._bits_of_type[output] = bits
             found |= self._bits_of_type[output]
         return found
 

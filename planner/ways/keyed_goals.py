@@ -16,9 +16,11 @@ def needs_a_keyed_join(knowledge: Knowledge, request: Request) -> bool:
         return False
     tables = Tables(knowledge, deriver)
     givers = [tables.behind(wanted) for wanted in request.goal]
-    for some in givers:
+    for candidates in givers:
         # A generator adds its fields to a row with no join.
-        if not some or any(table.use.pe.is_generator for table in some):
+        if not candidates or any(table.use.pe.is_generator for table in candidates):
             return False
-    needs_a_join = not set.intersection(*map(set, givers))
-    return needs_a_join and any(all(table.keys for table in some) for some in givers)
+    if set.intersection(*map(set, givers)):
+        # One table may give the whole goal.
+        return False
+    return any(all(table.keys for table in candidates) for candidates in givers)
