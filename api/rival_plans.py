@@ -116,9 +116,16 @@ def _as_listed(goal: Goal, by_keys: Answer) -> Answer:
     if not is_settled or first.totals:
         return by_keys
     listed = plan_with_same_steps(first, goal.context, goal.started, goal.seconds)
-    if listed is None or listed.choices or listed.warnings or _joined_fields(listed) != _joined_fields(first):
+    if listed is None or listed.choices or listed.warnings:
         return by_keys
-    return replace(by_keys, plans=(listed,))
+    if _joined_fields(listed) == _joined_fields(first):
+        return replace(by_keys, plans=(listed,))
+
+    # The list joins the same steps in another sound way. If it has that plan first, that is what the user has seen.
+    cheapest = _cheapest_listed(goal)
+    if cheapest.plans and cheapest.plans[0].id != first.id:
+        return by_keys
+    return replace(cheapest, plans=cheapest.plans[:1])
 
 
 def _joined_fields(plan: Plan) -> set[frozenset[str | None]]:

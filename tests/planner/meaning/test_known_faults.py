@@ -31,7 +31,7 @@ TABLES = [
         "line_id",
         [(1, 1, 1, 10), (2, 2, 2, 20)],
     ),
-    table("loans", "loan_id lender:bank_id", "loan_id", [(1, 1), (2, 2)]),
+    table("loans", "loan_id lender:bank_id loan_tag", "loan_id", [(1, 1, "car"), (2, 2, "house")]),
     table("payments", "payment_id loan:loan_id paid", "payment_id", [(1, 1, 3), (2, 2, 4)]),
     table("terms", "of_loan:loan_id of_bank:bank_id rate", "of_loan of_bank", [(1, 1, 8), (2, 1, 9)]),
     table("banks", "bank_id bank_tag", "bank_id", [(1, "North"), (2, "South")]),
@@ -68,3 +68,10 @@ def test_a_role_starts_anew_on_a_field_that_its_row_was_joined_on(store, role):
 
 def test_a_key_that_two_rows_complete_is_one_way(store):
     assert answer(store, "rate,sum(paid)") == [(8, 3), (None, 4)]
+
+
+def test_a_plain_goal_runs_as_it_is_listed_though_its_tables_could_be_joined_on_a_wider_key(store):
+    goal = "loan_tag,rate"
+    (listed,) = flowkb.plan(store, goal, top=1).plans
+    assert flowkb.choose_plan(store, goal).steps == listed.steps
+    assert answer(store, goal) == [("car", 8), ("house", 9)]
