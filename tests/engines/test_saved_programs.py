@@ -58,6 +58,15 @@ def test_one_that_fails_only_if_rows_come(monkeypatch):
         runpy.run_path("saved/with_a_failure.py")["program"].run()
 
 
+def test_one_that_logs_its_rows(caplog, monkeypatch):
+    assert ran("with_a_log")[0] == ["name", "Old Mill", "Quay"]
+    assert len(caplog.messages) == 2
+    assert all(message.startswith("Seen") for message in caplog.messages)
+    monkeypatch.setenv("CLOSED", "Quay")
+    with pytest.raises(flowkb.RunError, match="A station is closed.\nThe row has name="):
+        runpy.run_path("saved/with_a_log.py")["program"].run()
+
+
 def test_one_on_postgresql(postgres, monkeypatch):
     monkeypatch.setenv("DATABASE", postgres)
     assert ran("on_postgres")[0] == ["name", "Old Mill"]

@@ -143,7 +143,7 @@ def test_a_value_that_oxigraph_could_not_read_is_refused():
 def test_a_tangle_is_not_given_to_graphviz():
     edges = " ".join(f"n{one}>n{other}" for other in range(40) for one in range(other))
     tangle = flow(*(node(f"n{number}", "Union", "a") for number in range(40)), edges=edges)
-    with pytest.raises(flowkb.InputError, match="up to 4,000 nodes"):
+    with pytest.raises(flowkb.InputError, match="limited to 4,000 nodes"):
         flowkb.draw(flowkb.open_store(), tangle, format="svg")
 
 

@@ -174,5 +174,5 @@ def test_a_chain_of_series_that_each_name_the_last_twice_is_refused_when_it_grow
     chain = 'ex:s0 a fk:Series ; fk:expression "revenue" .'
     for level in range(1, 18):
         chain += f'ex:s{level} a fk:Series ; fk:expression "s{level - 1} + s{level - 1}" .'
-    with pytest.raises(flowkb.InputError, match="written out, it has over 200 series"):
+    with pytest.raises(flowkb.InputError, match="when expanded, it has over 200 series"):
         flowkb.register(cafe, write("chain.ttl", chain))

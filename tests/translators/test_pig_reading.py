@@ -303,8 +303,9 @@ def test_a_fault_is_placed(kb, write, script, message):
 def test_places_in_text_count_an_emoji_as_two(write):
     write("in.tsv", "a\U0001f600b-\U0001f600-\n")
     calls = "SIZE(s), SUBSTRING(s, 1, 4), INDEXOF(s, '-'), INDEXOF(s, '-', 5), INDEXOF(s, 'b', 2), INDEXOF(s, 'z')"
+    calls += ", INDEXOF(s, 'a', -1), INDEXOF(s, '', 20), SUBSTRING(s, 8, 9), SUBSTRING(s, 9, 9)"
     flow = read(write("s.pig", f"r = LOAD 'in.tsv' AS (s:chararray); t = FOREACH r GENERATE {calls}; DUMP t;"))
     save(flow, "flow.xlm")
     save(read("flow.xlm"), "back.pig")
     for file in ("flow.xlm", "back.pig"):
-        assert list(flowkb.run(store(), file)) == [(8, "\U0001f600b", 4, 7, 3, -1)]
+        assert list(flowkb.run(store(), file)) == [(8, "\U0001f600b", 4, 7, 3, -1, 0, 8, "", None)]
