@@ -38,7 +38,7 @@ def read(frame):
     return pa.Table.from_batches(batches).to_pydict()
 
 
-@engines("duckdb", "spark", slow="spark")
+@engines("duckdb", "spark")
 def test_from_two_frames_to_an_answer(shop, engine):
     assert dict(flowkb.ask(shop, "city, sum(amount)", engine=engine)) == BY_CITY
 

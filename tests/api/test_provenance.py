@@ -13,7 +13,7 @@ import rdflib
 import flowkb
 from flowkb.connectors.data_versions import without_secrets
 from flowkb.kb.vocabulary import PACKAGE
-from tests.support.engines import every_engine_slowly, on_spark, ran
+from tests.support.engines import every_engine, ran, uses_spark
 from tests.support.flows import flow, node, saved
 from tests.support.servers import web_server
 
@@ -47,7 +47,7 @@ def asked(query):
     return sorted(tuple(value.toPython() for value in row) for row in graph.query(query, initNs=PREFIXES))
 
 
-@every_engine_slowly
+@every_engine
 def test_an_output_derives_only_from_what_feeds_its_sink(engine):
     sources = store_node("a", "a.csv", "Input"), store_node("b", "b.csv", "Input")
     sinks = store_node("x", "x.csv", "Output"), store_node("y", "y.csv", "Output")
@@ -216,9 +216,7 @@ def test_a_saved_program_takes_the_flag(monkeypatch):
     assert asked(CAME_FROM) == [("x.csv", "a.csv")]
 
 
-@on_spark[0]
-@on_spark[1]
-@pytest.mark.slow
+@uses_spark
 def test_a_stream_that_goes_on_revises_its_output(write):
     made = flow(store_node("in", "in", "Input", stream="true"), store_node("out", "x.csv", "Output"))
     for number in (1, 2):

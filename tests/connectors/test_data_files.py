@@ -14,9 +14,8 @@ import pytest
 
 import flowkb
 from tests.support.engines import (
-    batch_engines_slowly,
+    batch_engines,
     every_engine,
-    every_engine_slowly,
     in_order,
     ran,
     rows,
@@ -57,7 +56,7 @@ def test_each_form_gives_the_rows_of_the_clean_file(name):
     assert rows(reading(name)) == ROWS
 
 
-@every_engine_slowly
+@every_engine
 def test_a_folder_of_all_the_forms(engine, write):
     for name in ("_SUCCESS", "_half=written.csv", ".hidden.csv"):
         write(f"data/{name}", "not data")
@@ -170,7 +169,7 @@ def test_the_csv_sink_can_guard_formulas():
     assert "\"'=1+1" in Path("out.csv").read_text() and ",-92233" in Path("out.csv").read_text()
 
 
-@batch_engines_slowly
+@batch_engines
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
 def test_a_table_is_replaced_or_added_to_and_reads_back(request, monkeypatch, engine, database):
     monkeypatch.setenv(

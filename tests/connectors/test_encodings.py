@@ -11,7 +11,7 @@ import duckdb
 import pytest
 
 import flowkb
-from tests.support.engines import batch_engines_slowly, ran, rows
+from tests.support.engines import batch_engines, ran, rows
 from tests.support.flows import flow, node, saved
 
 FORMATS = ["csv", "text", "jsonl"]
@@ -51,7 +51,7 @@ def test_a_legacy_encoding_is_asked_for_and_then_read(format):
     assert towns_in(content, format, encoding="windows-1251") == ["Москва"]
 
 
-@batch_engines_slowly
+@batch_engines
 def test_every_engine_asks_and_reads_alike(engine):
     Path("in.csv").write_bytes(TOWNS.encode("cp1251"))
     with pytest.raises(flowkb.RunError, match=r"in\.csv, line 2: .* --set in\.encoding="):

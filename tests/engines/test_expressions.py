@@ -13,7 +13,7 @@ from flowkb.kb.dictionary.model import CALLABLE
 from flowkb.kb.expressions.model import Call, walk
 from flowkb.kb.expressions.parser import parse_expression
 from flowkb.kb.xlm import model
-from tests.support.engines import every_engine, every_engine_slowly, ran
+from tests.support.engines import every_engine, ran
 from tests.support.flows import flow, node
 
 COLUMNS = "i:integer z:integer m:integer x:double h:double big:double d:decimal(8,2) s e u n ni:integer day:date at:timestamp b:boolean"
@@ -99,7 +99,7 @@ def differences(found, expected):
     return {text: (found[text], value) for text, value in expected.items() if not agree(found[text], value)}
 
 
-@every_engine_slowly
+@every_engine
 def test_functions_of_one_row(write, engine):
     assert differences(computed(write, engine, "Project", "addition", OF_ONE_ROW), OF_ONE_ROW) == {}
 

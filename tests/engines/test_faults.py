@@ -19,7 +19,7 @@ import pytest
 
 import flowkb
 from flowkb.connectors.formats import json_lines, lines
-from tests.support.engines import on_spark
+from tests.support.engines import needs_java
 from tests.support.servers import wait_until
 
 NUMBERS = "a\n" + "".join(f"{number}\n" for number in range(3000))
@@ -235,7 +235,7 @@ def test_ctrl_c_ends_a_saved_program_whose_pe_never_does():
     assert stopped(calling(deaf), Path("started").exists) == (130, "")
 
 
-@on_spark[1]
+@needs_java
 def test_ctrl_c_ends_java_while_spark_starts(write, monkeypatch):
     write("spark/bin/spark-submit", "#!/bin/sh\nsleep 0.3; touch started; exec sleep 300").chmod(0o755)
     monkeypatch.setenv("SPARK_HOME", str(Path("spark").absolute()))

@@ -9,7 +9,15 @@ from pathlib import Path
 import pytest
 
 import flowkb
-from tests.support.engines import batch_engines, every_engine, in_order, on_spark, planned, ran, rows
+from tests.support.engines import (
+    batch_engines,
+    every_engine,
+    in_order,
+    needs_java,
+    planned,
+    ran,
+    rows,
+)
 from tests.support.servers import spark_cluster, wait_until
 
 CODE = """
@@ -255,7 +263,7 @@ def test_the_bikes_example(bikes):
 
 
 @pytest.mark.slow
-@on_spark[1]
+@needs_java
 def test_a_standalone_cluster_gets_the_users_modules(tmp_path):
     with spark_cluster(tmp_path) as cluster:
         command = [

@@ -63,7 +63,7 @@ def test_one_that_logs_its_rows(caplog, monkeypatch):
     assert len(caplog.messages) == 2
     assert all(message.startswith("Seen") for message in caplog.messages)
     monkeypatch.setenv("CLOSED", "Quay")
-    with pytest.raises(flowkb.RunError, match="A station is closed.\nThe row has name="):
+    with pytest.raises(flowkb.RunError, match=r"A station is closed\.\nThe row has name="):
         runpy.run_path("saved/with_a_log.py")["program"].run()
 
 

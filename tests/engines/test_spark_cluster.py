@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.support.engines import on_spark
+from tests.support.engines import needs_java
 from tests.support.servers import spark_cluster, wait_until
 
 MEMORY = 480 << 20
@@ -96,7 +96,7 @@ def submitted(master):
 
 
 @pytest.mark.slow
-@on_spark[1]
+@needs_java
 def test_a_lost_worker_doubles_no_row_and_no_count(tmp_path, write):
     write_large_file()
     write("names.csv", "id,name\n0,zero\n7,seven\n10,ten\n")

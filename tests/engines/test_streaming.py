@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import flowkb
-from tests.support.engines import engines, in_order, on_spark, planned, ran, rows
+from tests.support.engines import engines, in_order, planned, ran, rows, uses_spark
 from tests.support.servers import wait_until
 
 all_three = engines("duckdb", "spark", "spark-streaming")
@@ -73,8 +73,7 @@ def test_a_run_with_no_end_refuses_what_needs_one(kb, goal, cause):
     assert cause in kb("run --engine spark-streaming --follow", planned(goal)).refused()
 
 
-@on_spark[0]
-@on_spark[1]
+@uses_spark
 def test_files_that_spark_would_not_list_are_read_all_the_same(write):
     program = flowkb.Program("flow.py", engine="spark-streaming")
     for name, path in (("named", write("deep/_a.csv", "n\n1")), ("matched", "deep/**/b.csv")):
@@ -98,9 +97,7 @@ def written():
     return sorted(Path("out.csv").read_text().splitlines()[1:]) if Path("out.csv").exists() else []
 
 
-@on_spark[0]
-@on_spark[1]
-@pytest.mark.slow
+@uses_spark
 def test_a_window_spans_runs_that_share_a_checkpoint():
     planned("view,click", sink="write_file", options={"join.window": 60, "sink.path": "out.csv"})
     ran("flow.xlm", "spark-streaming", checkpoint="state")
@@ -111,9 +108,7 @@ def test_a_window_spans_runs_that_share_a_checkpoint():
         ran("flow.xlm", "spark-streaming", checkpoint="state", options={"join.window": 5})
 
 
-@on_spark[0]
-@on_spark[1]
-@pytest.mark.slow
+@uses_spark
 def test_no_row_is_lost_or_doubled_after_a_kill():
     planned("view,brand", sink="write_file", options={"sink.path": "out.csv"})
     command = [Path(sys.executable).with_name("kb"), "run", "flow.xlm", "--engine", "spark-streaming", "--follow"]
@@ -134,8 +129,7 @@ def test_no_row_is_lost_or_doubled_after_a_kill():
     assert written() == sorted(["1,Å", "2,B", "300,B", *(f"{number},Å" for number in range(100, 200))])
 
 
-@on_spark[0]
-@on_spark[1]
+@uses_spark
 def test_a_table_gets_no_row_twice_after_a_kill_just_after_its_commit():
     def views():
         with closing(sqlite3.connect("out.db")) as database:
@@ -158,9 +152,7 @@ def test_a_table_gets_no_row_twice_after_a_kill_just_after_its_commit():
     assert "ledger" not in flowkb.draft(flowkb.open_store(), "out.db")
 
 
-@on_spark[0]
-@on_spark[1]
-@pytest.mark.slow
+@uses_spark
 def test_rows_that_come_too_late_for_a_join_are_kept():
     planned("view,click", sink="write_file", options={"join.window": 60, "sink.path": "out.csv"})
     arrive("views/2.csv", ("z", 4, "15:00:00"))
@@ -175,8 +167,7 @@ def test_rows_that_come_too_late_for_a_join_are_kept():
     assert written() == ["1,10", "2,12", "4,18"]
 
 
-@on_spark[0]
-@on_spark[1]
+@uses_spark
 def test_a_run_that_ends_takes_no_row_for_late(write):
     write("views/old.csv", "ad,view,at\nx,5,1969-07-20 20:17:00")
     write("clicks/old.csv", "ad,click,at\nx,15,1969-07-20 20:17:40")

@@ -8,7 +8,7 @@ import duckdb
 import pytest
 
 import flowkb
-from tests.support.engines import batch_engines_slowly
+from tests.support.engines import batch_engines
 from tests.support.tables import plain
 
 UNITS = ("year", "quarter", "month", "week", "day", "hour", "minute", "seconds")
@@ -57,7 +57,7 @@ def expected(goals):
     return plain(duckdb.sql(f"SELECT {', '.join(goals)} FROM {source} {GROUP_BY[tuple(goals)]}").fetchall())
 
 
-@batch_engines_slowly
+@batch_engines
 def test_a_question_gives_duckdbs_values(post, engine):
     for goals in (OF_EACH_ROW, OF_ALL_ROWS):
         assert plain(flowkb.ask(post, goals, engine=engine)) == expected(goals)

@@ -9,7 +9,7 @@ import psycopg
 import pytest
 
 import flowkb
-from tests.support.engines import batch_engines_slowly
+from tests.support.engines import batch_engines
 
 pytestmark = pytest.mark.usefixtures("always_validated")
 
@@ -91,7 +91,7 @@ def test_each_day_has_the_total_of_the_rows_in_its_window(window, write):
     assert_totals(register_series(write, CATALOGUE, window), sales, window)
 
 
-@batch_engines_slowly
+@batch_engines
 def test_decimals_stay_exact(engine, write):
     sales = random_sales(DECIMALS)
     write_files(write, sales)

@@ -84,7 +84,7 @@ def answer(store, goal, where=(), **wishes):
     return sorted((tuple(str(value) if hasattr(value, "year") else value for value in row) for row in rows), key=repr)
 
 
-@pytest.mark.parametrize("engine", ["duckdb", pytest.param("spark", marks=[*on_spark, pytest.mark.slow])])
+@pytest.mark.parametrize("engine", ["duckdb", pytest.param("spark", marks=on_spark)])
 def test_each_kind_of_series_gives_its_rows(cafe, engine):
     for goal, where, expected in ANSWERS:
         assert answer(cafe, goal, where, engine=engine) == sorted(expected, key=repr), goal

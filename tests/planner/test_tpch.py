@@ -47,10 +47,7 @@ def comparable(rows):
     ("title", "engine"),
     [
         *((title, "duckdb") for title in QUESTIONS),
-        *(
-            pytest.param(title, "spark", marks=on_spark + [pytest.mark.slow] * (at % 4 > 0))
-            for at, title in enumerate(QUESTIONS)
-        ),
+        *(pytest.param(title, "spark", marks=on_spark) for title in QUESTIONS),
     ],
 )
 @pytest.mark.usefixtures("always_validated")

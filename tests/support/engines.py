@@ -8,32 +8,28 @@ import pytest
 import flowkb
 from tests.support.flows import saved
 
-#: One worker takes all of these, so Spark starts once.
-on_spark = [
-    pytest.mark.xdist_group("spark"),
-    pytest.mark.skipif(
-        not shutil.which("java"), reason="Java is missing, so nothing was tested on Spark. Install Java 17 or later."
-    ),
-]
+needs_java = pytest.mark.skipif(
+    not shutil.which("java"), reason="Java is missing, so nothing was tested on Spark. Install Java 17 or later."
+)
+#: One worker of `make slow` takes all the tests that have these marks, so Spark starts once.
+on_spark = [pytest.mark.slow, pytest.mark.xdist_group("spark"), needs_java]
 
 
-def engines(*names, slow=""):
-    """A test for each engine. Those whose name starts with `slow` are left to `make slow`."""
-    cases = []
-    for name in names:
-        marks = [] if name == "duckdb" else list(on_spark)
-        if slow and name.startswith(slow):
-            marks.append(pytest.mark.slow)
-        cases.append(pytest.param(name, marks=marks))
+def uses_spark(test):
+    for mark in on_spark:
+        test = mark(test)
+    return test
+
+
+def engines(*names):
+    """A test for each engine."""
+    cases = [pytest.param(name, marks=[] if name == "duckdb" else on_spark) for name in names]
     return pytest.mark.parametrize("engine", cases)
 
 
 #: A stream runs the steps of a batch, and has tests of its own.
-every_engine = engines("duckdb", "spark", "spark-streaming", slow="spark-streaming")
+every_engine = engines("duckdb", "spark", "spark-streaming")
 batch_engines = engines("duckdb", "spark")
-#: The same, for tests that take Spark many seconds.
-every_engine_slowly = engines("duckdb", "spark", "spark-streaming", slow="spark")
-batch_engines_slowly = engines("duckdb", "spark", slow="spark")
 
 
 def in_order(rows):
