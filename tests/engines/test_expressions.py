@@ -52,6 +52,7 @@ OF_ONE_ROW = {
     "UPPER(s)": "A-B-A", "UPPER(u)": "STRAẞE 東京😀", "LOWER('ÀΣ')": "àσ", "LENGTH(u)": 10, "TRIM(e)": "12", "LTRIM(e)": "12 ", "RTRIM(e)": " 12", "SUBSTRING(u, 8, 3)": "東京😀", "SUBSTRING(s, 3)": "b-a",
     "SUBSTRING(s, z, 2)": "a-", "SUBSTRING(s, -1, 3)": "a-b", "SUBSTRING(s, 2, m)": "", "LEFT(u, 5)": "Straß", "RIGHT(u, 2)": "京😀", "LEFT(s, -1)": "", "RIGHT(s, -1)": "", "STRPOS(u, '京')": 9, "STARTS_WITH(s, 'a-')": True,
     "UTF16_LENGTH(u)": 11, "UTF16_SUBSTRING(u || u, 10, 3)": "😀S", "UTF16_SUBSTRING(u || u, 11, 2)": "S",
+    "LENGTH(UTF16_UNITS(u))": 11, "UTF16_INDEX(u || u, 'S', 1)": 11, "UTF16_INDEX(u, '?', 0)": -1,
     "ENDS_WITH(s, '-')": False, "CONTAINS(s, '%')": False, "REPLACE(s, '-', '')": "aba", "SPLIT_PART(s, '-', 2)": "b", "SPLIT_PART(s, '-', 9)": "",
     "REGEXP_EXTRACT(s, '(.)-(.)', 2)": "b", "REGEXP_EXTRACT(s, 'z')": "", "HASH(u)": int(md5("Straße 東京😀".encode()).hexdigest()[:15], 16),
     r"'it''s $x :y $1 \n'": r"it's $x :y $1 \n",
