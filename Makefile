@@ -36,7 +36,7 @@ layers: .venv/installed
 unit: .venv/installed
 	$(PYTEST) -m 'not slow'
 
-# Everything on Spark, the largest data sets, an S3 server, and other tests that take many seconds each.
+# Spark, the browser, most public data sets, an S3 server, and other tests that take many seconds each.
 slow: .venv/installed
 	$(PYTEST) -m slow
 

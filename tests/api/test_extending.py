@@ -7,6 +7,8 @@ from flowkb.api.builds import incremental_build
 from flowkb.api.store import current_snapshot
 from tests.support.turtle import applied, pe, types
 
+pytestmark = pytest.mark.slow
+
 BASE = (
     types("a", "b<a", "c", "key<type:identifier")
     + "ex:box a mlv:genericType . ex:a owl:disjointWith ex:c . ex:near a owl:SymmetricProperty ."

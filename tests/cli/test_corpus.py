@@ -7,17 +7,11 @@ import pytest
 from benchmarks import biotools, wsc08
 from tests.support.corpus import needs_corpus
 
-pytestmark = needs_corpus
+pytestmark = [needs_corpus, pytest.mark.slow]
 EXAMPLES = wsc08.CORPUS.parent / "examples"
 
 
-@pytest.mark.parametrize(
-    ("number", "optimum"),
-    [
-        pytest.param(*each, marks=[pytest.mark.slow] * (each[0] > 5))
-        for each in sorted(wsc08.OPTIMA.items(), reverse=True)
-    ],
-)
+@pytest.mark.parametrize(("number", "optimum"), sorted(wsc08.OPTIMA.items(), reverse=True))
 def test_wsc08_plans_to_its_known_optimum_as_xlm_that_validates(kb, project, number, optimum):
     problem = wsc08.read_problem(number)
     (project / "set.ttl").write_text(wsc08.to_turtle(problem))
@@ -62,7 +56,6 @@ def test_the_examples_beside_the_data_plan_as_their_comments_say(kb, flags, expe
 
 
 @pytest.mark.parametrize("tools", biotools.ROWS)
-@pytest.mark.slow
 def test_biotools_plans_with_the_fewest_tools(kb, tools):
     kb("register", biotools.FOLDER / "edam.owl", biotools.FOLDER / tools).ok()
     for flags, fewest in biotools.ROWS[tools]:

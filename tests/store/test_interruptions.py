@@ -21,6 +21,8 @@ from flowkb.kb.store.location import is_store
 from tests.support.stores import AFTER, BEFORE, KB, is_tidy, state, write_state
 from tests.support.turtle import pe, types
 
+pytestmark = pytest.mark.slow
+
 KILL_AT_STAGE = """
 import os, signal, sys, flowkb
 def progress(stage):

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 IN_CHROMIUM = [
+    pytest.mark.slow,
     pytest.mark.xdist_group("web"),
     pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is missing, so the page was not tested."),
 ]

@@ -14,7 +14,7 @@ from tests.support.corpus import needs_corpus
 from tests.support.tables import plain
 from tests.translators.stores import read, save, store
 
-pytestmark = needs_corpus
+pytestmark = [needs_corpus, pytest.mark.slow]
 FILES = sorted([*CORPUS.glob("pdi/**/*.k[tj][rb]"), *CORPUS.glob("hop/*.hpl")])
 #: The types of step that have no logical form, and a mask of weeks.
 FOREIGN = ("XMLOutput", "yyww")

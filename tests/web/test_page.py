@@ -17,7 +17,6 @@ from tests.support.turtle import EX
 pytestmark = IN_CHROMIUM
 
 
-@pytest.mark.slow
 def test_the_calls_case_study_from_goal_to_map_by_keyboard(page, served):
     folder, store, _ = served
     page.goto("/")
@@ -216,7 +215,6 @@ def test_nothing_is_wider_than_a_narrow_screen(page, address):
     assert page.evaluate("document.documentElement.scrollWidth") <= 340
 
 
-@pytest.mark.slow
 def test_a_metric_is_picked_and_a_plain_goal_is_previewed_under_its_names(page):
     page.goto("/?goal=rider")
     enter(page, "What do you want to know?", "time ridden")
@@ -234,7 +232,6 @@ def test_a_metric_is_picked_and_a_plain_goal_is_previewed_under_its_names(page):
     expect(page.locator("th")).to_have_text(["station_name", "altitude"])
 
 
-@pytest.mark.slow
 def test_no_message_names_a_flag(page):
     page.goto("/?goal=height_in_words")
     page.get_by_role("button", name="Choose plan 1").click()
@@ -311,7 +308,6 @@ def run_query(page, text):
     page.get_by_role("button", name="Run", exact=True).click()
 
 
-@pytest.mark.slow
 def test_a_query_marks_its_error_links_its_names_and_downloads_whole(page, served):
     page.goto("/?view=sparql")
     run_query(page, 'SELECT * {\n  BIND ("🚲🚲" AS ?x) ?pe a nowhere:pe }')

@@ -72,14 +72,12 @@ def test_text_is_in_alphabetical_order_and_a_decimal_has_no_exponent(call):
     assert reply["rows"][3][1] == "0.000000000"
 
 
-@pytest.mark.slow
 def test_a_line_goes_through_every_date_however_many_pages_there_are(page):
     page.goto("/?goal=tick_date&goal=count(*)")
     show_result(page)
     expect(page.locator(".chart circle")).to_have_count(2100)
 
 
-@pytest.mark.slow
 def test_phrases_find_a_count_a_period_and_the_time_of_a_metric(page):
     page.goto("/")
     for number, words in enumerate(("order month", "number of orders", "how many different buyers"), 1):
@@ -105,7 +103,6 @@ def test_a_sort_key_follows_its_goal_and_gives_way_to_its_opposite(page):
     assert in_address(page, "order_by") == ["buyer"]
 
 
-@pytest.mark.slow
 def test_conditions_mean_what_their_words_say(page):
     page.goto("/?goal=buyer&goal=amount&where=amount > '5'")
     show_result(page)
@@ -122,7 +119,6 @@ def test_conditions_mean_what_their_words_say(page):
     expect(page.locator(".outcome")).to_contain_text("No row meets all the conditions")
 
 
-@pytest.mark.slow
 def test_a_link_asks_once_one_of_its_names_is_taken(page, served):
     folder, store, _ = served
     page.goto("/?goal=duration")
