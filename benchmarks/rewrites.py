@@ -1,5 +1,6 @@
 """Flows as they were written, and after `place` or `push_down`."""
 
+import os
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from tests.support.servers import postgres_server
 
 SALES, SHOPS, NOTES = 3_000_000, 2_000, 100_000
 TARGET = 1 / 2
+PASSWORD = "secret"
 PE = """:text a mlv:type ; fk:dataType "string" . :digest a mlv:type ; fk:dataType "string" .
 :stretch a mlv:pe ; mlv:nativeCode "stretching:stretch" ; fk:cost 20 ;
     mlv:input [ mlv:parameter [ rdfs:label "text" ; a :text ] ] ;
@@ -77,7 +79,9 @@ def measure(scratch: Path) -> Iterator[tuple[str, str]]:
         ours, theirs = medians(list(runs), 5)
         return against(title, ours, "As written, on DuckDB", theirs, TARGET)
 
-    with postgres_server("secret") as url:
+    # A generated program never holds a password, and reads it from this variable.
+    os.environ["PGPASSWORD"] = PASSWORD
+    with postgres_server(PASSWORD) as url:
         hybrid = _hybrid(folder, url)
         rows = [compared("A table and a file, placed", hybrid, flowkb.place(store, hybrid).flow)]
     rows.append(compared("A costly PE, pushed down", costly := _costly(folder), flowkb.push_down(store, costly)))
