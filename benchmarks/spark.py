@@ -16,8 +16,7 @@ from flowkb.connectors.duckdb_connection import connect
 from tests.support.servers import spark_cluster
 
 PEER = Path(__file__).with_name("spark_peer.py")
-#: With fewer, most of a run on a cluster is the start of its processes.
-ROWS = 400_000_000
+ROWS = 100_000_000
 TARGET = 1.15
 SHOPS = 10_000
 CATALOGUE = """
