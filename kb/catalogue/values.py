@@ -34,9 +34,9 @@ def misfit(value: str, data_type: str) -> str | None:
     decimal = re.fullmatch(r"decimal\((\d+),\s*(\d+)\)", data_type)
     if decimal:
         return _decimal_misfit(value, precision=int(decimal[1]), scale=int(decimal[2]))
-    if data_type == "date" and not _parses(date.fromisoformat, value):
+    if data_type == "date" and not parses(date.fromisoformat, value):
         return "a date such as 2024-01-31"
-    if data_type == "timestamp" and not _parses(datetime.fromisoformat, value):
+    if data_type == "timestamp" and not parses(datetime.fromisoformat, value):
         return "a time such as 2024-01-31T09:30:00Z"
     return None
 
@@ -49,7 +49,8 @@ def _decimal_misfit(value: str, precision: int, scale: int) -> str | None:
     return f"a number with at most {precision - scale} digits before the point and {scale} after"
 
 
-def _parses(parse: Callable[[str], object], value: str) -> bool:
+def parses(parse: Callable[[str], object], value: str) -> bool:
+    """Whether `parse` takes the value, and so raises no ValueError."""
     try:
         parse(value)
     except ValueError:

@@ -3,13 +3,14 @@
 It follows nesting and definitions on the native stack, and silently drops a triple that has a malformed term.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, parse
 
+from flowkb.kb.catalogue.values import parses
 from flowkb.kb.errors import InputError
 from flowkb.kb.sources.json_text import DEEPEST_JSON, Members, read_json
 
@@ -38,24 +39,16 @@ def malformed_terms(text: str, base_iri: str) -> Iterator[tuple[str, str]]:
         if ":" not in quad.predicate.value:
             continue
         for term in (quad.subject, quad.predicate, quad.object, quad.graph_name):
-            if isinstance(term, NamedNode) and not _is_accepted(NamedNode, term.value):
+            if isinstance(term, NamedNode) and not parses(NamedNode, term.value):
                 yield term.value, "an IRI"
-            elif isinstance(term, BlankNode) and not _is_accepted(BlankNode, term.value):
+            elif isinstance(term, BlankNode) and not parses(BlankNode, term.value):
                 yield term.value, "a blank node's label"
-            elif isinstance(term, Literal) and term.language and not _is_accepted(_tagged_text, term.language):
+            elif isinstance(term, Literal) and term.language and not parses(_tagged_text, term.language):
                 yield term.language, "a language tag"
 
 
 def _tagged_text(language: str) -> Literal:
     return Literal("", language=language)
-
-
-def _is_accepted(make_term: Callable[[str], object], text: str) -> bool:
-    try:
-        make_term(text)
-    except ValueError:
-        return False
-    return True
 
 
 def _is_endless(context: Members) -> bool:
