@@ -9,7 +9,8 @@ slow to import, so a module that every run loads imports it only in the function
     downloads.py     one URL's tries and redirects, over http_requests.py, proxies.py and private_addresses.py
     splits.py        a large file cut up, for several processes to read
     formats/         one reader for each format of file
-    text_values.py   text to typed values; shown_values.py has values as a message shows them
+    text_values.py   a column of text to typed values, over text_numbers.py, text_dates.py and text_notation.py
+    shown_values.py  values as a message shows them
     python_values.py Python's values as Arrow arrays, without importing pandas
     partitions.py    the columns that folders such as `year=2023` give
     stored_types.py  what each type of Parquet and of data frames is read as

@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from flowkb.connectors.column_names import folded
 from flowkb.connectors.python_values import array_of
-from flowkb.connectors.text_values import MisfitError, Notation, from_text
+from flowkb.connectors.text_notation import Notation
+from flowkb.connectors.text_values import MisfitError, from_text
 from flowkb.connectors.web_files import is_web
 from flowkb.kb.errors import RunError
 

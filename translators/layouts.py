@@ -16,7 +16,8 @@ from flowkb.connectors.formats.extra_rows import REPEATED_HEADER, TOTAL_ROW, UNI
 from flowkb.connectors.formats.footnotes import FOOTNOTE
 from flowkb.connectors.formats.notations import TITLE
 from flowkb.connectors.formats.text_files import TEXT_FORMATS, encoding_of
-from flowkb.connectors.text_values import day_first_in, decimal_mark_in
+from flowkb.connectors.text_dates import day_first_in
+from flowkb.connectors.text_numbers import decimal_mark_in
 from flowkb.kb.catalogue.values import with_values
 from flowkb.kb.errors import FlowkbError, InputError, listing
 from flowkb.kb.passwords import password_variables

@@ -15,7 +15,8 @@ from flowkb.connectors.arrow_types import is_number
 from flowkb.connectors.databases import postgres_columns as types
 from flowkb.connectors.databases.database import BATCH_ROWS
 from flowkb.connectors.python_values import array_of
-from flowkb.connectors.text_values import MisfitError, Notation, from_text
+from flowkb.connectors.text_notation import Notation
+from flowkb.connectors.text_values import MisfitError, from_text
 
 _BATCH_BYTES = 4 << 20
 

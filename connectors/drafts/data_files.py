@@ -11,7 +11,9 @@ from flowkb.connectors.drafts.model import DraftColumn
 from flowkb.connectors.drafts.part_files import parquet_columns, partition_columns
 from flowkb.connectors.files import files_at
 from flowkb.connectors.formats import csv_layout
-from flowkb.connectors.text_values import MisfitError, Notation, UndecidedError, decimal_mark_in, from_text
+from flowkb.connectors.text_notation import Notation
+from flowkb.connectors.text_numbers import decimal_mark_in
+from flowkb.connectors.text_values import MisfitError, UndecidedError, from_text
 from flowkb.kb.errors import InputError
 
 _CAPTURE_COLUMNS = (

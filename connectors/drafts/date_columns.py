@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 from flowkb.connectors.arrow_types import arrow_type
 from flowkb.connectors.drafts.cell_forms import CellForm
 from flowkb.connectors.drafts.model import ColumnReading, check
-from flowkb.connectors.text_values import MisfitError, Notation, from_text
+from flowkb.connectors.text_notation import Notation
+from flowkb.connectors.text_values import MisfitError, from_text
 
 #: The start of a form in which the order of day and month is open.
 _IN_DIGITS = re.compile(r"99?(?P<separator>[./-])99?(?P=separator)(?P<year>9999|99)(?!9)")

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from flowkb.connectors.drafts.cell_forms import SYMBOL, CellForm
 from flowkb.connectors.drafts.column_words import is_like_a_key, word_set, words_of
 from flowkb.connectors.drafts.model import ColumnReading, check
-from flowkb.connectors.text_values import Notation, bare_number, number_in, possible_marks
+from flowkb.connectors.text_notation import Notation
+from flowkb.connectors.text_numbers import bare_number, number_in, possible_marks
 
 #: Digits that are no quantity: a telephone number, a code with a leading zero, or more than an integer holds.
 _CODE = re.compile(r"\+\d{7,}|0\d.*|-?\d{19,}")

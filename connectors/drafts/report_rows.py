@@ -15,7 +15,7 @@ from flowkb.connectors.drafts.null_markers import MARKERS
 from flowkb.connectors.drafts.number_columns import notation_of, settings_of
 from flowkb.connectors.formats.extra_rows import REPEATED_HEADER, TOTAL_ROW, UNITS_ROW, TotalRow, labelled_rows
 from flowkb.connectors.shown_values import counted_rows
-from flowkb.connectors.text_values import Notation
+from flowkb.connectors.text_notation import Notation
 
 _UNIT_NAMES = """
     [kmcµμnGMTh]?(?:g|m|l|L|s|W|Wh|V|A|Hz|Pa|J|N|B|bar|mol)[23²³]? t h d K C F ft mi in lbs? oz ha min secs? hrs?

@@ -10,7 +10,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from flowkb.connectors.text_values import Notation, is_date_format
+from flowkb.connectors.text_dates import is_date_format
+from flowkb.connectors.text_notation import Notation
 from flowkb.kb.errors import InputError, listing
 
 COLUMN_SETTINGS = "column_settings"

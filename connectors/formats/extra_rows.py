@@ -15,7 +15,8 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from flowkb.connectors.formats.cell_settings import cell_settings, is_text_list, json_object, texts_in
-from flowkb.connectors.text_values import Notation, number_in
+from flowkb.connectors.text_notation import Notation
+from flowkb.connectors.text_numbers import number_in
 from flowkb.kb.errors import InputError, RunError
 
 UNITS_ROW = "units_row"

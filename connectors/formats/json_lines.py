@@ -16,7 +16,7 @@ from flowkb.connectors.formats.lines import LONGEST_ROW, batched, lines_of, too_
 from flowkb.connectors.formats.notations import typed_batches
 from flowkb.connectors.formats.text_files import opened_as_text
 from flowkb.connectors.python_values import array_of
-from flowkb.connectors.text_values import without_point
+from flowkb.connectors.text_numbers import without_point
 from flowkb.kb.errors import RunError
 
 

@@ -15,15 +15,10 @@ from flowkb.connectors.formats.cell_settings import CellSettings, cell_settings
 from flowkb.connectors.formats.excerpts import EXCERPT
 from flowkb.connectors.formats.extra_rows import extra_rows
 from flowkb.connectors.python_values import array_of, scalar_of
-from flowkb.connectors.text_values import (
-    MisfitError,
-    Notation,
-    UndecidedError,
-    bare_number,
-    day_first_in,
-    decimal_mark_in,
-    from_text,
-)
+from flowkb.connectors.text_dates import day_first_in
+from flowkb.connectors.text_notation import Notation
+from flowkb.connectors.text_numbers import bare_number, decimal_mark_in
+from flowkb.connectors.text_values import MisfitError, UndecidedError, from_text
 from flowkb.kb.errors import RunError
 
 #: The setting by which a reader is told the name of its step, for a message that says what to set.

@@ -22,7 +22,7 @@ from flowkb.connectors.formats.footnotes import FOOTNOTE, first_footnote
 from flowkb.connectors.formats.notations import TITLE, typed_batches
 from flowkb.connectors.formats.workbook_files import Sheet, Workbook
 from flowkb.connectors.python_values import array_of
-from flowkb.connectors.text_values import without_point
+from flowkb.connectors.text_numbers import without_point
 from flowkb.kb.errors import RunError
 
 _BATCH_ROWS = 65_536

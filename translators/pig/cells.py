@@ -7,7 +7,8 @@ removed and its comma made a point, and is then cast. The *samples* are the cell
 import re
 from collections.abc import Mapping, Sequence
 
-from flowkb.connectors.text_values import decimal_mark_in, directives_of
+from flowkb.connectors.text_dates import directives_of
+from flowkb.connectors.text_numbers import decimal_mark_in
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Name, Term
 from flowkb.relational.expressions.data_types import NUMBERS, TIMES, family_of

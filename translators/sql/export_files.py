@@ -13,7 +13,7 @@ from flowkb.connectors.column_names import folded
 from flowkb.connectors.files import files_at
 from flowkb.connectors.partitions import is_partition
 from flowkb.connectors.shown_values import row_text
-from flowkb.connectors.text_values import directives_of
+from flowkb.connectors.text_dates import directives_of
 from flowkb.kb.errors import FlowkbError, InputError
 from flowkb.kb.sources.encodings import codec_name
 from flowkb.kb.xlm.conventions import FILE_PATH, ROW_NUMBER, quote_value, quoted

@@ -15,7 +15,7 @@ from flowkb.connectors.duckdb_connection import sql_type
 from flowkb.connectors.files import File
 from flowkb.connectors.partitions import OLD_NULL, partitions_of
 from flowkb.connectors.sources import Source
-from flowkb.connectors.text_values import Notation
+from flowkb.connectors.text_notation import Notation
 from flowkb.engines.duckdb.scans.parquet_checksums import check_pages
 from flowkb.engines.duckdb.scans.plain_values import plain_value
 from flowkb.engines.duckdb.scans.scan import NativeScan, NotPlainError, text_list

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from flowkb.connectors.text_values import Notation, directives_of
+from flowkb.connectors.text_dates import directives_of
+from flowkb.connectors.text_notation import Notation
 from flowkb.engines.duckdb.scans.plain_lines import any_of, literal
 from flowkb.engines.duckdb.scans.scan import NotPlainError
 from flowkb.kb.xlm.conventions import quote_value

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import PurePosixPath
 
 from flowkb.connectors import file_writer
-from flowkb.connectors.text_values import directives_of
+from flowkb.connectors.text_dates import directives_of
 from flowkb.kb.errors import InputError
 from flowkb.kb.xlm.conventions import CONNECTION, FILE_PATH, TABLE
 from flowkb.relational.expressions.data_types import TIMES
