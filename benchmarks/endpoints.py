@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import flowkb
-from benchmarks.measuring import KB, Run, run
+from benchmarks.measuring import KB, in_turn, run
 from benchmarks.tables import Row, table, verdict
 from examples.case_studies.made_data import traffic
 
@@ -24,12 +24,6 @@ def flow_in(folder: Path) -> Path:
     )
     flowkb.write_flow(flow, folder / "flow.xlm")
     return folder / "flow.xlm"
-
-
-def in_turn(commands: list[tuple[object, ...]], times: int) -> list[Run]:
-    """The median run of each. They take turns, so a change in the machine's load falls on all."""
-    rounds = [[run(*command) for command in commands] for _ in range(times)]
-    return [sorted(runs, key=lambda each: each.seconds)[times // 2] for runs in zip(*rounds, strict=True)]
 
 
 def measure(scratch: Path) -> Iterator[tuple[str, str]]:

@@ -8,11 +8,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 KB = str(Path(sys.executable).with_name("kb"))
+#: The least that a Python command can take.
+IMPORT_TYPER = (sys.executable, "-c", "import typer")
 
 # A process inherits the peak memory of the one that starts it, so a small one stands in between.
 _LAUNCHER = """
@@ -46,34 +49,39 @@ def run(*command: object) -> Run:
     return Run(float(seconds), int(kilobytes) / 1024, done.stdout, float(cpu_seconds))
 
 
+def in_turn(commands: list[tuple[object, ...]], times: int) -> list[Run]:
+    """The median run of each command. They take turns, so a change in the machine's load affects all."""
+    runs_by_command: list[list[Run]] = [[] for _ in commands]
+    for _ in range(times):
+        for command, runs in zip(commands, runs_by_command, strict=True):
+            runs.append(run(*command))
+    return [sorted(runs, key=attrgetter("seconds"))[times // 2] for runs in runs_by_command]
+
+
 def median_run(*command: object, times: int = 5) -> Run:
-    return sorted((run(*command) for _ in range(times)), key=lambda each: each.seconds)[times // 2]
+    return in_turn([command], times)[0]
 
 
 def register(store: Path, *files: Path) -> Run:
     return run(KB, "register", "--store", store, *files)
 
 
+def plan_command(store: Path, flags: str, top: int) -> tuple[object, ...]:
+    return KB, "plan", "--store", store, *shlex.split(flags), "--top", top, "--timeout", 10, "--format", "json"
+
+
 def plan(store: Path, flags: str, top: int, times: int = 1) -> Run:
-    """Each run is a new process, so no answer is cached."""
-    options = ("--top", top, "--timeout", 10, "--format", "json")
-    runs = [run(KB, "plan", "--store", store, *shlex.split(flags), *options) for _ in range(times)]
-    middle = sorted(runs, key=lambda each: each.answer["search_seconds"])[times // 2]
-    return replace(middle, seconds=statistics.median(each.seconds for each in runs))
-
-
-def import_typer() -> Run:
-    return median_run(sys.executable, "-c", "import typer", times=9)
+    """The run with the median search time. Each run is a new process, so no answer is cached."""
+    runs = [run(*plan_command(store, flags, top)) for _ in range(times)]
+    return sorted(runs, key=lambda done: done.answer["search_seconds"])[times // 2]
 
 
 def medians(jobs: list[Callable[[], object]], times: int = 9) -> list[float]:
-    """They take turns, so a change in the machine's load falls on all."""
-
-    def seconds(job: Callable[[], object]) -> float:
-        started = time.perf_counter()
-        job()
-        return time.perf_counter() - started
-
-    return [
-        statistics.median(each) for each in zip(*([seconds(job) for job in jobs] for _ in range(times)), strict=True)
-    ]
+    """The median seconds of each job. They take turns, so a change in the machine's load affects all."""
+    seconds_by_job: list[list[float]] = [[] for _ in jobs]
+    for _ in range(times):
+        for job, seconds in zip(jobs, seconds_by_job, strict=True):
+            started = time.perf_counter()
+            job()
+            seconds.append(time.perf_counter() - started)
+    return [statistics.median(seconds) for seconds in seconds_by_job]

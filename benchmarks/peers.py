@@ -4,20 +4,20 @@ import re
 import statistics
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
 from benchmarks.wsc08 import Problem
 
+_DOWNWARD_SEARCH = ("--search", "astar(lmcut())")
+
 
 @dataclass(frozen=True)
 class PeerRun:
     cost: int
-    #: The search alone, as the planner reports it; and the whole run, translation included.
+    #: The search alone, as the planner reports it.
     search_seconds: float
-    whole_seconds: float
 
 
 def write_pddl(problem: Problem, folder: Path) -> None:
@@ -44,10 +44,17 @@ def write_pddl(problem: Problem, folder: Path) -> None:
 
 
 def fast_downward(folder: Path) -> PeerRun:
-    driver = _package("up_fast_downward") / "downward" / "fast-downward.py"
-    return _run(
-        [sys.executable, str(driver), "--keep-sas-file"], ["--search", "astar(lmcut())"], folder, "Solution found"
-    )
+    return _run([*_downward_driver(), "--keep-sas-file"], list(_DOWNWARD_SEARCH), folder, "Solution found")
+
+
+def whole_fast_downward(folder: Path) -> tuple[object, ...]:
+    """The command that translates the folder's PDDL and then searches, from any working folder."""
+    outputs = ("--sas-file", folder / "output.sas", "--plan-file", folder / "sas_plan")
+    return *_downward_driver(), *outputs, folder / "domain.pddl", folder / "task.pddl", *_DOWNWARD_SEARCH
+
+
+def _downward_driver() -> list[str]:
+    return [sys.executable, str(_package("up_fast_downward") / "downward" / "fast-downward.py")]
 
 
 def kstar(folder: Path, plans: int) -> PeerRun:
@@ -73,12 +80,14 @@ def _package(name: str) -> Path:
 
 def _run(driver: list[str], options: list[str], folder: Path, success: str) -> PeerRun:
     """One whole run, and then the search again on the task that it translated, for a median of five."""
-    started = time.perf_counter()
     logs = [_log([*driver, "domain.pddl", "task.pddl", *options], folder, success)]
-    whole = time.perf_counter() - started
     logs += (_log([*driver, "output.sas", *options], folder, success) for _ in range(4))
     searches = [float(re.findall(r"Search time: ([\d.e-]+)s", log)[-1]) for log in logs]
-    return PeerRun(int(re.findall(r"(?:Plan|Optimal) cost: ?(\d+)", logs[0])[0]), statistics.median(searches), whole)
+    return PeerRun(plan_cost(logs[0]), statistics.median(searches))
+
+
+def plan_cost(log: str) -> int:
+    return int(re.findall(r"(?:Plan|Optimal) cost: ?(\d+)", log)[0])
 
 
 def _log(command: list[str], folder: Path, success: str) -> str:

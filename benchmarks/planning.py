@@ -2,26 +2,15 @@
 
 import statistics
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks import biotools, generated, peers, wsc08
-from benchmarks.measuring import KB, Run, import_typer, median_run, plan, register
+from benchmarks.measuring import IMPORT_TYPER, KB, Run, in_turn, plan, plan_command, register
 from benchmarks.page import PAGE
 from benchmarks.plot import plot_search_times
 from benchmarks.tables import AGAINST, HEADLINES, Row, against, table
 
 PAPERS_QUERIES = ("FFT", "Faces", "Calls", "IP endpoints")
-
-
-@dataclass(frozen=True)
-class _SetTimes:
-    """The seconds that one set of the Web Service Challenge took."""
-
-    #: Searching: flowkb and Fast Downward for one plan, then flowkb and K* for ten.
-    searches: tuple[float, float, float, float]
-    whole_command: float
-    whole_fast_downward: float
 
 
 def measure_web_services(folder: Path) -> Iterator[tuple[str, str]]:
@@ -30,9 +19,9 @@ def measure_web_services(folder: Path) -> Iterator[tuple[str, str]]:
     for number, optimum in wsc08.OPTIMA.items():
         problem = wsc08.read_problem(number)
         store, _ = _registered(folder, f"set{number}", wsc08.to_turtle(problem))
-        times = _times_of_set(problem, optimum, store)
-        searches.append(times.searches)
-        rows.append((number, f"{len(problem.services):,}", optimum, *map(_milliseconds, times.searches)))
+        times = _search_times(problem, optimum, store)
+        searches.append(times)
+        rows.append((number, f"{len(problem.services):,}", optimum, *map(_milliseconds, times)))
     plot_search_times(searches, PAGE.with_name("search-times.svg"))
     yield "wsc", table("Set | PEs | Optimum | flowkb, 1 plan | Fast Downward | flowkb, 10 plans | K*, 10 plans", rows)
 
@@ -43,36 +32,44 @@ def measure_web_services(folder: Path) -> Iterator[tuple[str, str]]:
     ]
     yield "wsc-sums", table(AGAINST, sums)
 
+    # The last set is the largest.
+    commands = [plan_command(store, _flags(problem), 1), peers.whole_fast_downward(folder)]
+    ours, theirs = in_turn(commands, 5)
+    assert _first_cost(ours) == peers.plan_cost(theirs.output)
     title = "`kb plan` among the 8,119 PEs of WSC-08's largest set"
-    largest = against(title, times.whole_command, "Fast Downward's whole run", times.whole_fast_downward, 1 / 40)
+    largest = against(title, ours.seconds, "Fast Downward's whole run", theirs.seconds, 1 / 40)
     yield HEADLINES, table(AGAINST, [largest])
 
 
-def _times_of_set(problem: wsc08.Problem, optimum: int, store: Path) -> _SetTimes:
-    flags = f"--have {','.join(problem.have)} --goal {','.join(problem.goal)}"
-    one, ten = plan(store, flags, 1, times=5), plan(store, flags, 10, times=5)
+def _search_times(problem: wsc08.Problem, optimum: int, store: Path) -> tuple[float, float, float, float]:
+    """The seconds of searching one set: flowkb and Fast Downward for one plan, then flowkb and K* for ten."""
+    one, ten = plan(store, _flags(problem), 1, times=5), plan(store, _flags(problem), 10, times=5)
     peers.write_pddl(problem, store.parent)
     downward, kstar = peers.fast_downward(store.parent), peers.kstar(store.parent, 10)
     assert downward.cost == kstar.cost == _first_cost(one) == optimum
-    searches = (_search_seconds(one), downward.search_seconds, _search_seconds(ten), kstar.search_seconds)
-    return _SetTimes(searches, one.seconds, downward.whole_seconds)
+    return _search_seconds(one), downward.search_seconds, _search_seconds(ten), kstar.search_seconds
+
+
+def _flags(problem: wsc08.Problem) -> str:
+    return f"--have {','.join(problem.have)} --goal {','.join(problem.goal)}"
 
 
 def measure_commands(folder: Path) -> Iterator[tuple[str, str]]:
     """Whole commands, beside the least that a Python command can take."""
     tools, store = "full_bio.tools.json", folder / "tools.kb"
     register(store, biotools.FOLDER / "edam.owl", biotools.FOLDER / tools)
-    slowest = 0.0
-    for flags, fewest_tools in biotools.ROWS[tools]:
-        run = plan(store, f"--have {biotools.HAVE} {flags}", 10, times=3)
+    commands = [IMPORT_TYPER, (KB, "plan", "--goal", "person,emailaddress", "--sink", "write_table")]
+    for flags, _ in biotools.ROWS[tools]:
+        commands.append(plan_command(store, f"--have {biotools.HAVE} {flags}", 10))
+    typer, standard, *among_tools = in_turn(commands, 9)
+    for run, (_, fewest_tools) in zip(among_tools, biotools.ROWS[tools], strict=True):
         assert _first_cost(run) == fewest_tools
-        slowest = max(slowest, run.seconds)
 
-    standard = median_run(KB, "plan", "--goal", "person,emailaddress", "--sink", "write_table", times=9)
-    typer = import_typer().seconds
+    slowest = max(run.seconds for run in among_tools)
+    tools_title = "`kb plan --top 10` among 1,678 bio.tools, slowest of 3 goals"
     rows = [
-        against("`kb plan` on the standard catalogue", standard.seconds, "`import typer`", typer, 3),
-        against("`kb plan --top 10` among 1,678 bio.tools, slowest of 3 goals", slowest, "`import typer`", typer, 10),
+        against("`kb plan` on the standard catalogue", standard.seconds, "`import typer`", typer.seconds, 3),
+        against(tools_title, slowest, "`import typer`", typer.seconds, 10),
     ]
     yield HEADLINES, table(AGAINST, rows)
 

@@ -9,8 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.endpoints import in_turn
-from benchmarks.measuring import KB, register
+from benchmarks.measuring import KB, in_turn, register
 from benchmarks.tables import AGAINST, against, table
 from flowkb.connectors.duckdb_connection import connect
 from tests.support.servers import spark_cluster

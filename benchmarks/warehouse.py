@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 
 import flowkb
-from benchmarks.measuring import KB, medians, register, run
+from benchmarks.measuring import IMPORT_TYPER, KB, medians, register, run
 from benchmarks.tables import AGAINST, Row, against, table
 from benchmarks.warehouse_schema import marts_in, semantic_manifest, warehouse, write_database
 
@@ -53,7 +53,7 @@ def _whole_commands(store: Path, times: int) -> list[Row]:
     for job in jobs:
         output = job().output
         assert "text 3" in output or "Plan 2" in output, output
-    typer, *seconds = medians([partial(run, sys.executable, "-c", "import typer"), *jobs], times)
+    typer, *seconds = medians([partial(run, *IMPORT_TYPER), *jobs], times)
     rows = []
     for (kind, (command, _)), ours in zip(COMMANDS.items(), seconds, strict=True):
         rows.append(against(f"{kind}, `kb {command}`", ours, "`import typer`", typer, COMMAND_TARGET))
