@@ -71,7 +71,7 @@ def _subtype_of_intersection(length: int, list_atoms: list[str]) -> Rule:
 def _property_chain(length: int, list_atoms: list[str]) -> Rule:
     return _rule(
         f"prp-spo2/{length}",
-        "A chain of properties implies one.",
+        "A property chain implies the property that it defines.",
         head=f"?x0 ?owner ?x{length}",
         body=list_atoms + _for_each_item("?x{previous} ?item{n} ?x{n}", length),
     )
@@ -80,7 +80,7 @@ def _property_chain(length: int, list_atoms: list[str]) -> Rule:
 def _same_key(length: int, list_atoms: list[str]) -> Rule:
     return _rule(
         f"prp-key/{length}",
-        "Members of a class that agree on its key are the same.",
+        "Members of a class that have the same values for its key are the same.",
         head="?x owl:sameAs ?y",
         body=[
             *list_atoms,

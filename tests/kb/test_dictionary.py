@@ -167,7 +167,7 @@ FAULTS = {
     'dict:sql xlm:mapping [ xlm:maps dict:UPER ; xlm:nativeName "x" ] .': "the mapping of dict:UPER for dict:sql maps dict:UPER, which is not an entry of the dictionary. Did you mean dict:UPPER",
     "dict:sql xlm:mapping [ xlm:maps dict:LOWER ] .": "has neither an xlm:nativeName",
     'ex:e xlm:mapping [ xlm:maps dict:ABS ; xlm:nativeName "x" ] .': "ex:e has mappings, but is not declared",
-    'ex:pig a xlm:Engine ; rdfs:label "Pig" .': "ex:pig has the name of dict:pig",
+    'ex:pig a xlm:Engine ; rdfs:label "Pig" .': "ex:pig has the same name as dict:pig",
     "ex:nameless a xlm:Engine .": "needs exactly one rdfs:label",
     'ex:loop a xlm:Engine ; rdfs:label "loop" ; xlm:basedOn ex:loop .': "is based on itself",
     'ex:op rdfs:label "op" ; xlm:category dict:optype ; xlm:takes dict:ABS .': "which is not a ptype",

@@ -73,7 +73,7 @@ def test_a_vocabulary_has_warnings_for_its_faults_and_its_shapes_are_not_applied
     assert FLAG in kb("register tides.ttl").refused()
     ran = kb("register --vocabulary tides.ttl")
     ran.ok()
-    assert "warning: this vocabulary is inconsistent, and is taken as it is. Something is in two" in ran.err
+    assert "warning: this vocabulary is inconsistent, and is taken as it is. An individual is a" in ran.err
     assert "ex:slack a ex:ebb   [stated in tides.ttl" in ran.err
     assert "warning: ex:slack has ex:hours 'some', which is not a valid xsd:integer." in ran.err
     assert "a vocabulary" in kb("list sources").ok()

@@ -84,7 +84,7 @@ def test_a_proof_goes_back_through_each_empty_type():
     needs = "ex:{} rdfs:subClassOf [ owl:onProperty ex:part ; owl:someValuesFrom ex:{} ] .\n"
     build = built(TYPES + BRACKISH + DISJOINT + needs.format("ice", "lagoon") + needs.format("floe", "ice"))
     (message,) = (finding.message for finding in build.findings if finding.focus == f"<{EX}floe>")
-    assert "ex:lagoon can have none. The class is below two disjoint classes." in message
+    assert "ex:lagoon can have none. The class is a subclass of two disjoint classes." in message
     assert "ex:salt owl:disjointWith ex:fresh   [stated in test.ttl:7]" in message
 
 

@@ -55,7 +55,9 @@ def test_an_inconsistency_fails_the_registration_and_shows_the_facts(kb, write):
         "bad.ttl", types("cat", "dog", "puppy<dog") + "ex:cat owl:disjointWith ex:dog .\nex:rex a ex:cat , ex:puppy ."
     )
     error = kb("register bad.ttl").refused()
-    assert error.startswith("bad.ttl:5: error: the catalogue is inconsistent. Something is in two disjoint classes.")
+    assert error.startswith(
+        "bad.ttl:5: error: the catalogue is inconsistent. An individual is a member of two disjoint classes."
+    )
     for fact in (
         "ex:cat owl:disjointWith ex:dog",
         "ex:rex a ex:cat",
@@ -69,7 +71,7 @@ def test_an_inconsistency_fails_the_registration_and_shows_the_facts(kb, write):
 def test_literals_can_be_inconsistent_too(kb, write):
     cases = {
         'ex:x ex:age "old"^^xsd:integer .': "which is not a valid xsd:integer",
-        "ex:age rdfs:range xsd:integer . ex:x ex:age true .": "not of the datatype",
+        "ex:age rdfs:range xsd:integer . ex:x ex:age true .": "does not have the datatype",
         "ex:age a owl:FunctionalProperty . ex:x ex:age 1 , 2 .": "two different values",
     }
     for text, message in cases.items():

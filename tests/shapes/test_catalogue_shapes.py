@@ -30,7 +30,7 @@ FAULTS = {
     "ex:a mlv:parent ex:c .": "has the parent ex:c, which is declared nowhere",
     'ex:a mlv:nativeCode "x" , "y" .': "more than one mlv:nativeCode",
     "ex:a mlv:nativeCode ex:b .": "Write it as text",
-    'ex:a mlv:parent ex:b ; mlv:nativeCode "x" . ex:b mlv:parent ex:a ; mlv:nativeCode "y" .': "ex:a is on a cycle with ex:b",
+    'ex:a mlv:parent ex:b ; mlv:nativeCode "x" . ex:b mlv:parent ex:a ; mlv:nativeCode "y" .': "ex:a is in a subtype cycle with ex:b",
     "ex:a fk:joinable true .": "is not an identifier",
     'ex:a fk:joinable "yes" .': "Write true or false",
     pe(
@@ -50,7 +50,7 @@ FAULTS = {
     source("fk:file <urn:x:file>"): "one string, in quotes",
     source('fk:file "a.csv" ; fk:table "t" ; fk:connection "c"'): "both fk:file and fk:table",
     source('fk:table "t"'): "no fk:connection",
-    pe("f", "a", "b", 'fk:file "a.csv"'): "which only a source has",
+    pe("f", "a", "b", 'fk:file "a.csv"'): "but is not a source",
     source('fk:eventTime "when"'): "has fk:eventTime 'when', but no output",
     source('fk:operation "sort"'): "as its operation",
     source('fk:key ( "a" )'): "belongs on an output port",

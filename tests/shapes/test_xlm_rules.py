@@ -50,12 +50,17 @@ TEN = "$$ $10 + $1|a,a,a,a,a,a,a,a,a"
 VIOLATIONS = [
     ("Flow", line(), flow(), "the flow has no nodes"),
     ("Node", line(keep()), line(replace(keep(), type="Step")), "node 'keep' has the <type> 'Step'"),
-    ("UniqueName", line(*TWO), flow(READ, replace(OTHER, name="read")), "node 'read' has the name of an earlier node"),
+    (
+        "UniqueName",
+        line(*TWO),
+        flow(READ, replace(OTHER, name="read")),
+        "node 'read' has the same name as an earlier node",
+    ),
     (
         "Edge",
         line(keep()),
         line(keep(), edges="read>keep reed>keep"),
-        "from 'reed' to 'keep' leaves a node that the flow does not have. Did you mean read?",
+        "from 'reed' to 'keep' starts from a node that the flow does not have. Did you mean read?",
     ),
     (
         "OneEdge",
@@ -108,7 +113,7 @@ VIOLATIONS = [
         "CardOrigin",
         joined("read", "other"),
         joined("read", "join"),
-        "node 'join' has a card_origin that names 'join', but no edge comes",
+        "node 'join' has a card_origin that names 'join', but has no edge from",
     ),
     ("CardOrigin", joined("read", "other"), joined("read", "other", "read"), "for the card '3', but no input schema"),
     (
@@ -141,7 +146,7 @@ VIOLATIONS = [
         "ParamInDictionary",
         line(keep("duckdb.where: b > 1")),
         line(keep("pig.where: b > 1")),
-        "the param 'where' of node 'keep' has a ptype that the dictionary lacks for 'pig'",
+        "the param 'where' of node 'keep' has the ptype 'where', which the dictionary does not define for 'pig'",
     ),
     (
         "ParamAttributes",
@@ -195,12 +200,12 @@ WARNINGS = [
         "not in the dictionary. Did you mean Filter?",
     ),
     ("KnownOperation", line(keep(engine="Kettle")), line(keep(engine="E1")), "is on the engine 'E1'"),
-    ("InputCount", line(keep()), line(keep(), edges=""), "node 'keep' is fed by 0 of the 1 or more"),
+    ("InputCount", line(keep()), line(keep(), edges=""), "node 'keep' has too few inputs: it has 0"),
     (
         "Misplaced",
         flow(replace(READ, others=(Other("", "", "<note/>"),))),
         flow(replace(READ, others=(Other("ndproperties", "", "<prop/>"),))),
-        "has the element 'prop' where xLM has none",
+        "has the element 'prop', which xLM does not define here",
     ),
     ("KnownDataType", line(), flow(node("read", "FileInput", "a:intger", file_path="x")), "Did you mean integer?"),
     ("Supplied", line(keep(gives="a")), line(keep(gives="a z")), "gives 'z', but no input schema has it"),
@@ -208,7 +213,7 @@ WARNINGS = [
         "Runnable",
         line(keep("filter_cond: b BETWEEN 1 AND 2")),
         line(keep("filter_cond: b + > 1")),
-        "has an expression that cannot be read: it is not well formed",
+        "has an expression that cannot be parsed: it is not well formed",
     ),
     (
         "Runnable",
