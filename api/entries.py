@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from flowkb.api.store import PlanningCatalogue, Store, current_snapshot
 from flowkb.kb.catalogue.model import PE, Metric, Parameter, Term, TermKind
 from flowkb.kb.catalogue.names import Names, fold
-from flowkb.kb.errors import InputError, listing
+from flowkb.kb.errors import InputError, listing, with_article
 from flowkb.kb.sources.source import BUILT_IN, graph_name
 from flowkb.kb.store.snapshot import Snapshot
 from flowkb.kb.vocabulary import local_name
@@ -104,7 +104,7 @@ def entry_of(snapshot: Snapshot, iri: str) -> Entry:
     elif term.kind == "type":
         parents = tuple(map(names.short, nearest_parents(snapshot, iri)))
         if parents:
-            summary = f"is a {', '.join(parents)}"
+            summary = f"is {with_article(', '.join(parents))}"
     return Entry(
         kind=term.kind,
         iri=iri,
