@@ -4,6 +4,7 @@ The server keeps nothing between requests, so each block runs the plan again. Ro
 and no two blocks share one.
 """
 
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import flowkb
@@ -52,7 +53,7 @@ def first_rows(store: "flowkb.Store", question: Arguments) -> Reply:
 def _block(table: Any, picked: "flowkb.Plan", run: "flowkb.Run") -> dict[str, object]:
     rows = []
     for row in zip(*(column.to_pylist() for column in table.columns), strict=True):
-        rows.append([cell_text(value) for value in row])
+        rows.append([_shown(value) for value in row])
     return {
         "columns": table.column_names,
         "kinds": [_kind(field.type) for field in table.schema],
@@ -60,6 +61,13 @@ def _block(table: Any, picked: "flowkb.Plan", run: "flowkb.Run") -> dict[str, ob
         "rows": rows,
         "notes": [*plan_notes(picked), *run.notes],
     }
+
+
+def _shown(value: object) -> str | None:
+    """A cell's text. A timestamp has no offset, as in a download: every one is held in UTC, even a zone's local time."""
+    if isinstance(value, datetime):
+        value = value.replace(tzinfo=None)
+    return cell_text(value)
 
 
 def _with_goal_names(table: Any, picked: "flowkb.Plan") -> Any:

@@ -125,7 +125,7 @@ def test_what_is_on_the_screen_is_what_is_asked(page):
 
     page.route("**/api/search*", lambda route: route.abort())
     page.get_by_label("What do you want to know?").fill("rider")
-    expect(page.get_by_role("alert")).to_contain_text("The server does not answer")
+    expect(page.get_by_role("alert")).to_contain_text("The server is not responding")
 
 
 def test_a_whole_result_is_paged_sorted_drawn_and_downloaded(page, served):
@@ -236,7 +236,7 @@ def test_no_message_names_a_flag(page):
     page.goto("/?goal=height_in_words")
     page.get_by_role("button", name="Choose plan 1").click()
     page.get_by_role("button", name="Preview rows").click()
-    expect(page.get_by_role("alert")).to_contain_text("is able to set such rows aside")
+    expect(page.get_by_role("alert")).to_contain_text("it can set such rows aside")
     expect(page.get_by_role("alert")).not_to_contain_text("--")
     for said, shown in {
         "Say which: --set a.sheet=NAME.": "Say which: the option a.sheet=NAME.",

@@ -72,6 +72,14 @@ def test_text_is_in_alphabetical_order_and_a_decimal_has_no_exponent(call):
     assert reply["rows"][3][1] == "0.000000000"
 
 
+def test_a_timestamp_is_shown_as_it_is_downloaded(call):
+    question = {"goal": "cast(order_date as timestamp) as at,count(*)", "where": ["amount = 9"]}
+    shown = call("POST", "api/result", json=question).json()["rows"]
+    saved = call("POST", "api/result", json={**question, "arrangement": {"format": "csv"}}).data.decode()
+    assert shown == [["2023-12-30 00:00:00", "1"]]
+    assert saved.splitlines()[1:] == ["2023-12-30 00:00:00,1"]
+
+
 def test_a_line_goes_through_every_date_however_many_pages_there_are(page):
     page.goto("/?goal=tick_date&goal=count(*)")
     show_result(page)

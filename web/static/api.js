@@ -4,7 +4,7 @@ import { inOurWords } from "./words.js";
 
 async function checked(request) {
   const response = await request.catch(() =>
-    Promise.reject(new Error("The server does not answer. Is kb serve running?")),
+    Promise.reject(new Error("The server is not responding. Check that kb serve is still running.")),
   );
   if (response.ok) return response;
   if (!response.headers.get("content-type")?.includes("json")) throw new Error(await response.text());

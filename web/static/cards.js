@@ -58,7 +58,7 @@ function deadEnd({ reasons, timed_out }) {
 export function answerView(answer, top) {
   const { plans, exhausted } = answer;
   if (!plans.length) return deadEnd(answer);
-  let summary = `${exhausted ? "all that there are" : "the cheapest"}, found in ${Math.ceil(answer.search_seconds * 1000)} ms`;
+  let summary = `${exhausted ? "all possible plans" : "the cheapest"}, found in ${Math.ceil(answer.search_seconds * 1000)} ms`;
   if (answer.timed_out) summary = "time ran out, so there may be more";
   const mayBeMore = plans.length === top && !exhausted;
   return [

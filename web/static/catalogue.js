@@ -72,7 +72,7 @@ export function catalogue() {
       const live = entries.filter((entry) => !entry.deprecated);
       const hidden =
         live.length < entries.length &&
-        `, and ${(entries.length - live.length).toLocaleString("en")} obsolete that only a search shows`;
+        `, and ${(entries.length - live.length).toLocaleString("en")} obsolete, which only a search shows`;
       return [
         h("p.faint", counted(live.length, kind === "pes" ? "PE" : "type"), hidden),
         kind === "types" ? tree(live) : listed(live),
@@ -86,7 +86,7 @@ export function catalogue() {
         return h(
           ".welcome",
           h("h1", "The catalogue"),
-          h("p", "Choose a PE to see what it takes, gives and can feed, or a type to see where it comes from."),
+          h("p", "Choose a processing element (PE) to see its inputs, its outputs and what it can feed. Choose a type to see where it comes from."),
         );
       return Promise.all(
         (await get("show", { name: one("name") }, signal)).map((description) => described(description, signal)),

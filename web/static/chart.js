@@ -9,7 +9,8 @@ const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignif
 const inFull = new Intl.NumberFormat("en", { maximumSignificantDigits: 5 }).format;
 const short = (number) => (Math.abs(number) < 100000 ? inFull(number) : compact(number));
 const numberOf = (text) => (text === null || !Number.isFinite(Number(text)) ? null : Number(text));
-const timeOf = (text) => Date.parse(text.replace(" ", "T"));
+// A timestamp is in UTC. Without the Z, it would be read in the browser's zone, whose clocks may skip an hour.
+const timeOf = (text) => Date.parse(text.includes(" ") ? `${text.replace(" ", "T")}Z` : text);
 
 /** The places of the columns that say what a row is. With no groups, those are all but the numbers, or else the first. */
 function labelPlaces({ kinds, groups }) {
@@ -48,7 +49,7 @@ export function chart(result, rowsInView, measure, isWhole) {
 
   if (isWhole && labels.length === 1 && result.kinds[labels[0]] === "time") {
     const dated = result.rows.map(point).filter(({ label }) => !Number.isNaN(timeOf(label)));
-    const omission = dated.length < result.rows.length ? ", for the rows that have one" : "";
+    const omission = dated.length < result.rows.length ? ", for the rows that have a date" : "";
     return canBeDrawn(dated) && figure(title + omission, line(dated));
   }
   const points = rowsInView.map(point);

@@ -70,7 +70,7 @@ export function chosenPanel(plan, actions) {
     const isUnknownText = ({ key, type, preset }) => preset === null && TEXT_TYPES.includes(type) && !isOfTheSink(key);
     const needed = settings.find(isUnknownText)?.key;
     if (needed) {
-      const advice = `This page reads only what the catalogue names, and this plan needs ${needed}. Download it to run it.`;
+      const advice = `This plan needs ${needed}, but the page can read only data that the catalogue names. Download the plan to run it.`;
       return h("p.faint", advice);
     }
     const showResult = (signal) => resultView(request(), signal);
@@ -80,7 +80,7 @@ export function chosenPanel(plan, actions) {
       action("Show the result", isForRows, showResult, { stays: true, class: "primary" }),
       action("Preview rows", isForRows, showPreview, { stays: true }),
     );
-    const advice = h("p.faint", "To see rows here, start the server as kb serve --allow-preview.");
+    const advice = h("p.faint", "To see rows here, start the server with kb serve --allow-preview.");
     get("server")
       .then(({ previews }) => previews || buttons.replaceWith(advice))
       .catch(() => {});

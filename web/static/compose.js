@@ -22,7 +22,7 @@ const welcome = () =>
     h("h1", "Name the data you want"),
     h(
       "p",
-      "Pick a type, by searching or from those below. flowkb finds the cheapest flows that produce it, and plans again as you go.",
+      "Search for a type, or pick one below. flowkb finds the cheapest flows that produce it, and plans again after each change.",
     ),
   );
 
@@ -69,7 +69,7 @@ export function compose() {
     const plan = plans.find(isPicked);
     for (const card of plansPlace.querySelectorAll(".plan")) card.classList.toggle("current", isPicked(card.dataset));
     const notice = isFromLink
-      ? "The plan that this link chose is not among these."
+      ? "The plan in this link is not among those that were found."
       : "The question has changed, so choose a plan again.";
     if (!one("pick")) actions.due = null;
     fill(chosenPlace, plan && chosenPanel(plan, actions), isGone && !plan && h("p.beware", notice));

@@ -62,7 +62,7 @@ function questionRow(entry) {
   const proof = proofPlace();
   const id = `other-${entry.kind}`;
   const picked = (name, other) => proof.prove(entry.iri, other?.iri ?? name);
-  const box = picker({ id, placeholder: "Search, for the proof of why or why not", kind: entry.kind, picked });
+  const box = picker({ id, placeholder: "Search for an entry, to see why or why not", kind: entry.kind, picked });
   return [h("dt", h("label", { for: id }, QUESTIONS[entry.kind])), h("dd", box, proof.element)];
 }
 

@@ -21,12 +21,12 @@ function flowText(request) {
 
 function openParameters() {
   const names = parameterNames().map((name) => `:${name}`);
-  return names.length && h("p.beware", `A flow leaves ${names.join(" and ")} open, to be given when it is run.`);
+  return names.length && h("p.beware", `The flow does not store ${names.join(" or ")}. Use --set when you run it.`);
 }
 
 async function whereItBelongs(names, command) {
   const { folder } = await get("server");
-  const place = [" Its paths start from ", h("code", folder), ", so move it to that folder."];
+  const place = [" Its paths are relative to ", h("code", folder), ", so move it to that folder."];
   return h("p.good", `Saved as ${names}.`, place, command && [" There, run ", h("code", command), "."]);
 }
 

@@ -11,7 +11,7 @@ async function shown(signal) {
     return h(
       ".welcome",
       h("h1", "Stored flows"),
-      h("p", "kb register flow.xlm keeps a flow here, where SPARQL can see it."),
+      h("p", "Run kb register flow.xlm to store a flow. It then appears here, and you can query it with SPARQL."),
     );
   const flow = await get("flow", { name }, signal);
   // As an image, a drawing can run nothing.

@@ -14,7 +14,7 @@ function offerButton({ name, extra_cost, asks_back }, titles) {
   };
   return button([titles.get(name) ?? name, cost], take, {
     class: "offer",
-    title: asks_back && "With this, you will have to choose a plan",
+    title: asks_back && "If you add this, you will have to choose between plans",
     "aria-label": `Add ${name}, at a cost of ${extra_cost}`,
   });
 }

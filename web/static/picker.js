@@ -53,7 +53,7 @@ export function picker({
   }
 
   const nothing = () =>
-    failure ? problem(failure) : h("li.faint", "Nothing matches. Enter takes it as you typed it.");
+    failure ? problem(failure) : h("li.faint", "Nothing matches. Press Enter to use the text as you typed it.");
 
   /** Words that were not taken are no part of the question, so they do not stay in view. */
   function onblur() {

@@ -72,7 +72,7 @@ export function query() {
   });
   const stop = () => show(() => h("p.faint", "The query was stopped."));
   const running = h("span.actions.running", h("span", { role: "status" }, "Running…"), button("Stop", stop));
-  const hint = h("span.faint", "Ctrl-Enter runs it too. The prefixes of your files need no declaration.");
+  const hint = h("span.faint", "Ctrl-Enter also runs the query. You do not have to declare the prefixes that your files use.");
   const panel = h(".panel", box.element, h(".actions", button("Run", run, { class: "primary" }), running, hint));
 
   async function answered(signal) {

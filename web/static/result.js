@@ -8,7 +8,7 @@ import { inOurWords } from "./words.js";
 const PAGE_ROWS = 25;
 const TOPS = { 0: "All rows", 5: "Top 5", 10: "Top 10", 25: "Top 25", 100: "Top 100" };
 
-const NO_MATCH = "No row meets all the conditions. Capitals count in text, except with “contains”.";
+const NO_MATCH = "No row meets all the conditions. Text comparisons are case-sensitive, except for “contains”.";
 
 const digits = (number) => number.toLocaleString("en");
 

@@ -9,7 +9,7 @@ import { distinctTitles, entryLink } from "./titles.js";
 // With more tables than a picture holds, it shows one and its neighbours.
 const MOST_DRAWN = 25;
 const LEGEND =
-  "An arrow goes to the table in which a row finds at most one match, by the fields beside it. Click a table to see its neighbours.";
+  "An arrow points to the table in which each row has at most one match, and is labelled with the join's fields. Click a table to see its neighbours.";
 
 const tableLink = (iri, title) =>
   h("a", { ...link({ name: iri }), "aria-current": iri === one("name") && "true" }, title);
@@ -52,7 +52,7 @@ async function shown(tables, titles, signal) {
     return h(
       ".welcome",
       h("h1", "Your tables"),
-      h("p", "None is registered yet. kb draft describes your files or your database, and kb register adds that."),
+      h("p", "No table is registered yet. Run kb draft to describe your files or your database, and kb register to add the description."),
     );
   const table = one("name") ?? (tables.length > MOST_DRAWN ? tables[0].iri : null);
   const { joins, svg } = await get("joins", table ? { table } : {}, signal);
@@ -77,7 +77,7 @@ async function shown(tables, titles, signal) {
       "p.faint",
       joins.length
         ? LEGEND
-        : "There is no join. A table joins another if it has a field of the type of that one's key.",
+        : "There is no join. One table joins another if it has a field with the same type as the other's key.",
       joins.some((join) => join.is_assumed) && " A dashed arrow is a join for which no key is declared.",
     ),
     framed(linkedDrawing(svg), svg, "joins", table && entryLink(table, "See its fields")),

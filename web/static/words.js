@@ -58,7 +58,7 @@ const CONTROLS = {
 const ADVICE = [
   [
     /With --rejects FILE, such rows are set aside\./g,
-    "The program that you can download is able to set such rows aside.",
+    "If you download the program, it can set such rows aside.",
   ],
   [/Give one flag of each line, or --auto-bind to take the nearest:/g, "Choose one from each line:"],
   [/Give one (?:flag|--pick, or write what is under it):/g, "Choose one:"],
