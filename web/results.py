@@ -64,7 +64,7 @@ def _block(table: Any, picked: "flowkb.Plan", run: "flowkb.Run") -> dict[str, ob
 
 
 def _shown(value: object) -> str | None:
-    """A cell's text. A timestamp has no offset, as in a download: every one is held in UTC, even a zone's local time."""
+    """A cell's text. As in a download, a timestamp has no offset, since it may be the local time of a zone."""
     if isinstance(value, datetime):
         value = value.replace(tzinfo=None)
     return cell_text(value)
