@@ -104,6 +104,31 @@ def test_a_guessed_data_type_changes_no_match(monkeypatch, column_type, code, fi
             rows(file)
 
 
+@pytest.mark.parametrize(
+    ("column_type", "stored", "stated", "outcome"),
+    [
+        ("REAL", 1.5, "Number", 1.5),
+        ("TEXT", "1.50", "String", "1.50"),
+        ("TEXT", "1.50", "Number", "was taken for a number"),
+        ("REAL", 1.5, "Integer", "rates"),
+        ("INTEGER", 2**53 + 1, "Number", "was taken for a number"),
+        ("INTEGER", 7, "None", "was taken for text"),
+    ],
+)
+def test_a_guessed_data_type_changes_no_value(monkeypatch, column_type, stored, stated, outcome):
+    with closing(sqlite3.connect("far.db")) as database, database:
+        database.execute(f"CREATE TABLE rates (code TEXT, rate {column_type})")
+        database.execute("INSERT INTO rates VALUES ('a', ?)", [stored])
+    monkeypatch.setenv("FAR_URL", "sqlite:///far.db")
+    wanted = {"table": "rates", "key": BY_CODE, "value": {"name": "rate", "type": stated}}
+    file = transformation(grid("in", "k", "a"), step("s", "DBLookup", connection="far", lookup=wanted))
+    if outcome == stored:
+        assert rows(file) == [("a", stored)]
+    else:
+        with pytest.raises(flowkb.RunError, match=outcome):
+            rows(file)
+
+
 def test_a_lookup_goes_by_no_order_of_a_guessed_data_type():
     wanted = {"table": "rates", "key": BY_CODE | {"condition": "<"}, "value": {"name": "label"}}
     file = transformation(grid("in", "k", "9"), step("s", "DBLookup", connection="far", lookup=wanted))

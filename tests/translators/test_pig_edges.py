@@ -3,6 +3,7 @@
 No Pig is run here. Each test of the export names the text that makes up for the difference, and reads the script back.
 """
 
+import math
 from pathlib import Path
 
 import pytest
@@ -80,3 +81,34 @@ def test_a_script_counts_only_whole_units_between_two_times(write):
     script = """r = LOAD 'in' AS (a:datetime, b:datetime);
         v = FOREACH r GENERATE SecondsBetween(a, b), HoursBetween(b, a), DaysBetween(a, b); DUMP v;"""
     assert list(flowkb.run(store(), write("s.pig", script))) == [(86399, -23, 0)]
+
+
+def test_a_script_gives_javas_value_out_of_a_functions_range(write):
+    write("in", "-2\t0\n")
+    script = """r = LOAD 'in' AS (x:double, z:double);
+        v = FOREACH r GENERATE SQRT(x), LOG(x), LOG(z), LOG10(z), ASIN(x), ROUND(SQRT(x)); DUMP v;"""
+    save(read(write("s.pig", script)), "s.sql")
+    for file in ("s.pig", "s.sql"):
+        (row,) = flowkb.run(store(), file)
+        assert list(map(str, row)) == ["nan", "nan", "-inf", "-inf", "nan", "0"]
+
+
+def test_piggybanks_power_and_angle_are_javas_and_null_for_a_null(write):
+    write("in", "0\t0\n0\t-1\n-8\t0.5\n\t0\n1\t\n")
+    package = "org.apache.pig.piggybank.evaluation.math"
+    script = f"""r = LOAD 'in' AS (x:double, y:double);
+        v = FOREACH r GENERATE {package}.POW(x, y), {package}.ATAN2(x, y); DUMP v;"""
+    found = [tuple(map(str, row)) for row in flowkb.run(store(), write("s.pig", script))]
+    nulls = ("None", "None")
+    assert found == [("1.0", "0.0"), ("inf", str(math.pi)), ("nan", str(math.atan2(-8, 0.5))), nulls, nulls]
+    assert f"{package}.POW(x, x)" in exported(write, "SELECT power(x, x), atan2(x, 1) FROM t")
+
+
+def test_a_scalar_of_several_rows_fails_the_statements_that_are_run(write):
+    write("in", "1\n2\n")
+    script = """r = LOAD 'in' AS (n:int); s = FILTER r BY n >= $least; v = FOREACH r GENERATE n + s.n;
+        everything = FILTER r BY n > 0; unused = FOREACH r GENERATE everything.n; DUMP v;"""
+    write("s.pig", "%default least 2\n" + script)
+    assert sorted(flowkb.run(store(), "s.pig")) == [(3,), (4,)]
+    with pytest.raises(flowkb.RunError, match="s is used as a scalar, and has more than one row"):
+        flowkb.run(store(), write("s.pig", "%default least 1\n" + script))

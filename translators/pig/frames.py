@@ -6,13 +6,13 @@ then makes all the promised columns together, so that the aggregates of one bag 
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from flowkb.kb.expressions.model import Call, Name, Term, names_in, rewrite
 from flowkb.relational.algebra import Algebra
 from flowkb.relational.expressions.data_types import family_of
-from flowkb.relational.expressions.terms import call, renamed, same
+from flowkb.relational.expressions.terms import TRUE, call, renamed, same
 from flowkb.relational.relation import Relation
 from flowkb.translators.context import Context
 from flowkb.translators.pig.fields import Bag, PigField, PigTable, PigValue, map_field_terms, map_terms
@@ -69,6 +69,8 @@ class RowFrame:
         self._aggregates: dict[_BagIdentity, _PromisedAggregates] = {}
         #: For each relation that is used as one value, the column that has been promised for each expression of it.
         self._scalars: dict[Relation, dict[Term, str]] = {}
+        #: Those of them that are not known to have one row at most.
+        self._unsure_scalars: set[Relation] = set()
         #: The data type of each promised column.
         self._promised: dict[str, str] = {}
 
@@ -122,9 +124,7 @@ class RowFrame:
             if table.rows is self.table.rows:
                 reason = f"It uses its own input as one value, which fails in Pig. Write just {token}."
                 raise UnknownConstructError(alias, reason)
-            self.scope.context.note(
-                f"{alias} is used as a scalar. Pig fails if it has more than one row; the flow does not."
-            )
+            self._unsure_scalars.add(table.rows)
         name, value = field_of(table, token)
         names = self._scalars.setdefault(table.rows, {})
 
@@ -144,6 +144,8 @@ class RowFrame:
             self._add_aggregates(bag, names)
         for rows, names in self._scalars.items():
             values = self.algebra.project(rows, {name: term for term, name in names.items()})
+            if rows in self._unsure_scalars:
+                values = self._checked_for_second_row(values)
             self.rows = self.algebra.join("LeftOuterJoin", self.rows, values)
         self._aggregates = {}
         self._scalars = {}
@@ -155,6 +157,11 @@ class RowFrame:
         conditions = [same(owner, names[key]) for owner, key in zip(bag.owner, bag.keys, strict=True)]
         self.rows = self.algebra.join(operation, self.rows, rows, *conditions)
         return names
+
+    def _checked_for_second_row(self, rows: Relation) -> Relation:
+        """The rows with a constant as their unique key, so that a run fails as Pig does if there are two."""
+        key = self.algebra.hidden("key")
+        return replace(self.algebra.extend(rows, {key: TRUE}), unique_keys=((key,),), label="scalar")
 
     def _add_aggregates(self, bag: Bag, names: Mapping[Term, str]) -> None:
         groups = self.algebra.group(bag.members.rows, bag.keys, {name: term for term, name in names.items()})

@@ -232,7 +232,7 @@ class _PigScriptReader:
     def _assert(self, node: ParseNode) -> None:
         alias, table = self._sources(node)[0]
         self._begin_node(f"assert_{alias}")
-        cause = UnknownConstructError("ASSERT", "It stops the script if a row fails a condition, which a flow cannot.")
+        cause = UnknownConstructError("ASSERT", "It stops the script if a row fails a condition.")
         self._ends.append(self._foreign_over(table, cause).rows)
 
     def _macro(self, node: ParseNode) -> None:

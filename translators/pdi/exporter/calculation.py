@@ -22,6 +22,7 @@ from flowkb.translators.java_patterns import replacement_to_java, to_java
 from flowkb.translators.pdi.elements import Content, Settings
 from flowkb.translators.pdi.exporter.canvas import Canvas, Pipe, constant_text
 from flowkb.translators.pdi.exporter.conditions import CHOOSING_FUNCTIONS, pdi_condition
+from flowkb.translators.pdi.exporter.powers import power_of_ten, with_constants_folded
 from flowkb.translators.pdi.exporter.text_rewrites import EMPTY, rewritten_text_call
 from flowkb.translators.pdi.variables import escaped_variables
 from flowkb.translators.pdi.vocabulary import ENGINE
@@ -48,7 +49,7 @@ class Calculation:
 
     def explicit(self, term: Term) -> Term:
         """The term with each conversion written out, and each function under its name in the dictionary."""
-        return simplified(self._algebra.typed(term, self.pipe.relation).as_term())
+        return simplified(with_constants_folded(self._algebra.typed(term, self.pipe.relation).as_term()))
 
     def column(self, term: Term) -> str:
         """The column that holds the term, which is calculated if none does yet."""
@@ -86,6 +87,8 @@ class Calculation:
             return _in_pairs(entry.name, term.arguments)
         if rewritten := rewritten_text_call(entry.name, term.arguments):
             return rewritten
+        if entry.name == "POWER" and (power := power_of_ten(*term.arguments)):
+            return power
 
         mapping = self._algebra.dictionary.mapping_for(ENGINE, entry, self.families(term))
         template = mapping.template if mapping else entry.means
@@ -133,8 +136,6 @@ class Calculation:
         native_name = self.canvas.required_function_name(entry, self.families(term))
         if entry.name == "REGEXP_REPLACE":
             return self._replace_in_string(native_name, term)
-        if ":" in native_name:
-            return self._string_operation(native_name, term)
         arguments = list(term.arguments)
         # The Calculator works in the type of its first operand.
         if data_type.startswith("decimal") and self.type_of(arguments[0]) == "integer":
@@ -171,7 +172,7 @@ class Calculation:
             case "double" | "decimal", "integer":
                 term = call("ROUND", term)
             case "double", "decimal":
-                term = call("ROUND", term, scale_of(wanted))
+                term = call("ROUND_DECIMAL", term, scale_of(wanted))
             case "decimal", "decimal" if scale_of(wanted) < scale_of(given):
                 term = call("ROUND", term, scale_of(wanted))
             case "string", "integer":
@@ -263,35 +264,10 @@ class Calculation:
         self.add_step(step_type, {"fields": {"field": field}}, {name: "string"})
         return name
 
-    def _string_operation(self, native_name: str, term: Call) -> str:
-        """The column for a function that is a setting of String operations, such as `trim_type:both`."""
-        padding = _padding(term.arguments[1:])
-        value = term.arguments[0]
-        if padding:
-            # LPAD and RPAD also cut a text that is too long.
-            value = self.explicit(call("LEFT", value, term.arguments[1]))
-        column = self.column(value)
-        name = self._algebra.hidden("value")
-        setting, _, choice = native_name.partition(":")
-        field: Settings = {"in_stream_name": column, "out_stream_name": name, setting: choice, **padding}
-        step_type = self.canvas.step_type("AttributeAddition", "StringOperations")
-        self.add_step(step_type, {"fields": {"field": field}}, {name: "string"})
-        return name
-
 
 def _with_empty_operand(function: str, operands: Sequence[str | None]) -> Sequence[str | None]:
     """The operands as the Calculator lists them: after a function's last column comes an empty element."""
     return operands if function == "CONSTANT" else [*operands, None]
-
-
-def _padding(arguments: Sequence[Term]) -> Settings:
-    """The settings for a function's arguments after its text, which are a length and a filler if there are any."""
-    constants = [constant_in(argument) for argument in arguments]
-    texts = [constant.text for constant in constants if constant]
-    has_odd_filler = len(texts) > 1 and len(texts[1] or "") != 1
-    if len(texts) != len(arguments) or has_odd_filler:
-        raise InputError("PDI pads only with one character, to a length that is a constant.")
-    return dict(zip(("pad_len", "pad_char"), texts, strict=False))
 
 
 def _in_pairs(function: str, arguments: Sequence[Term]) -> Term:

@@ -7,6 +7,7 @@ PDI's conditions are never unknown, so each comparison is guarded against null. 
 This module knows only that logic, and adds no step. It asks its caller for a field such as `__value`.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -118,6 +119,9 @@ def _comparison(operands: OperandSource, term: Call) -> Settings:
     # PDI brings the right side to the type of the left.
     if operands.type_of(left) == "integer" and operands.type_of(right).startswith("decimal"):
         left = cast(left, "decimal(38,0)")
+    if operands.type_of(left) == "double" and _is_zero(right):
+        # To PDI -0.0 is less than 0.0. Adding a zero makes the two one value.
+        left = call("+", left, right)
     comparison: Settings = {"negated": False, "leftvalue": operands.column(left), "function": function}
     if function == "REGEXP" and (pattern := constant_in(right)) and pattern.text:
         right = text(escaped_variables(to_java(pattern.text)))
@@ -127,6 +131,11 @@ def _comparison(operands: OperandSource, term: Call) -> Settings:
     else:
         comparison["value"] = _constant_operand(canvas, value)
     return comparison
+
+
+def _is_zero(term: Term) -> bool:
+    constant = constant_in(term)
+    return bool(constant and re.fullmatch("[0.]+(e0)?", constant.text or ""))
 
 
 def _constant_operand(canvas: Canvas, value: Typed) -> Settings:

@@ -2,18 +2,36 @@
 
 from collections.abc import Sequence
 
+from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Call, Constant, Term
 from flowkb.relational.expressions.terms import call, text
 from flowkb.translators.patterns import ANY_CHARACTER, pattern_for, replacement_for
 
 EMPTY = text("")
+_LONGEST_PADDING = 100_000
 
 
 def rewritten_text_call(function: str, arguments: Sequence[Term]) -> Term | None:
     """The call in other terms, if it is one of those."""
     if function == "||":
         return _joined_without_empty(*arguments)
+    if function in ("LPAD", "RPAD"):
+        return _padded(function, *arguments)
     return _as_regexp_replace(function, arguments)
+
+
+def _padded(function: str, value: Term, length: Term, filler: Term) -> Term:
+    """Padding as a concatenation that is then cut. PDI's own would count an emoji as two characters."""
+    match length, filler:
+        case Constant(str() as digits, _), Constant(str() as character, _) if len(character) == 1:
+            if int(digits) > _LONGEST_PADDING:
+                raise InputError(f"it pads a text to {int(digits):,} characters.")
+            padding = text(character * int(digits))
+        case _:
+            raise InputError("PDI pads only with one character, to a length that is a constant.")
+    if function == "RPAD":
+        return call("SUBSTRING", call("||", value, padding), 1, length)
+    return call("RIGHT", call("||", padding, call("SUBSTRING", value, 1, length)), length)
 
 
 def _joined_without_empty(left: Term, right: Term) -> Term | None:

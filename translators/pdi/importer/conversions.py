@@ -151,6 +151,9 @@ def _from_text(value: Term, wanted: str, mask: Mask) -> Term:
         value = call("REPLACE", value, text(mask.grouping_mark), text(""))
     if not mask.has_decimal_point:
         value = call("REPLACE", value, text(mask.decimal), text("."))
+    if family == "integer":
+        # PDI cuts a fraction off, where a CAST would round it.
+        value = call("REGEXP_REPLACE", value, text("([0-9])[.][0-9]*$"), text(r"\1"))
     return cast(value, wanted)
 
 
@@ -217,6 +220,8 @@ def _number_text(value: Term, family: str, mask: Mask) -> Term:
 
     places = len(positive.required_places + positive.optional_places)
     digits = _formatted_digits(_rounded_digits(value, family, places), positive, mask)
+    if family == "double":
+        digits = formula("IF(ABS($1) = CAST('INF' AS double), '∞', $2)", value, digits)
     is_negative = call("<", value, 0)
     number = call("||", call("IF", is_negative, text(negative.prefix), text(positive.prefix)), digits)
     if positive.suffix or negative.suffix:

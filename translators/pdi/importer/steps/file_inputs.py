@@ -134,7 +134,7 @@ def _read_file(step: PdiStep, path: str, header: str) -> PdiStream:
 
 def _fixed_cell(line: str, field: PdiElement) -> Term:
     start = max(field.number("position"), 0) + 1
-    return formula("NULLIF(SUBSTRING($1, $2, $3), '')", line, start, max(field.number("length"), 0))
+    return formula("NULLIF(UTF16_SUBSTRING($1, $2, $3), '')", line, start, max(field.number("length"), 0))
 
 
 def _delimiter_settings(step: PdiStep) -> dict[str, str]:

@@ -14,6 +14,7 @@ from flowkb.kb.errors import InputError, listing
 from flowkb.kb.expressions.model import Term
 from flowkb.relational.expressions.data_types import NUMBERS, TIMES, family_of
 from flowkb.relational.expressions.terms import Operand, any_of, call, cast, formula, text
+from flowkb.relational.relation import Relation
 from flowkb.translators.pdi.importer.connections import dialect_of
 from flowkb.translators.pdi.importer.step import FaultyStepError, PdiStep
 from flowkb.translators.pdi.importer.steps.tables import query_rows
@@ -24,8 +25,12 @@ _UNORDERED_OPERATORS = ("=", "IS NULL", "IS NOT NULL")
 _PLAIN_INTEGER = "0|-?[1-9][0-9]*"
 #: What a number, a date or a boolean can look like when it is read as text.
 _OTHER_TYPE = "-?(0|[1-9][0-9]*)([.][0-9]+)?([eE][-+]?[0-9]+)?|[0-9]{4}-[0-9]{2}-[0-9]{2}.*|true|false"
-#: Text that would lose a zero, a sign or a space if it were read as a number.
-_CODE = "-?0[0-9].*|[+ ].*|.* "
+#: By family, the texts that lose nothing if they are read as such a number. 007 and 1.50 would each lose a zero.
+_LOSSLESS_TEXTS = {
+    "integer": f"({_PLAIN_INTEGER})([.]0)?",
+    "double": "-?((0|[1-9][0-9]{0,14})([.]0|[.][0-9]*[1-9])?|[1-9]([.][0-9]+)?e[-+][0-9]+|(?i:inf|infinity|nan))",
+    "decimal": "-?(0|[1-9][0-9]*)([.]0|[.][0-9]{0,8}[1-9])?",
+}
 _WAY_OUT = "Give --tables a file for the table."
 
 
@@ -49,7 +54,11 @@ def lookup_table(step: PdiStep, stream: PdiStream, keys: list[LookupKey]) -> Pdi
         f"The data types of {listing(guessed)} are not known, so each key is assumed to have the type of its "
         "field, and each value the type that the lookup states. --tables can give them."
     )
-    _check_numbers(step, [column for column, likely in likely_types.items() if family_of(likely) in NUMBERS])
+    _check_numbers(step, likely_types)
+    for element in step.all("lookup/value"):
+        column = step.field(table, element.text("name"))
+        if not step.data_type(element, default=""):
+            _check_untyped_value(step, table, column)
     for key in keys:
         column = step.field(table, key.column)
         if key.fields and table.type_of(column) == "string":
@@ -92,14 +101,24 @@ def _refuse_guessed_order(step: PdiStep, keys: list[LookupKey], likely_types: Ma
             raise InputError(f"it goes by the order of {column}, whose data type is not known. {_WAY_OUT}")
 
 
-def _check_numbers(step: PdiStep, columns: list[str]) -> None:
-    """Have a run fail if a column that is taken for a number has a text such as 007."""
-    if not columns:
+def _check_numbers(step: PdiStep, likely_types: Mapping[str, str]) -> None:
+    """Have a run fail if a column that is taken for a number has a value that this would change, such as 007."""
+    families = {column: family_of(likely) for column, likely in likely_types.items() if family_of(likely) in NUMBERS}
+    if not families:
         return
-    texts, _ = _table_rows(step, dict.fromkeys(columns, "string"))
-    codes = texts.filtered(any_of(call("MATCHES", field, text(_CODE)) for field in texts.fields))
-    cause = f"a column of {step.text('lookup/table')} was taken for a number, and has text. {_WAY_OUT}"
-    step.fail_on(codes.rows, texts.fields, cause)
+    texts, _ = _table_rows(step, dict.fromkeys(families, "string"))
+    changes = []
+    for column, family in families.items():
+        changes.append(formula("NOT MATCHES($1, $2)", step.field(texts, column), text(_LOSSLESS_TEXTS[family])))
+    cause = f"a column of {step.text('lookup/table')} was taken for a number, which may change a value. {_WAY_OUT}"
+    step.fail_on(texts.filtered(any_of(changes)).rows, texts.fields, cause)
+
+
+def _check_untyped_value(step: PdiStep, table: PdiStream, column: str) -> None:
+    """Have a run fail if a column may not be text, where the step states no data type for it."""
+    may_be_other = step.algebra.hidden("other")
+    summary = step.algebra.group(table.rows, [], {may_be_other: _all_match(column, _OTHER_TYPE)})
+    _fail_as_unsure(step, column, step.algebra.filter(summary, call("=", may_be_other, 1)))
 
 
 def _check_text_key(step: PdiStep, table: PdiStream, column: str, stream: PdiStream, field: str) -> None:
@@ -112,8 +131,12 @@ def _check_text_key(step: PdiStep, table: PdiStream, column: str, stream: PdiStr
     of_stream = {plain_field: _all_match(cast(field, "string"), _PLAIN_INTEGER)}
     both = algebra.join("CrossJoin", algebra.group(table.rows, [], of_table), algebra.group(stream.rows, [], of_stream))
     unsure = algebra.filter(both, formula("$1 = 1 AND ($2 = 0 OR $3 = 0)", may_be_other, plain_column, plain_field))
+    _fail_as_unsure(step, column, unsure)
+
+
+def _fail_as_unsure(step: PdiStep, column: str, unsure: Relation) -> None:
     cause = f"{column} was taken for text, and has only numbers, dates or booleans. {_WAY_OUT}"
-    step.fail_on(algebra.project(unsure, {"table": text(step.text("lookup/table"))}), ["table"], cause)
+    step.fail_on(step.algebra.project(unsure, {"table": text(step.text("lookup/table"))}), ["table"], cause)
 
 
 def _all_match(value: Operand, pattern: str) -> Term:

@@ -32,6 +32,10 @@ _UNREADABLE_FLAGS = {
 _LONGEST_DELIMITER_BYTES = 4
 _LONGEST_PADDING = 100_000
 _MOST_DIGITS = 19
+#: The text $1, padded or cut to $2 of Java's characters. Java writes a question mark for half an emoji.
+_IN_JAVAS_LENGTH = (
+    "REPLACE(REGEXP_REPLACE(RPAD(UTF16_UNITS($1), $2, ' '), '[\U00010000-\U0010fffe]$', '?'), '\U0010ffff', '')"
+)
 
 
 def rows_to_result(step: PdiStep) -> StoredStream:
@@ -125,7 +129,9 @@ def _text_cell(step: PdiStep, stream: PdiStream, value: Term, element: PdiElemen
     if element and not element.text("nullif"):
         # A null is padded too, if its field is listed.
         value = call("COALESCE", value, text(""))
-    return formula("NULLIF(RPAD($1, $2, ' '), '')" if length == 0 else "RPAD($1, $2, ' ')", value, length)
+    if length == 0:
+        return formula("NULLIF(LEFT($1, 0), '')", value)
+    return formula(_IN_JAVAS_LENGTH, value, length)
 
 
 def _fixed_width_mask(field: str, family: str, mask: Mask) -> Mask:

@@ -64,8 +64,8 @@ def _padded(step: PdiStep, stream: PdiStream, element: PdiElement, value: Term) 
     if length is None or not element.text("pad_char"):
         return value
     filler = step.variables.resolved(element.text("pad_char"))
-    if len(filler) != 1:
-        raise InputError("it pads with several characters.")
+    if len(filler.encode("utf-16-le")) != 2:
+        raise InputError("it pads with several characters, or with an emoji.")
     return _applied(step, stream, "padding_type", element.text("padding_type"), value, term(length), text(filler))
 
 
