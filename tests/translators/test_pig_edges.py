@@ -110,5 +110,5 @@ def test_a_scalar_of_several_rows_fails_the_statements_that_are_run(write):
         everything = FILTER r BY n > 0; unused = FOREACH r GENERATE everything.n; DUMP v;"""
     write("s.pig", "%default least 2\n" + script)
     assert sorted(flowkb.run(store(), "s.pig")) == [(3,), (4,)]
-    with pytest.raises(flowkb.RunError, match="s is used as a scalar, and has more than one row"):
+    with pytest.raises(flowkb.RunError, match="several of its rows have __scalar='s'"):
         flowkb.run(store(), write("s.pig", "%default least 1\n" + script))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from flowkb.kb.expressions.model import Call, Name, Term, names_in, rewrite
 from flowkb.relational.algebra import Algebra
 from flowkb.relational.expressions.data_types import family_of
-from flowkb.relational.expressions.terms import TRUE, call, renamed, same
+from flowkb.relational.expressions.terms import call, renamed, same, text
 from flowkb.relational.relation import Relation
 from flowkb.translators.context import Context
 from flowkb.translators.pig.fields import Bag, PigField, PigTable, PigValue, map_field_terms, map_terms
@@ -69,8 +69,8 @@ class RowFrame:
         self._aggregates: dict[_BagIdentity, _PromisedAggregates] = {}
         #: For each relation that is used as one value, the column that has been promised for each expression of it.
         self._scalars: dict[Relation, dict[Term, str]] = {}
-        #: Those of them that are not known to have one row at most.
-        self._unsure_scalars: set[Relation] = set()
+        #: The alias of each of them that is not known to have one row at most.
+        self._unsure_scalars: dict[Relation, str] = {}
         #: The data type of each promised column.
         self._promised: dict[str, str] = {}
 
@@ -124,7 +124,7 @@ class RowFrame:
             if table.rows is self.table.rows:
                 reason = f"It uses its own input as one value, which fails in Pig. Write just {token}."
                 raise UnknownConstructError(alias, reason)
-            self._unsure_scalars.add(table.rows)
+            self._unsure_scalars[table.rows] = alias
         name, value = field_of(table, token)
         names = self._scalars.setdefault(table.rows, {})
 
@@ -145,7 +145,7 @@ class RowFrame:
         for rows, names in self._scalars.items():
             values = self.algebra.project(rows, {name: term for term, name in names.items()})
             if rows in self._unsure_scalars:
-                values = self._checked_for_second_row(values)
+                values = self._checked_for_second_row(values, self._unsure_scalars[rows])
             self.rows = self.algebra.join("LeftOuterJoin", self.rows, values)
         self._aggregates = {}
         self._scalars = {}
@@ -158,10 +158,10 @@ class RowFrame:
         self.rows = self.algebra.join(operation, self.rows, rows, *conditions)
         return names
 
-    def _checked_for_second_row(self, rows: Relation) -> Relation:
+    def _checked_for_second_row(self, rows: Relation, alias: str) -> Relation:
         """The rows with a constant as their unique key, so that a run fails as Pig does if there are two."""
-        key = self.algebra.hidden("key")
-        return replace(self.algebra.extend(rows, {key: TRUE}), unique_keys=((key,),), label="scalar")
+        key = self.algebra.hidden("scalar")
+        return replace(self.algebra.extend(rows, {key: text(alias)}), unique_keys=((key,),), label="scalar")
 
     def _add_aggregates(self, bag: Bag, names: Mapping[Term, str]) -> None:
         groups = self.algebra.group(bag.members.rows, bag.keys, {name: term for term, name in names.items()})
