@@ -163,11 +163,19 @@ def test_data_in_a_format_with_a_constraint_is_downloaded_as_cwl(page):
     expect(page.locator(".item").last).to_contain_text("Some step is")
     page.get_by_role("button", name="Choose plan 1").click()
     expect(page.locator(".shell")).to_contain_text("--include to_fasta")
+    assert not page.get_by_label("have.path").is_visible()
     expect(page.locator(".chosen")).to_contain_text("tools that flowkb does not run itself")
     for name in ("Show the result", "Download the program"):
         expect(page.get_by_role("button", name=name)).to_have_count(0)
     expect(page.get_by_label("have.path")).to_have_count(0)
     assert "run: tools/to_fasta.cwl" in downloaded(page, "Download CWL").read_text()
+
+
+def test_a_plan_that_flowkb_runs_asks_for_the_file_of_the_fields_that_one_has(page):
+    page.goto("/?goal=terrain&have=altitude")
+    page.get_by_role("button", name="Choose plan 1").click()
+    page.get_by_label("have.path").fill("stations.csv")
+    assert "stations.csv" in downloaded(page, "Download the program").read_text()
 
 
 def test_the_other_views_and_text_that_stays_text(page, markup):

@@ -100,18 +100,25 @@ export function chosenPanel(plan, actions) {
   const flow = action("Download xLM", isChoice, () => saveFlow(request(), !program.hidden));
   const check = action("Validate", isChoice, () => validate(request()));
 
-  function offerWhatWorks({ hasCwl, canRun }) {
+  /** The controls for a run stay hidden until the server has said that flowkb can run the plan. */
+  async function offerWhatWorks() {
+    const pathFieldOf = ({ id }) => inView.querySelector(`[name="${CSS.escape(id)}.path"]`).closest("label");
+    const pathFields = plan.have.map(pathFieldOf);
+    const runControls = [...pathFields, rows, program, shell];
+    for (const control of runControls) control.hidden = true;
+    const { hasCwl, canRun } = await abilities(request());
     cwl.hidden = !hasCwl;
-    if (canRun) return;
-    program.hidden = true;
-    shell.hidden = true;
+    if (canRun) {
+      for (const control of runControls) control.hidden = false;
+      return;
+    }
     // Such a workflow takes its inputs from the file that is downloaded with it.
-    for (const { id } of plan.have) inView.querySelector(`[name="${CSS.escape(id)}.path"]`).closest("label").remove();
+    for (const pathField of pathFields) pathField.remove();
     rows.replaceWith(h("p.faint", "This plan has tools that flowkb does not run itself."));
   }
 
   // A workflow of tools starts from the fields that the user has.
-  if (plan.have.length) abilities(request()).then(offerWhatWorks);
+  if (plan.have.length) offerWhatWorks();
 
   const defaults = h(
     "details",
