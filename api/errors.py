@@ -62,7 +62,7 @@ class NoPlanError(InputError):
 
 
 def _meaning_lines(plans: "tuple[Plan, ...]") -> list[str]:
-    lines = ["The question can mean several things. Give one --pick, or write what is under it:"]
+    lines = ["The question can mean several things. Give one --pick, or use the wording below it:"]
     if not any(plan.roles for plan in plans):
         lines = ["The question can mean several things. Give one flag:"]
     for plan in plans:

@@ -61,7 +61,7 @@ const ADVICE = [
     "If you download the program, it can set such rows aside.",
   ],
   [/Give one flag of each line, or --auto-bind to take the nearest:/g, "Choose one from each line:"],
-  [/Give one (?:flag|--pick, or write what is under it):/g, "Choose one:"],
+  [/Give one (?:flag|--pick, or use the wording below it):/g, "Choose one:"],
   [/`kb search` finds/g, "The catalogue's search finds"],
   [/ `kb dictionary [^`]*--engine[^`]*` says what to write for it\./g, ""],
   [/(?<=^|\. )--goal (?=['"])/g, "Asking for "],
