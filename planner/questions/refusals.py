@@ -67,6 +67,16 @@ def no_finest_table(total: Call, subjects: Sequence[Subject]) -> Reason:
     return Reason("grain", f"{question_text(total)} has no rows to be taken over.", (cause, f"{apart} would work."))
 
 
+def unclear_rows(total: Call, table: Producer, overlapping: Producer) -> Reason:
+    """A sum of constants may be over the rows of either table, and a row of the second can be in several groups."""
+    details = (
+        f"For the rows of {table.name}, give --source {table.name}.",
+        f"For the rows of {overlapping.name}, give --source {overlapping.name} and --allow-overlap, since one of them "
+        "can be in several groups.",
+    )
+    return Reason("unclear", f"{question_text(total)} does not say which source's rows to count.", details)
+
+
 def no_way_from(search: WaySearch, table: Producer, subject: Subject) -> Reason:
     details = []
     if holders := search.tables_named_by(subject):

@@ -30,9 +30,8 @@ class RoleHints:
         hints: dict[str, str] = {}
         if len(self._plans) < 2:
             return hints
-        for total, table in _starts(plan).items():
-            if any(_starts(other).get(total) is not table for other in self._plans):
-                hints.setdefault("--source", table.name)
+        if source := self._source(plan):
+            hints["--source"] = source.name
 
         for label in plan.solution.question.subjects:
             parts = [part for part in plan.solution.all_parts() if label in part.values]
@@ -41,6 +40,19 @@ class RoleHints:
             if spelling := self._spelling(plan, parts, label):
                 hints[label] = spelling
         return hints
+
+    def _source(self, plan: QuestionPlan) -> Producer | None:
+        """A table that tells the plan from another, unless --source would also move a further total to it."""
+        own_starts = _starts(plan)
+        all_starts = [_starts(other) for other in self._plans]
+        would_move_a_total: set[Producer] = set()
+        for starts in all_starts:
+            would_move_a_total.update(table for total, table in starts.items() if own_starts.get(total) is not table)
+        for total, table in own_starts.items():
+            is_telling = any(starts.get(total) is not table for starts in all_starts)
+            if is_telling and table not in would_move_a_total:
+                return table
+        return None
 
     def _spelling(self, plan: QuestionPlan, parts: list[Part], label: str) -> str | None:
         """The first that has this plan's way, and no other, in each of the parts."""

@@ -25,7 +25,7 @@ from flowkb.planner.questions.forms import PER, as_subtotal, outermost
 from flowkb.planner.questions.model import GoalColumn, Question, Subject
 from flowkb.planner.questions.printer import question_text
 from flowkb.planner.questions.solution import AnyPart, Part, Rollup, Solution
-from flowkb.planner.questions.starts import StartFinder, subjects_in
+from flowkb.planner.questions.starts import StartFinder, Starts, doubt_of_counted_rows, subjects_in
 from flowkb.planner.questions.totals import (
     QuestionTerms,
     counted_label,
@@ -64,6 +64,7 @@ class Solver:
         self._request = request
         self._options = options
         self._catalogue = knowledge.catalogue
+        self._subsumption = knowledge.subsumption
         self._series = SeriesSolver(knowledge.catalogue, self._dictionary, self.solutions, self._combinations)
         #: The clearing PEs whose own input is being solved, and which can be no part of it.
         self._clearing: list[Producer] = []
@@ -74,13 +75,22 @@ class Solver:
         rollups = self._rollup_choices(question, terms)
         series = self._series_choices(question, terms)
         solutions: list[Solution] = []
+        solved: list[Starts] = []
+        refused: list[Starts] = []
         for totals_by_table in self._starts.starts(question, terms):
             choices = [self._part_choices(question, terms, *start) for start in totals_by_table.items()]
+            if all(choices):
+                solved.append(totals_by_table)
+            else:
+                refused.append(totals_by_table)
             for combination in self._thinned(self._combinations([*choices, *rollups, *series]), len(solutions)):
                 parts: list[AnyPart] = []
                 for some in combination:
                     parts += some
                 solutions.append(Solution(question, terms, tuple(parts), self._group_rows(question, terms, parts)))
+        if len(solved) == 1 and (doubt := doubt_of_counted_rows(solved[0], refused)):
+            self.reasons.insert(0, doubt)
+            return []
         return solutions
 
     def _thinned(self, choices: Iterable[Chosen], found: int) -> Iterable[Chosen]:
@@ -115,8 +125,24 @@ class Solver:
         """For each choice of ways from the table, the parts of these totals."""
         needed = subjects_in(question, *terms.groups, *totals)
         choices: list[Sequence[AnyPart]] = []
-        for values in _counting_own_keys(self._value_choices(question, table, needed), totals):
+        value_choices = self._value_choices(question, table, needed)
+        for label in filter(None, map(counted_label, totals)):
+            value_choices = self._counting_own_key(table, question.subjects[label], value_choices)
+        for values in value_choices:
             choices += self._thinned(self._sound_parts(question, terms, table, totals, values), len(choices))
+        return choices
+
+    def _counting_own_key(
+        self, table: Producer, counted: Subject, choices: list[dict[str, WayValue]]
+    ) -> list[dict[str, WayValue]]:
+        """In `count(employee_id)`, the key is meant, and not another field of its type, such as the boss."""
+        by_a_key = [values for values in choices if is_whole_key([values[counted.label]])]
+        if by_a_key or counted.roles:
+            return by_a_key or choices
+        # The key may have lost to a field with fk:defaultWay.
+        for field in self.search.maker.start(table).values:
+            if is_whole_key([field]) and self._subsumption.is_subtype(field.type, counted.type):
+                return [values | {counted.label: field} for values in choices]
         return choices
 
     def _sound_parts(
@@ -275,14 +301,6 @@ class Solver:
             return ()
         first = next(Solution(question, terms, tuple(parts)).all_parts())
         return group_rows(self.search, first, terms.groups)
-
-
-def _counting_own_keys(choices: list[dict[str, WayValue]], totals: list[Call]) -> list[dict[str, WayValue]]:
-    """In `count(employee_id)`, the key is meant, and not another field of its type, such as the boss."""
-    for total in totals:
-        if label := counted_label(total):
-            choices = [values for values in choices if is_whole_key([values[label]])] or choices
-    return choices
 
 
 def _clearing_rows(steps: frozenset[WayStep]) -> list[WayStep]:

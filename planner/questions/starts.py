@@ -1,6 +1,7 @@
 """The table that each total of a question starts from: one of its `homes`, or the one that --source names."""
 
 from collections.abc import Iterator
+from typing import TypeAlias
 
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Call, Name, Term
@@ -21,6 +22,9 @@ from flowkb.planner.series.series_solver import Combiner
 from flowkb.planner.ways.model import Producer
 from flowkb.planner.ways.way_search import WaySearch
 
+#: For each table, the totals that start from it.
+Starts: TypeAlias = dict[Producer, list[Call]]
+
 
 class StartFinder:
     """It adds to `reasons` where a total has no start. `clearing` has the PEs whose own input is being solved."""
@@ -39,7 +43,7 @@ class StartFinder:
         self._clearing = clearing
         self._combinations = combinations
 
-    def starts(self, question: Question, terms: QuestionTerms) -> Iterator[dict[Producer, list[Call]]]:
+    def starts(self, question: Question, terms: QuestionTerms) -> Iterator[Starts]:
         """Each way to give every total a table to start from. With no totals, a table has an empty list."""
         if question.time:
             time = question.subjects[question.time]._replace(roles=())
@@ -62,7 +66,7 @@ class StartFinder:
         is_alone = len(by_values) == 1
         choices = [self._tables_for_values(question, totals, is_alone) for totals in by_values.values()]
         for tables in self._combinations(choices):
-            starts: dict[Producer, list[Call]] = {}
+            starts: Starts = {}
             for table, totals in zip(tables, by_values.values(), strict=True):
                 starts.setdefault(table, []).extend(totals)
             if not homeless:
@@ -82,15 +86,35 @@ class StartFinder:
                 return False
         return True
 
-    def _starts_of_counts(self, question: Question, terms: QuestionTerms) -> Iterator[dict[Producer, list[Call]]]:
+    def _starts_of_counts(self, question: Question, terms: QuestionTerms) -> Iterator[Starts]:
         """The starts where no total says whose rows `count(*)` counts."""
         totals = plain_totals(terms)
         subjects = subjects_in(question, *terms.groups, *terms.on_rows, *totals)
-        tables = self._given_tables()
-        if not tables and not subjects:
+        given = self._given_tables()
+        if not given and not subjects:
             raise InputError(f"{question_text(totals[0])} does not say which source's rows to count. Give --source.")
-        for table in tables or self._found(homes_of_counted_rows(self._search, subjects), subjects):
-            yield {table: totals}
+        tables = given or self._found(homes_of_counted_rows(self._search, subjects), subjects)
+        if given or len(tables) != 1:
+            for table in tables:
+                yield {table: totals}
+            return
+        starts: Starts = {}
+        for total in totals:
+            starts.setdefault(self._owner_of_counted_keys(question, terms, total) or tables[0], []).append(total)
+        yield starts
+
+    def _owner_of_counted_keys(self, question: Question, terms: QuestionTerms, total: Call) -> Producer | None:
+        """The customers for `count(distinct customer_id)`, unless a group or a condition needs a finer table.
+
+        A condition inside another total must not narrow this one to the customers who have an order.
+        """
+        if not values_in(total):
+            return None
+        owners = self._usable(homes_of_values(self._search, subjects_in(question, total)))
+        shared = subjects_in(question, *terms.groups, *terms.on_rows)
+        if len(owners) == 1 and all(self._search.ways(owners[0], subject, 0) for subject in shared):
+            return owners[0]
+        return None
 
     def _tables_for_values(self, question: Question, totals: list[Call], is_alone: bool) -> list[Producer]:
         """--source picks among a total's homes. With no other total, it may also name a table that refers to a key."""
@@ -142,6 +166,28 @@ class StartFinder:
         if not tables:
             self._reasons.append(refusals.no_way_between(self._search, subjects))
         return tables
+
+
+def doubt_of_counted_rows(solved: Starts, refused: list[Starts]) -> Reason | None:
+    """Why the only starts that have a solution may not be what is meant.
+
+    `sum(if(late, 1, 0))` counts rows, as `count(*)` does. Where several tables' rows may be meant, a refusal of the
+    others for an overlap does not show that this one is.
+    """
+    own_tables = _table_of_each(solved)
+    for starts in refused:
+        tables = _table_of_each(starts)
+        moved = [total for total in own_tables if total.function == "SUM" and tables[total] is not own_tables[total]]
+        if moved and not any(map(values_in, moved)):
+            return refusals.unclear_rows(moved[0], own_tables[moved[0]], tables[moved[0]])
+    return None
+
+
+def _table_of_each(starts: Starts) -> dict[Call, Producer]:
+    tables = {}
+    for table, totals in starts.items():
+        tables.update(dict.fromkeys(totals, table))
+    return tables
 
 
 def subjects_in(question: Question, *terms: Term) -> list[Subject]:

@@ -98,16 +98,25 @@ class Wording:
         if row.kind == "start":
             return ""
         text = row.producer.name
-        telling = [value for value in (*row.arguments, *row.far) if self._has_rival(value) or not value.is_stored]
+        earlier = dict.fromkeys(value.step.row for value in row.arguments)
+        # A key that is put together from several rows is told field by field, after the table.
+        joined = row.far if len(earlier) > 1 else (*row.arguments, *row.far)
+        telling = [value for value in joined if self._has_rival(value) or not value.is_stored]
         if telling:
             text += f" by {listing(dict.fromkeys(map(self._key_text, telling)))}"
-        earlier = dict.fromkeys(self._row_text(value.step.row) for value in row.arguments)
-        owners = listing(filter(None, earlier))
-        if not owners:
+        if len(earlier) > 1:
+            return f"the {text} for {listing(map(self._field_text, row.arguments))}"
+        owner = listing(filter(None, map(self._row_text, earlier)))
+        if not owner:
             return f"its {text}"
-        if len(earlier) > 1 or " by " in owners:
-            return f"the {text} of {owners}"
-        return f"{owners}' {text}" if owners.endswith("s") else f"{owners}'s {text}"
+        if " by " in owner or " for " in owner:
+            return f"the {text} of {owner}"
+        return f"{owner}' {text}" if owner.endswith("s") else f"{owner}'s {text}"
+
+    def _field_text(self, value: WayValue) -> str:
+        """The likes of `its product_id` and `the store_id of its orders`."""
+        place = self._row_text(value.step.row)
+        return f"the {self._key_text(value)} of {place}" if place else f"its {self._key_text(value)}"
 
     def _key_text(self, value: WayValue) -> str:
         stored, _ = meaning_of(value)

@@ -8,10 +8,11 @@ from tests.planner.meaning.schemas import Table, write_catalogue
 from tests.support.engines import in_order
 
 
-def table(name, fields, key, rows):
+def table(name, fields, key, rows, default_way=None):
     """`fields` has `label:type`, or one word for both."""
     types = {field.partition(":")[0]: field.rpartition(":")[2] for field in fields.split()}
-    return Table(name, types, tuple(key.split()), rows=[dict(zip(types, row, strict=True)) for row in rows])
+    rows = [dict(zip(types, row, strict=True)) for row in rows]
+    return Table(name, types, tuple(key.split()), default_way=default_way, rows=rows)
 
 
 TABLES = [
@@ -35,6 +36,14 @@ TABLES = [
     table("payments", "payment_id loan:loan_id paid", "payment_id", [(1, 1, 3), (2, 2, 4)]),
     table("terms", "of_loan:loan_id of_bank:bank_id rate", "of_loan of_bank", [(1, 1, 8), (2, 1, 9)]),
     table("banks", "bank_id bank_tag", "bank_id", [(1, "North"), (2, "South")]),
+    table("pupils", "pupil_id tutor:pupil_id", "pupil_id", [(1, None), (2, 1), (3, 1)], default_way="tutor"),
+    table("clerks", "clerk_id", "clerk_id", [(1,), (2,)]),
+    table("areas", "area_id covered_by:clerk_id area_tag", "area_id", [(1, 1, "east"), (2, 1, "west")]),
+    table("sales", "sale_id sold_by:clerk_id freight", "sale_id", [(1, 1, 20), (2, 1, 30), (3, 1, 5)]),
+    table("carriers", "carrier_id", "carrier_id", [(1,), (2,)]),
+    table("tariffs", "of_carrier:carrier_id zone fee", "of_carrier zone", [(1, 1, 5), (2, 1, 7)]),
+    table("trips", "trip_id haulier:carrier_id zone", "trip_id", [(1, 1, 1)]),
+    table("parcels", "parcel_id carrier:carrier_id trip:trip_id weight", "parcel_id", [(1, 2, 1, 3)]),
 ]
 
 
@@ -75,3 +84,31 @@ def test_a_plain_goal_runs_as_it_is_listed_though_its_tables_could_be_joined_on_
     (listed,) = flowkb.plan(store, goal, top=1).plans
     assert flowkb.choose_plan(store, goal).steps == listed.steps
     assert answer(store, goal) == [("car", 8), ("house", 9)]
+
+
+def test_a_count_of_a_key_counts_the_rows_though_another_field_of_its_type_is_the_default_way(store):
+    assert answer(store, "count(pupil_id)") == [(3,)]
+    assert answer(store, "count(pupil_id@tutor)") == [(2,)]
+
+
+def test_an_overlap_does_not_settle_whose_rows_a_sum_of_constants_counts(store):
+    goal = "area_tag,sum(if(freight > 10, 1, 0))"
+    (reason,) = flowkb.plan(store, goal).reasons
+    assert reason.kind == "unclear"
+    assert "--source areas." in reason.details[0]
+    assert "--source sales and --allow-overlap" in reason.details[1]
+    assert answer(store, goal, source="areas") == [("east", 1), ("west", 1)]
+    assert answer(store, goal, source="sales", allow_overlap=True) == [("east", 2), ("west", 2)]
+
+
+def test_a_key_that_is_put_together_from_two_rows_is_told_field_by_field(store):
+    plans = plans_to_choose_from(store, "fee,sum(weight)").plans
+    assert [plan.meaning.partition(", by ")[2] for plan in plans] == [
+        "the fee of its trips' tariffs",
+        "the fee of the tariffs for its carrier and the zone of its trips",
+    ]
+
+
+def test_a_condition_inside_one_count_does_not_narrow_a_count_of_different_keys(store):
+    assert answer(store, "count(distinct clerk_id),count(*) filter (where freight > 10)") == [(2, 2)]
+    assert answer(store, "count(distinct clerk_id),count(*)", where="freight > 10") == [(1, 2)]

@@ -54,12 +54,25 @@ def _fields_on(way, type_name):
     return []
 
 
+def _keys_on(way, key_types):
+    """The fields that may make up a key. An earlier row that has only a part of it may take the rest from the last."""
+    last = len(way) - 1
+    keys = list(product(*(_fields_on(way, type_name) for type_name in key_types)))
+    for place in range(last):
+        parts = []
+        for type_name in key_types:
+            holder = place if way[place].table.labels_of(type_name) else last
+            parts.append([(holder, label) for label in way[holder].table.labels_of(type_name)])
+        keys += product(*parts)
+    return dict.fromkeys(keys)
+
+
 def _look_ups(way, table, start):
     """The joins to the whole key of `table`. The last row must bring a part of it that no earlier row had."""
     last = len(way) - 1
-    for left in product(*(_fields_on(way, type_name) for type_name in table.key_types())):
+    for left in _keys_on(way, table.key_types()):
         new = [label for place, label in left if place == last and (last == start or label not in way[last].right)]
-        types = [way[last].table.fields[label] for place, label in left if place == last]
+        types = [way[place].table.fields[label] for place, label in left]
         if new and any(map(is_identifier, types)) and min(left)[0] >= start:
             yield Join(table, left, table.key)
 
