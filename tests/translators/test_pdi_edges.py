@@ -81,6 +81,12 @@ def test_a_constant_divisor_needs_no_check():
     assert "Abort" not in [node.optype for node in flow.nodes]
 
 
+def test_a_search_disregards_the_case_of_ascii_only():
+    change = {"in_stream_name": "s", "replace_string": "café", "replace_by_string": "x", "case_sensitive": False}
+    replacing = step("r", "ReplaceString", fields={"field": change})
+    assert results(transformation(grid("in", "s", "CAFé", "CAFÉ"), replacing)) == ["x", "CAFÉ"]
+
+
 def saving(**settings):
     return step("out", "TextFileOutput", separator=",", file={"name": "out.csv"}, **settings)
 
@@ -104,6 +110,29 @@ def test_padding_and_fixed_widths_count_an_emoji_as_two(write):
     assert rows(transformation(step("in", "TextFileInput", file=source, fields={"field": cells}))) == [
         (f"a{EMOJI}", "bc")
     ]
+
+
+def reading(write, is_lazy=True):
+    write("in.csv", "1/2/2024;yes;1.50;007;05-JAN-2024\n01/02/2024;;2;8;\n")
+    described = fields("d:Date:dd/MM/yyyy b:Boolean x:Number:#.# n:Integer:# m:Date:dd-MMM-yyyy", group=",")
+    settings = {"filename": "in.csv", "separator": ";", "enclosure": '"', "header": False}
+    return step("in", "CsvInput", fields=described, lazy_conversion=is_lazy, **settings)
+
+
+@pytest.mark.parametrize(
+    ("is_lazy", "middle", "listed", "written"),
+    [
+        (False, step("s", "Dummy"), "", "01/02/2024,Y,1.5,7,05-Jan-2024\n01/02/2024,,2,8,\n"),
+        (True, step("s", "Dummy"), "", "1/2/2024,yes,1.50,7,05-JAN-2024\n01/02/2024,,2,8,\n"),
+        (True, step("s", "Dummy"), "d:Date:yyyyMMdd x:Number:0.0", "20240201,1.5\n20240201,2.0\n"),
+        (True, step("s", "MemoryGroupBy", group={"field": {"name": "d"}}), "d", "1/2/2024\n"),
+        (True, step("s", "IfNull", selectFields=True, fields={"field": {"name": "b", "value": "N"}}), "b", "yes\nN\n"),
+        (True, step("s", "SelectValues", fields={"meta": {"name": "b", "storage_type": "normal"}}), "b n", "Y,7\n,8\n"),
+    ],
+)
+def test_an_output_copies_the_text_of_a_lazy_field_that_keeps_its_format(write, is_lazy, middle, listed, written):
+    rows(transformation(reading(write, is_lazy), middle, saving(fields=fields(listed))))
+    assert Path("out.csv").read_text() == written
 
 
 COLUMNS = {"x": "double", "n": "bigint", "m": "decimal(30,20)", "s": "varchar", "d": "date"}

@@ -58,6 +58,8 @@ class Mask(NamedTuple):
     decimal: str = ""
     group: str = ""
     length: int = -1
+    #: The hidden column with the text that the field was read from, if an output may copy that.
+    source_text: str = ""
 
     def over(self, earlier: "Mask") -> "Mask":
         """This mask, with what it leaves open taken from the earlier one."""

@@ -6,6 +6,7 @@
   (`step.py`), and gives a `PdiStream` (`streams.py`): a relation, with the order of its rows and its fields' masks.
 - `settings.py` declares the settings of each type. A step that has any other is engine-specific.
 - `conversions.py` has PDI's conversions between data types, as expressions.
+- `lazy_fields.py` keeps the text of a field that is read with "Lazy conversion", for an output that copies it.
 - `connections.py` finds the database that a step names.
 - `formula_syntax.py` parses a Formula step's formula, and `formula_terms.py` makes an expression of it.
 - `undeclared_fields.py` adds a field that a step uses and none declares.

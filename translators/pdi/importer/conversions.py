@@ -169,20 +169,28 @@ def _as_iso_text(value: Term, mask: Mask) -> Term:
         if token.unit is None:
             pattern += pattern_for(token.text)
             continue
-        if token.text in ("MMM", "yy"):
-            raise InputError(f"it reads a month's name or a year of two digits, by the mask {mask.format}.")
-        pattern += "([0-9]" + _DIGIT_COUNTS.get(token.unit.directive, "{1,2}") + ")"
+        if token.text == "yy":
+            raise InputError(f"it reads a year of two digits, by the mask {mask.format}.")
+        if token.text == "MMM":
+            pattern += "([A-Za-z]{3})"
+        else:
+            pattern += "([0-9]" + _DIGIT_COUNTS.get(token.unit.directive, "{1,2}") + ")"
         group_count += 1
         references[token.unit.directive] = f"\\{group_count}"
 
-    iso_form = "%Y-%m-%d"
+    iso_form = "%Y-%b-%d" if "%b" in references else "%Y-%m-%d"
     if mask.has_clock:
         iso_form += " %H:%M:%S"
     if "%f" in references:
         iso_form += ".%f"
     units = _EPOCH | references
     replacement = re.sub("%.", lambda directive: units.get(directive[0], "00"), iso_form)
-    return call("REGEXP_REPLACE", value, text(f"^{pattern}.*$"), text(replacement))
+    iso = call("REGEXP_REPLACE", value, text(f"^{pattern}.*$"), text(replacement))
+    if "%b" in references:
+        iso = call("LOWER", iso)
+        for number, month in enumerate(_MONTHS, 1):
+            iso = call("REPLACE", iso, text(month.lower()), text(f"{number:02}"))
+    return iso
 
 
 def _date_text(value: Term, family: str, mask: Mask) -> Term:

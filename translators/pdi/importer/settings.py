@@ -67,8 +67,8 @@ STEP_SETTINGS = {
     "Constant": StepSettings(read=f"{_FIELD} fields/field/nullif|set_empty_string"),
     "CsvInput": StepSettings(
         read=f"filename|include_filename|rownum_field|separator|enclosure|header|encoding|parallel {_FIELD}"
-        " fields/field/trim_type",
-        harmless="filename_field|buffer_size|lazy_conversion|add_filename_result|newline_possible|format"
+        " fields/field/trim_type lazy_conversion",
+        harmless="filename_field|buffer_size|add_filename_result|newline_possible|format"
         " schemaDefinition|schema_definition",
     ),
     "DataGrid": StepSettings(read=f"{_FIELD} fields/field/set_empty_string data/line/item"),
@@ -126,9 +126,8 @@ STEP_SETTINGS = {
     "RowsToResult": StepSettings(),
     "SelectValues": StepSettings(
         read="fields/select_unspecified fields/field/name|rename|length fields/remove/name"
-        " fields/meta/name|rename|type|length|precision|conversion_mask|decimal_symbol|grouping_symbol",
-        harmless="fields/field/precision"
-        " fields/meta/currency_symbol|storage_type|encoding|date_format_lenient|date_format_locale",
+        " fields/meta/name|rename|type|length|precision|conversion_mask|decimal_symbol|grouping_symbol|storage_type",
+        harmless="fields/field/precision fields/meta/currency_symbol|encoding|date_format_lenient|date_format_locale",
         usual={"fields/meta/roundingType": ("half_even",), "fields/meta/date_format_timezone": ("utc", "gmt")},
     ),
     "Sequence": StepSettings(

@@ -65,6 +65,14 @@ class UndeclaredFieldError(Exception):
         self.name = name
 
 
+@dataclass(frozen=True)
+class LazyField:
+    """A field that is read with "Lazy conversion": the file's rows while it is still text, and its description."""
+
+    stream: PdiStream
+    field: PdiElement
+
+
 @dataclass
 class Transformation:
     """What the steps of one file share."""
@@ -77,6 +85,8 @@ class Transformation:
     hop_project: Path | None
     #: By the name of each of Sequence's counters, the streams that have drawn on it.
     counters: dict[str, list[PdiStream]] = field(default_factory=dict)
+    #: By the hidden column that has the text of each.
+    lazy_fields: dict[str, LazyField] = field(default_factory=dict)
 
     @property
     def is_hop_pipeline(self) -> bool:

@@ -49,6 +49,11 @@ class PdiStream:
     def mask(self, name: str) -> Mask:
         return self.masks.get(name, Mask())
 
+    @property
+    def source_texts(self) -> list[str]:
+        """The hidden columns with the text that some fields were read from."""
+        return [mask.source_text for mask in self.masks.values() if mask.source_text in self.rows.columns]
+
     def find(self, name: str) -> str | None:
         """The field with this name in any letter case."""
         return self._by_folded_name.get(name.casefold())
@@ -110,7 +115,7 @@ class PdiStream:
         still_sorted_by = takewhile(lambda name: name in new_names, self.sorted_by)
         return replace(
             self,
-            rows=self.algebra.project(self.rows, {**values, self.place: Name(self.place)}),
+            rows=self.algebra.project(self.rows, {**values, **carried([*self.source_texts, self.place])}),
             masks={**carried_masks, **masks},
             case_insensitive=frozenset(new_names[name] for name in self.case_insensitive if name in new_names),
             sorted_by=tuple(new_names[name] for name in still_sorted_by),

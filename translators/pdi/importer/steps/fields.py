@@ -78,6 +78,8 @@ def _change_metadata(step: PdiStep, stream: PdiStream, changes: Mapping[str, Pdi
             continue
         name = names.new(change.text("rename") or field)
         masks[name] = _with_length(mask_of(change).over(stream.mask(field)), change)
+        if change.text("storage_type") != "normal":
+            masks[name] = masks[name]._replace(source_text=stream.mask(field).source_text)
         wanted = step.data_type(change, mask=masks[name], default=UNKNOWN)
         if stream.type_of(field) in TIMES and change.text("type") == "Date":
             # PDI's Date keeps a time of day, whatever its mask shows.

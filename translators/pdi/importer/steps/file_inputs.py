@@ -12,6 +12,7 @@ from flowkb.relational.algebra import carried
 from flowkb.relational.expressions.data_types import NUMBERS, TIMES, family_of
 from flowkb.relational.expressions.terms import any_of, call, formula
 from flowkb.translators.pdi.elements import PdiElement
+from flowkb.translators.pdi.importer.lazy_fields import may_be_copied, with_source_text
 from flowkb.translators.pdi.importer.step import FaultyStepError, PdiStep, mask_of
 from flowkb.translators.pdi.importer.steps.row_inputs import declared_fields
 from flowkb.translators.pdi.importer.steps.texts import read_cell
@@ -126,6 +127,8 @@ def _read_file(step: PdiStep, path: str, header: str) -> PdiStream:
     values = {}
     for name, cell in cells.items():
         field = _without_nullif(fields[name]) if "null_text" in settings else fields[name]
+        if may_be_copied(step, field):
+            stream = with_source_text(step, stream, name, field)
         value = read_cell(step, stream, field, cell)
         if value != Name(name):
             values[name] = value
@@ -165,6 +168,7 @@ def _scanned_types(step: PdiStep, fields: Mapping[str, PdiElement], settings: di
             or field.text("nullif") != settings.get("null_text", "")
             or field.text("ifnull")
             or re.search("[%¤]", mask.format)
+            or may_be_copied(step, field)
         )
         if needs_expression or any(settings.get(key, value) != value for key, value in needed.items()):
             columns[name] = "string"

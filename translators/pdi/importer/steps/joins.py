@@ -150,6 +150,7 @@ def _renamed_apart(stream: PdiStream, other: PdiStream) -> tuple[PdiStream, dict
         names[field] = other.new_name(field, *names.values()) if is_taken else field
     place = stream.algebra.hidden("row")
     values = {new: Name(old) for old, new in names.items()}
+    values.update({column: Name(column) for column in stream.source_texts if column not in other.rows.columns})
     rows = stream.algebra.project(stream.rows, {**values, place: Name(stream.place)})
     masks = {new: stream.mask(old) for old, new in names.items()}
     return replace(stream, rows=rows, place=place, masks=masks), names

@@ -11,6 +11,7 @@ from flowkb.relational.expressions.typed import UNKNOWN
 from flowkb.relational.namespace import Namespace
 from flowkb.translators.pdi.elements import PdiElement
 from flowkb.translators.pdi.importer.conversions import as_text, is_plain
+from flowkb.translators.pdi.importer.lazy_fields import copied_text
 from flowkb.translators.pdi.importer.step import FaultyStepError, PdiStep, StoredStream, constant_term, mask_of
 from flowkb.translators.pdi.importer.steps.texts import trimmed
 from flowkb.translators.pdi.importer.streams import PdiStream
@@ -61,7 +62,7 @@ def text_file_output(step: PdiStep) -> StoredStream:
     if step.text("encoding", "UTF-8").upper() not in ("UTF-8", "UTF8"):
         step.context.note(f"{step.text('name')!r} writes {step.text('encoding')}, and the flow writes UTF-8.")
 
-    cells = _cells(step, stream, is_fixed_width=not delimiter)
+    written, cells = _cells(step, stream, is_fixed_width=not delimiter)
     if not cells:
         raise InputError("it lists no fields, and its rows have none that are known.")
     if not delimiter:
@@ -73,7 +74,7 @@ def text_file_output(step: PdiStep) -> StoredStream:
         "delimiter": delimiter_text(delimiter or ","),
         "header": str(step.flag("header")).lower(),
     }
-    sink = step.algebra.sink("FileOutput", step.algebra.project(stream.delivered(), cells), **settings)
+    sink = step.algebra.sink("FileOutput", step.algebra.project(written.delivered(), cells), **settings)
     return StoredStream(sink, stream)
 
 
@@ -86,29 +87,33 @@ def _path(step: PdiStep, compression: str) -> str:
     return path
 
 
-def _cells(step: PdiStep, stream: PdiStream, is_fixed_width: bool) -> dict[str, Term]:
-    """The file's columns: the fields that the step lists, or else all."""
+def _cells(step: PdiStep, stream: PdiStream, is_fixed_width: bool) -> tuple[PdiStream, dict[str, Term]]:
+    """The file's columns, which are the fields that the step lists, or else all; and the stream that they are over."""
+    listed: list[tuple[str, PdiElement | None]] = []
+    for element in step.all("fields/field"):
+        listed.append((step.field(stream, element.text("name")), element))
     names = Namespace(first=1)
-    elements = step.all("fields/field")
-    if not elements:
-        return {names.new(field): _cell(step, stream, field, None, is_fixed_width) for field in stream.fields}
-    fields = [step.field(stream, element.text("name")) for element in elements]
     cells = {}
-    for field, element in zip(fields, elements, strict=True):
-        cells[names.new(field)] = _cell(step, stream, field, element, is_fixed_width)
-    return cells
+    for field, settings in listed or [(field, None) for field in stream.fields]:
+        stream, cells[names.new(field)] = _cell(step, stream, field, settings, is_fixed_width)
+    return stream, cells
 
 
-def _cell(step: PdiStep, stream: PdiStream, field: str, element: PdiElement | None, is_fixed_width: bool) -> Term:
+def _cell(
+    step: PdiStep, stream: PdiStream, field: str, element: PdiElement | None, is_fixed_width: bool
+) -> tuple[PdiStream, Term]:
     """What is written for a field. Whatever <pad> says, PDI pads or cuts text to its length, and no other value."""
     family = family_of(stream.type_of(field))
     mask = stream.mask(field)
     if element:
         # A listed field keeps only its format from earlier steps, and not its marks or its length.
         mask = mask_of(element).over(Mask(mask.format))
+    stream, copied = copied_text(step, stream, field, element, mask)
     value: Term = Name(field)
     if family in ("string", UNKNOWN):
         value = _text_cell(step, stream, value, element, mask.length)
+    elif copied:
+        value = call("COALESCE", copied, as_text(value, family, mask))
     elif is_fixed_width and family in NUMBERS and mask.length > 0 and not mask.format:
         value = as_text(value, family, _fixed_width_mask(field, family, mask))
     elif not _is_written_in_full(family, mask):
@@ -116,7 +121,7 @@ def _cell(step: PdiStep, stream: PdiStream, field: str, element: PdiElement | No
     if element and element.text("nullif"):
         null_text = constant_term(element.text("nullif"), "string", mask)
         value = call("COALESCE", stream.algebra.as_type(value, "string", stream.rows), null_text)
-    return value
+    return stream, value
 
 
 def _text_cell(step: PdiStep, stream: PdiStream, value: Term, element: PdiElement | None, length: int) -> Term:

@@ -191,6 +191,9 @@ def _replaced(step: PdiStep, stream: PdiStream, element: PdiElement, value: Term
     if element.flag("whole_word"):
         pattern = rf"\b{pattern}\b"
     flags = "" if element.flag("case_sensitive") else "(?i)"
+    if flags and not element.flag("use_regex"):
+        # Java disregards the case of ASCII's letters only.
+        pattern = re.sub(r"[^\x00-\x7f]+", r"(?-i:\g<0>)", pattern)
 
     if element.flag("set_empty_string"):
         java_replacement = ""
