@@ -18,7 +18,7 @@ from flowkb.kb.findings import MOST_FINDINGS, Finding, Severity, cut_note, cut_s
 from flowkb.kb.prefixes import Prefixes
 from flowkb.kb.sources.brackets import code_only
 from flowkb.kb.sources.document import Document, base_iri
-from flowkb.kb.sources.json_ld import malformed_terms
+from flowkb.kb.sources.json_ld import lost_terms
 from flowkb.kb.sources.syntax import recognise
 from flowkb.kb.sources.text import end_of
 from flowkb.kb.sparql.graph import ask
@@ -30,7 +30,6 @@ _WATCHED_TERM = re.compile(rf"<((?:{_WATCHED_NAMESPACES})[^>]+)>".encode())
 _WATCHED_CURIE = re.compile(r"(?<![\w?$:-])(mlv|fk|xlm):(\w+)")
 _PAPERS_SUPERCLASS = re.compile(rf"<{RDFS}subClassOf> <({TYPE}[^>]*)>".encode())
 _IMPORT = re.compile(rf"<{OWL}imports> <([^>]*)> \.\n".encode())
-_MALFORMED_ADVICE = "Write a space in an IRI as %20, and a language as in en-US."
 
 
 def misspelt_terms(documents: Sequence[Document], prefixes: Prefixes) -> Iterator[Finding]:
@@ -42,21 +41,22 @@ def misspelt_terms(documents: Sequence[Document], prefixes: Prefixes) -> Iterato
 
 
 def lost_triples(documents: Iterable[Document]) -> Iterator[Finding]:
-    """The malformed terms of JSON-LD files, whose triples the parser has left out."""
+    """The malformed and undefined terms of JSON-LD files, whose triples the parser has left out."""
     for document in documents:
         source = document.source
-        if document.kind == "rdf" and recognise(source.name, document.text, source.shown) == "json-ld":
-            malformed = dict(malformed_terms(document.text, base_iri(source.name)))
-            yield from cut_short(_malformed_term(document, term, kind) for term, kind in malformed.items())
+        if document.kind in ("rdf", "flow") and recognise(source.name, document.text, source.shown) == "json-ld":
+            causes = dict(lost_terms(document.text, base_iri(source.name)))
+            yield from cut_short(_lost_term(document, term, cause) for term, cause in causes.items())
 
 
-def _malformed_term(document: Document, term: str, kind: str) -> Finding:
+def _lost_term(document: Document, term: str, cause: str) -> Finding:
     severity: Severity = "warning" if document.source.is_vocabulary else "violation"
-    # The file may write an IRI with a prefix, so only its last part is looked for.
-    position = document.text.find(f'{local_name(term)}"')
+    position = document.text.find(f'"{term}"')
+    if position < 0:
+        # The file may write an IRI with a prefix, so only its last part is looked for.
+        position = document.text.find(f'{local_name(term)}"')
     line = end_of(document.text[:position])[0] if position >= 0 else None
-    message = f"{term!r:.120} is not valid as {kind}, so its triples would be lost. {_MALFORMED_ADVICE}"
-    return Finding(severity, message, document.source.shown, line)
+    return Finding(severity, f"{term!r:.120} {cause}", document.source.shown, line)
 
 
 def _unknown_term_findings(document: Document, spelling: "_SpellingCheck", prefixes: Prefixes) -> Iterator[Finding]:

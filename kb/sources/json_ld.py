@@ -1,8 +1,11 @@
 """Where Oxigraph's reader of JSON-LD cannot be left alone.
 
-It follows nesting and definitions on the native stack, and silently drops a triple that has a malformed term.
+It follows nesting and definitions on the native stack, and silently drops a triple that has a malformed term
+or an undefined key.
 """
 
+import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
@@ -11,8 +14,23 @@ from typing import Any
 from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, parse
 
 from flowkb.kb.catalogue.values import parses
-from flowkb.kb.errors import InputError
+from flowkb.kb.errors import InputError, did_you_mean, near_spellings
 from flowkb.kb.sources.json_text import DEEPEST_JSON, Members, read_json
+
+_KEYWORDS = (
+    "@base", "@container", "@context", "@direction", "@graph", "@id", "@import", "@included", "@index", "@json",
+    "@language", "@list", "@nest", "@none", "@prefix", "@propagate", "@protected", "@reverse", "@set", "@type",
+    "@value", "@version", "@vocab",
+)  # fmt: skip
+_KEYWORD_FORM = re.compile("@[A-Za-z]+")
+#: JSON has no comments, so people write them under such keys.
+_COMMENT_KEY = re.compile(r"//|#|\$schema$|[_$@]+comment", re.IGNORECASE)
+_MALFORMED = (
+    "is not valid as {}, so its triples would be lost. Write a space in an IRI as %20, and a language as in en-US."
+)
+_UNDEFINED_KEY = (
+    "has no IRI in the @context, so its triples would be lost. Give it one there, or null if it is not data."
+)
 
 
 def check_json_ld(text: str, file: str) -> None:
@@ -32,19 +50,44 @@ def check_json_ld(text: str, file: str) -> None:
                 raise InputError(f"{cause} Write their IRIs in full.", file, value.line)
 
 
-def malformed_terms(text: str, base_iri: str) -> Iterator[tuple[str, str]]:
-    """Each term that would lose its triple, with what it should be, as in `("en_US", "a language tag")`."""
+def lost_terms(text: str, base_iri: str) -> Iterator[tuple[str, str]]:
+    """Each term whose triples the parser leaves out, with the cause and the way out, which follow it in a message."""
+    for word in _keyword_like(json.loads(text, parse_int=str)):
+        if word not in _KEYWORDS and not _COMMENT_KEY.match(word):
+            hint = did_you_mean(near_spellings(word, _KEYWORDS)[:1])
+            yield word, f"is not a keyword of JSON-LD, so its triples would be lost.{hint}"
     for quad in parse(text, RdfFormat.JSON_LD, base_iri=base_iri, lenient=True):
-        # A key that the context does not define is not data, by the standard. People use that for comments.
-        if ":" not in quad.predicate.value:
+        key = quad.predicate.value
+        if _COMMENT_KEY.match(key):
+            continue
+        if ":" not in key:
+            yield key, _UNDEFINED_KEY
             continue
         for term in (quad.subject, quad.predicate, quad.object, quad.graph_name):
             if isinstance(term, NamedNode) and not parses(NamedNode, term.value):
-                yield term.value, "an IRI"
+                yield term.value, _MALFORMED.format("an IRI")
             elif isinstance(term, BlankNode) and not parses(BlankNode, term.value):
-                yield term.value, "a blank node's label"
-            elif isinstance(term, Literal) and term.language and not parses(_tagged_text, term.language):
-                yield term.language, "a language tag"
+                yield term.value, _MALFORMED.format("a blank node's label")
+            elif isinstance(term, Literal) and term.language is not None and not parses(_tagged_text, term.language):
+                yield term.language, _MALFORMED.format("a language tag")
+
+
+def _keyword_like(value: Any) -> Iterator[str]:
+    """The keys, ids and types that have the form of a keyword. The standard has a parser skip those that are none."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _keyword_like(item)
+    elif isinstance(value, dict):
+        for key, member in value.items():
+            words = [key]
+            if key in ("@id", "@type"):
+                words += member if isinstance(member, list) else [member]
+            for word in words:
+                if isinstance(word, str) and _KEYWORD_FORM.fullmatch(word):
+                    yield word
+            # A value can be any JSON, which is kept as it is.
+            if key != "@value":
+                yield from _keyword_like(member)
 
 
 def _tagged_text(language: str) -> Literal:

@@ -222,6 +222,10 @@ JSON_LD_START = (
         ('"see": "urn:b c"', "'urn:b c' is not valid as an IRI"),
         ('"@type": "My Type"', "'http://e.org/My Type' is not valid as an IRI"),
         ('"my size": 1', "'http://e.org/my size' is not valid as an IRI"),
+        ('"p": {"@value": "Size", "@language": ""}', "'' is not valid as a language tag"),
+        ('"@Type": "urn:B"', "'@Type' is not a keyword of JSON-LD, so its triples would be lost. Did you mean @type?"),
+        ('"p": {"@id": "@ann"}', "'@ann' is not a keyword"),
+        ('"p": {"@context": {"@vocab": null}, "label": "Size"}', "'label' has no IRI in the @context"),
     ],
 )
 def test_json_ld_that_would_lose_a_triple_is_invalid(write, member, cause):
@@ -231,7 +235,8 @@ def test_json_ld_that_would_lose_a_triple_is_invalid(write, member, cause):
 
 
 def test_json_ld_may_have_keys_that_are_not_data(write):
-    file = write("terms.jsonld", '{"@id": "urn:a", "urn:p": {"@id": "_:b", "urn:q": 1}, "my comment": "Not a term."}')
+    notes = '"@context": {"draft": null}, "draft": {"by": "Ann"}, "_comment": "Not a term.", "@comment": "Nor this."'
+    file = write("terms.jsonld", f'{{{notes}, "@id": "urn:a", "urn:p": {{"@id": "_:b", "urn:q": 1}}}}')
     assert flowkb.validate(flowkb.open_store(), file).conforms
 
 
