@@ -19,6 +19,9 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _WIDEST = 48
 #: Any more files of one registration are counted, not named.
 _MOST_NAMED_FILES = 5
+#: Of an error, in characters.
+_LONGEST_LINE = 2_000
+_KEPT_AT_EACH_END = 300
 
 
 def result(text: str, output: Path | None = None, store: Path | None = None) -> None:
@@ -35,6 +38,18 @@ def result(text: str, output: Path | None = None, store: Path | None = None) -> 
 def message(text: str) -> None:
     PROGRESS.stop()
     print(plain(text), file=sys.stderr)
+
+
+def failure(text: str) -> None:
+    """Print an error. A line that quotes a very long argument loses its middle, so that the cause stays in sight."""
+    lines = []
+    for line in text.split("\n"):
+        if len(line) > _LONGEST_LINE:
+            left_out = len(line) - 2 * _KEPT_AT_EACH_END
+            lines.append(f"{line[:_KEPT_AT_EACH_END]}[{left_out:,} characters left out]{line[-_KEPT_AT_EACH_END:]}")
+        else:
+            lines.append(line)
+    message("\n".join(lines))
 
 
 def note(sentence: str) -> None:

@@ -62,26 +62,26 @@ def _set_output_encodings() -> None:
 
 def _report_error(error: Exception) -> int:
     """Say what went wrong, and give the exit status."""
-    from flowkb.cli.console import message
+    from flowkb.cli.console import failure
 
     if isinstance(error, flowkb.FlowkbError):
-        message(str(error))
+        failure(str(error))
         return RUN_FAILED if isinstance(error, flowkb.RunError) else WRONG_INPUT
     if isinstance(error, MemoryError):
-        message("There is not enough memory to finish this command.")
+        failure("There is not enough memory to finish this command.")
         return WRONG_INPUT
     if isinstance(error, OSError):
         if error.filename:
-            message(f"{error.filename}: {error.strerror}.")
+            failure(f"{error.filename}: {error.strerror}.")
         else:
-            message(f"{error.strerror or error}.")
+            failure(f"{error.strerror or error}.")
         # What has failed may be standard output itself, as on a full disk.
         try:
             sys.stdout.flush()
         except OSError:
             _drop_output()
         return WRONG_INPUT
-    message(f"Internal error: {error!r}. This is a bug in flowkb; --debug shows where.")
+    failure(f"Internal error: {error!r}. This is a bug in flowkb; --debug shows where.")
     return INTERNAL_ERROR
 
 

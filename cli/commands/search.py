@@ -23,5 +23,5 @@ def search(
         rows = [(entry.kind, entry.name, entry.label, entry.description or entry.summary) for entry in entries]
         console.result(console.aligned(rows, fit=True))
     if not entries:
-        console.message(f"Nothing matches {text!r}.")
+        console.failure(f"Nothing matches {text!r}.")
         raise console.answer_is_no()

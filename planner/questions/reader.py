@@ -34,6 +34,8 @@ from flowkb.relational.operators.sorts import SortKey
 
 #: The most characters in a name that is made from a goal's text. PostgreSQL keeps 63.
 LONGEST_DEFAULT_NAME = 60
+#: The most characters of a goal, a condition or an order that an error repeats.
+_LONGEST_QUOTED = 300
 #: A function, or a word of SQL that belongs to a total. A default name has these in lower case.
 _WORD_OF_A_TOTAL = re.compile(r"\w+\(|\b(?:DISTINCT|FILTER \(WHERE|OVER|PARTITION BY|ORDER BY|DESC|NULLS FIRST|PER)\b")
 
@@ -89,19 +91,19 @@ class _QuestionReader:
     def read(self, goal: Iterable[str], where: Iterable[str], order_by: Iterable[str]) -> Question:
         for text in goal:
             for item in self._items.split(text):
-                with _errors_about(f"The goal {item!r}"):
+                with _errors_about("The goal", item):
                     self._add_column(item)
 
         conditions: list[Term] = []
         for text in where:
-            with _errors_about(f"--where {text!r}"):
+            with _errors_about("--where", text):
                 # Each side of an AND can be tested in a place of its own.
                 conditions += members("AND", self._terms.condition(text))
 
         order = []
         for text in order_by:
             for item in self._items.split(text):
-                with _errors_about(f"--order-by {item!r}"):
+                with _errors_about("--order-by", item):
                     order.append(self._sort_key(item))
 
         goal_terms = [column.term for column in self._columns]
@@ -234,9 +236,11 @@ class _QuestionReader:
 
 
 @contextmanager
-def _errors_about(subject: str) -> Iterator[None]:
-    """Put the subject before the message of an InputError."""
+def _errors_about(subject: str, text: str) -> Iterator[None]:
+    """Put the subject and the start of its text before the message of an InputError."""
+    if len(text) > _LONGEST_QUOTED:
+        text = f"{text[:_LONGEST_QUOTED]}..."
     try:
         yield
     except InputError as error:
-        raise InputError(f"{subject}: {error.message}") from None
+        raise InputError(f"{subject} {text!r}: {error.message}") from None

@@ -161,3 +161,10 @@ def test_a_wide_flow_is_checked_attribute_by_attribute():
     made = flow(node("in", "FileInput", wide, file_path="x"), node("keep", "Distinct", f"{wide}x b"))
     faults = [each.message for each in flowkb.validate(flowkb.open_store(), made).faults]
     assert sorted(fault.split("'")[5] for fault in faults) == ["a999", "b"]
+
+
+@pytest.mark.parametrize("flag", ["--order-by", "--where", "--source", "--engine"])
+def test_a_very_long_argument_is_not_repeated_whole(kb, flag):
+    refusal = kb("plan", "--goal", "latitude", flag, "x" * 40_000).refused()
+    assert "characters left out" in refusal
+    assert len(refusal) < 1_000
