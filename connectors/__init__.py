@@ -5,6 +5,7 @@ slow to import, so a module that every run loads imports it only in the function
 
     sources.py       where reading starts: a source's settings and columns in, batches out
     files.py         the files behind a path or a URL; web_files.py has the copy of one at an HTTP URL
+    file_kinds.py    what a file is, when it is not what its reader expects
     remote_files.py  fsspec's file systems, and sending, moving and removing files on them
     downloads.py     one URL's tries and redirects, over http_requests.py, proxies.py and private_addresses.py
     splits.py        a large file cut up, for several processes to read

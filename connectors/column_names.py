@@ -18,7 +18,10 @@ def folded(name: str) -> str:
 
 def places_of(wanted: Iterable[str], present: Sequence[str], where: str) -> list[int]:
     """The place of each wanted column: under its exact name, or else under the one that is the same when folded."""
-    return [_place_of(name, present, where) for name in wanted]
+    by_name: dict[str, list[int]] = {}
+    for place, name in enumerate(present):
+        by_name.setdefault(name, []).append(place)
+    return [_place_of(name, by_name.get(name, []), present, where) for name in wanted]
 
 
 def absent_from(present: Iterable[str], wanted: Iterable[str]) -> list[str]:
@@ -35,8 +38,8 @@ def placed_columns(wanted: Sequence[str], settings: Mapping[str, str]) -> Sequen
     return names
 
 
-def _place_of(name: str, present: Sequence[str], where: str) -> int:
-    places = [place for place, other in enumerate(present) if other == name]
+def _place_of(name: str, exact_places: list[int], present: Sequence[str], where: str) -> int:
+    places = exact_places
     if not places:
         places = [place for place, other in enumerate(present) if folded(other) == folded(name)]
     if not places:

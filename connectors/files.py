@@ -14,7 +14,7 @@ import pyarrow as pa
 from flowkb.connectors.remote_files import file_system
 from flowkb.connectors.web_files import WebFile, downloaded, is_web
 from flowkb.kb.errors import FlowkbError, RunError, did_you_mean, near_spellings
-from flowkb.kb.folder_trees import LocalTree, RemoteTree, Tree, matches_of, sizes_below, split_glob
+from flowkb.kb.folder_trees import LocalTree, LoggedTableError, RemoteTree, Tree, matches_of, sizes_below, split_glob
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 #: In bytes. s3fs would fetch 50 MB for a look at a header, or at one column of Parquet.
@@ -71,6 +71,9 @@ def files_at(path: str, step: str) -> list[File]:
         return _files_in(LocalTree(), path, path, step)
     except FlowkbError:
         raise
+    except LoggedTableError as error:
+        cause = "whose files can hold rows that were since changed or deleted. flowkb does not read its log"
+        raise RunError(f"{step}: {error}, {cause}, so export the table as plain Parquet.") from None
     except Exception as error:  # Each of fsspec's file systems has errors of its own.
         raise RunError(f"{step}: {path} cannot be listed: {error}") from error
 
@@ -122,7 +125,18 @@ def opened(path: str) -> Iterator[Any]:
     if isinstance(path, WebFile):
         compression = path.compression
     with seekable(path) as file:
+        # Some remote files cannot go back to their start.
+        if compression == "gzip" and isinstance(file, pa.OSFile):
+            _refuse_unpacked(path, file)
         yield pa.CompressedInputStream(file, compression) if compression else file
+
+
+def _refuse_unpacked(path: str, file: Any) -> None:
+    """Refuse a `.gz` file that is not compressed, as a browser may save one. Arrow also takes zlib's own header."""
+    start = file.read(1)
+    file.seek(0)
+    if start not in (b"", b"\x1f", b"\x78"):
+        raise RunError(f"{path} cannot be read: it is not compressed with gzip. Remove .gz from its name.")
 
 
 @contextmanager

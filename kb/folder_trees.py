@@ -12,6 +12,7 @@ partition by a column whose name starts with _, and Spark reads it.
 import glob
 import os
 import posixpath
+import re
 from collections import deque
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -21,6 +22,16 @@ from typing import Any, NamedTuple, Protocol
 _HIDING = (".", "_")
 #: Excel keeps such a file beside each workbook that is open.
 _EXCEL_LOCK = "~$"
+#: The folder in which each format of table logs which of its files are current.
+_TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
+_ICEBERG_METADATA = re.compile(r"/(?:v\d+|\d+-[\da-f-]{36})(?:\.gz)?\.metadata\.json$")
+
+
+class LoggedTableError(Exception):
+    """A folder is a table whose files include rows that have since been changed or deleted."""
+
+    def __init__(self, folder: str, table_format: str) -> None:
+        super().__init__(f"{folder} is a table of {table_format}")
 
 
 class TreeEntry(NamedTuple):
@@ -149,10 +160,13 @@ def links_met(path: str) -> list[str]:
 
 
 def sizes_below(tree: Tree, matches: list[TreeEntry]) -> dict[str, int]:
-    """The size of each file that is among the matches or below one, in order of path. Empty files are left out."""
+    """The size of each file that is among the matches or below one, in order of path. Empty files are left out.
+
+    It raises LoggedTableError for a folder that holds a table of Delta Lake, Hudi or Iceberg.
+    """
     files = {match.path for match in matches if not match.is_folder}
     folders = [match.path for match in matches if match.is_folder]
-    for entry in _walk(tree, folders):
+    for entry in _walk(tree, folders, refuses_logs=True):
         if not entry.is_folder:
             files.add(entry.path)
     sizes = {}
@@ -187,7 +201,7 @@ def _matches_in(tree: Tree, folder: str, part: str) -> list[TreeEntry]:
     return matches
 
 
-def _walk(tree: Tree, folders: list[str]) -> list[TreeEntry]:
+def _walk(tree: Tree, folders: list[str], *, refuses_logs: bool = False) -> list[TreeEntry]:
     """The folders, and all below them that is not hidden. A folder that links lead to again is entered once."""
     waiting = deque(sorted(folders))
     entered = set()
@@ -200,6 +214,8 @@ def _walk(tree: Tree, folders: list[str]) -> list[TreeEntry]:
         entered.add(real_path)
         found.append(TreeEntry(folder, is_folder=True))
         for child in sorted(tree.children(folder)):
+            if refuses_logs:
+                _refuse_log(folder, child)
             if _is_hidden(child):
                 continue
             if child.is_folder:
@@ -207,6 +223,15 @@ def _walk(tree: Tree, folders: list[str]) -> list[TreeEntry]:
             else:
                 found.append(child)
     return found
+
+
+def _refuse_log(folder: str, child: TreeEntry) -> None:
+    if child.is_folder:
+        table_format = _TABLE_LOGS.get(posixpath.basename(child.path))
+        if table_format:
+            raise LoggedTableError(folder, table_format)
+    elif folder.endswith("/metadata") and _ICEBERG_METADATA.search(child.path):
+        raise LoggedTableError(posixpath.dirname(folder), "Iceberg")
 
 
 def _is_hidden(entry: TreeEntry) -> bool:

@@ -1,7 +1,8 @@
-"""Where an IP address is, by an mmdb file in MaxMind's nested form or DB-IP's flat one."""
+"""Where an IP address is, by an mmdb file in MaxMind's nested form, or the flat one of DB-IP and IPinfo."""
 
 import threading
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,17 +10,23 @@ import maxminddb
 import numpy as np
 import pyarrow as pa
 
+from flowkb.connectors.file_kinds import TELLING_BYTES, wrong_kind
 from flowkb.kb.errors import RunError
 
 _PLACE_SCHEMA = pa.schema({"latitude": pa.float64(), "longitude": pa.float64(), "country": pa.string()})
 #: Past this many addresses, those that were looked up are forgotten.
 _MOST_KEPT = 200_000
+#: A file in which none of so many first networks has a place is about something else.
+_SAMPLED_NETWORKS = 10_000
 
 
 class _GeoPlace(NamedTuple):
     latitude: float | None
     longitude: float | None
     country: str | None
+
+
+_NOWHERE = _GeoPlace(None, None, None)
 
 
 def geoip(rows: Any, database: str) -> Any:
@@ -44,7 +51,7 @@ class _Atlas(dict[str, int]):
     def __init__(self, database: str) -> None:
         #: Two steps of one flow may look addresses up at once.
         self.lock = threading.Lock()
-        self._reader = maxminddb.open_database(database)
+        self._reader = _reader_of(database)
         self._has_ipv6 = self._reader.metadata().ip_version == 6
         self._place_numbers: dict[_GeoPlace, int] = {}
 
@@ -63,17 +70,41 @@ class _Atlas(dict[str, int]):
         record = None
         if self._has_ipv6 or ":" not in address:
             record = self._reader.get(address.strip())
-        number = self._place_numbers.setdefault(_place_in(record or {}), len(self._place_numbers))
+        number = self._place_numbers.setdefault(_place_in(record), len(self._place_numbers))
         self[address] = number
         return number
 
 
+def _reader_of(database: str) -> Any:
+    """The opened file. One of another kind is refused, and so is one that would give nulls for every address."""
+    with Path(database).open("rb") as file:
+        fault = wrong_kind(database, file.read(TELLING_BYTES), "an mmdb file")
+    if fault:
+        raise RunError(fault)
+    reader = maxminddb.open_database(database)
+    if all(_place_in(record) == _NOWHERE for _, record in islice(reader, _SAMPLED_NETWORKS)):
+        kind = reader.metadata().database_type
+        raise RunError(f"{database} is a database of the type {kind!r}, which has no places. Use a city database.")
+    return reader
+
+
 def _place_in(record: Any) -> _GeoPlace:
+    if not isinstance(record, dict):
+        return _NOWHERE
     position = record.get("location", record)
     country = record.get("country_code") or record.get("country")
     if isinstance(country, dict):
         country = country.get("iso_code")
-    return _GeoPlace(position.get("latitude"), position.get("longitude"), country)
+    latitude = position.get("latitude", position.get("lat"))
+    longitude = position.get("longitude", position.get("lng"))
+    return _GeoPlace(_degrees(latitude), _degrees(longitude), country)
+
+
+def _degrees(stored: float | str | None) -> float | None:
+    """IPinfo stores a coordinate as text, which is empty if it is unknown."""
+    if stored is None or stored == "":
+        return None
+    return float(stored)
 
 
 @lru_cache(maxsize=2)

@@ -105,4 +105,4 @@ def _open(connection: str, is_written: bool) -> "Database":
         return DuckdbDatabase(path, is_written)
     from flowkb.connectors.databases.sqlite import SqliteDatabase
 
-    return SqliteDatabase(path)
+    return SqliteDatabase(path, is_written)

@@ -13,7 +13,7 @@ from flowkb.connectors.databases.postgres import PostgresDatabase
 from flowkb.connectors.databases.table_writer import LEDGER
 from flowkb.connectors.drafts import database_catalogues, duckdb_types, postgres_types, sqlite_types
 from flowkb.connectors.drafts.database_catalogues import CatalogueQueries
-from flowkb.connectors.drafts.model import ColumnPlace, DraftColumn, DraftTable, TablePlace, check
+from flowkb.connectors.drafts.model import ColumnPlace, DraftColumn, DraftTable, TablePlace, check, check_width
 from flowkb.connectors.environment import Environment
 from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.errors import InputError, RunError
@@ -113,6 +113,7 @@ def _tables(database: Database, connection: str, dictionary: Dictionary) -> list
 
 def _table(database: Database, name: str, connection: str, dictionary: Dictionary) -> DraftTable:
     columns = _columns(database, name, dictionary)
+    check_width(len(columns), name)
     return DraftTable(name, {"fk:table": name, "fk:connection": connection}, columns)
 
 

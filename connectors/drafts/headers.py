@@ -1,6 +1,7 @@
 """The columns that a table's files have, and how its CSV files are laid out. No data type is guessed here."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from itertools import islice
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from flowkb.connectors import sources
 from flowkb.connectors.column_names import folded
 from flowkb.connectors.drafts.data_files import columns_of, with_partitions
 from flowkb.connectors.drafts.footnote_rows import add_footnotes, footnote_start
-from flowkb.connectors.drafts.model import DraftColumn, check
+from flowkb.connectors.drafts.model import DraftColumn, check, check_width
 from flowkb.connectors.files import files_at
 from flowkb.connectors.formats import csv_layout, json_lines
 from flowkb.connectors.formats.footnotes import csv_tail
@@ -56,10 +57,11 @@ def _json_columns(files: list[str], settings: Mapping[str, str]) -> list[DraftCo
         for row in json_lines.objects(file, settings):
             if seen.issuperset(row.values):
                 continue
-            in_row = list(map(folded, row.values))
+            in_row = Counter(map(folded, row.values))
             for key in row.values:
-                if folded(key) not in spellings or in_row.count(folded(key)) > 1:
+                if folded(key) not in spellings or in_row[folded(key)] > 1:
                     labels[key] = None
+            check_width(len(labels), file)
             seen.update(row.values)
             spellings.update(in_row)
     return [DraftColumn(label, "string") for label in labels]
@@ -70,6 +72,7 @@ def _csv_header(files: list[str], given: Mapping[str, str]) -> Header:
     layout = csv_layout.layout_of(files[0], (), given)
     headings = [heading.strip().strip('"') if layout.is_spaced else heading.strip() for heading in layout.header]
     labels = [heading for heading in headings if heading]
+    check_width(len(labels), files[0])
     layouts = {files[0]: layout}
     for file in files[1:]:
         if sources.format_of(file, {}) == "csv":

@@ -14,6 +14,9 @@ from typing import NamedTuple
 from flowkb.kb.catalogue.values import is_plain_text
 from flowkb.kb.errors import InputError
 
+#: Of one table. Each column takes some milliseconds, and gets a type of its own.
+MOST_DRAFTED_COLUMNS = 5_000
+
 _IDENTIFIER_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|key|sk|code))$|[a-z]I[dD]$")
 #: A run of the letters and digits that Turtle allows in a local name.
 _WORD = re.compile(r"[A-Za-z0-9\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u02ff\u0370-\u1fff\u3001-\ud7ff]+")
@@ -134,10 +137,18 @@ def check(doubt: str) -> str:
     return f"{CHECK} {doubt}"
 
 
+def check_width(columns: int, where: str) -> None:
+    """Raise InputError for a table that has more columns than a draft can describe."""
+    if columns > MOST_DRAFTED_COLUMNS:
+        advice = "Keep fewer, or describe those that you need by hand."
+        raise InputError(f"it has over {MOST_DRAFTED_COLUMNS:,} columns, the limit for a draft. {advice}", where)
+
+
 def check_labels(labels: list[str], where: str) -> None:
     """Raise InputError unless each of a table's columns has a label that a flow can use."""
     if not labels:
         raise InputError("it has no columns.", where)
+    check_width(len(labels), where)
     if len(set(labels)) < len(labels) or not all(labels):
         raise InputError("it needs a header that gives each column a name of its own.", where)
     for label in labels:

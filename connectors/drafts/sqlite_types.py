@@ -1,7 +1,7 @@
 """The data type of a column in SQLite, where any words, or none, can be a declared type.
 
-SQLite takes from those words only an *affinity*, the kind of value that the column prefers
-(https://sqlite.org/datatype3.html, section 3.1). Where that leaves the type open, the stored values decide.
+SQLite takes from those words only an *affinity*, the kind of value that the column prefers. Where that leaves the type
+open, the stored values decide.
 """
 
 import math
@@ -11,39 +11,25 @@ from contextlib import suppress
 from typing import Any
 
 from flowkb.connectors.arrow_types import arrow_type, conform
+from flowkb.connectors.databases.sqlite_affinity import affinity_of
 from flowkb.connectors.drafts.column_words import is_like_a_key
-from flowkb.connectors.drafts.model import DraftColumn
+from flowkb.connectors.drafts.model import DraftColumn, check
 from flowkb.connectors.drafts.stored_texts import FIRST_TEXTS, may_be_typed
 from flowkb.connectors.drafts.value_ranges import stored_column
 from flowkb.connectors.text_values import MisfitError
 from flowkb.kb.dictionary.lookup import Dictionary
+from flowkb.kb.errors import with_article
 from flowkb.kb.xlm.conventions import quoted
 from flowkb.relational.expressions.data_types import scale_of
 
 #: It gives the rows of a statement.
 Execute = Callable[[str], Iterable[Any]]
 
-#: The first affinity that has one of its words anywhere in the declared type is the column's.
-_AFFINITY_WORDS = {
-    "INTEGER": ("INT",),
-    "TEXT": ("CHAR", "CLOB", "TEXT"),
-    "BLOB": ("BLOB",),
-    "REAL": ("REAL", "FLOA", "DOUB"),
-}
 _DATA_TYPES = {"INTEGER": "integer", "TEXT": "string", "BLOB": "binary", "REAL": "double", "NUMERIC": "double"}
 #: A double holds every whole number up to this one.
 _LARGEST_EXACT = 2**53
 #: What `PRAGMA table_xinfo` says of a column that is only an argument of a virtual table.
 _HIDDEN_IN_VIRTUAL_TABLE = 1
-
-
-def affinity_of(declared: str) -> str:
-    if not declared:
-        return "BLOB"
-    for affinity, words in _AFFINITY_WORDS.items():
-        if any(word in declared.upper() for word in words):
-            return affinity
-    return "NUMERIC"
 
 
 def declared_type(declared: str, dictionary: Dictionary) -> str:
@@ -77,7 +63,11 @@ def draft_columns(execute: Execute, table: str, dictionary: Dictionary) -> list[
         if _holds_any(data_type, classes):
             column = stored_column(name, data_type)
         else:
-            column = stored_column(name, _checked_type(execute, table, name, data_type, classes))
+            checked_type = _checked_type(execute, table, name, data_type, classes)
+            column = stored_column(name, checked_type)
+            if not checked_type and classes & {"text", "blob"}:
+                doubt = check(f"this column is read as text, since not every value is {with_article(data_type)}.")
+                column = column._replace(notes=(doubt,))
         if column.data_type == "string" and "text" in classes and not is_like_a_key(name):
             column = column._replace(may_be_typed=may_be_typed(_first_texts(execute, table, name)))
         columns.append(column)
@@ -85,7 +75,9 @@ def draft_columns(execute: Execute, table: str, dictionary: Dictionary) -> list[
 
 
 def _first_texts(execute: Execute, table: str, column: str) -> list[str]:
-    texts = f"SELECT substr({quoted(column)}, 1, 80) FROM {quoted(table)} WHERE typeof({quoted(column)}) = 'text'"
+    name = quoted(column)
+    # The alias is what a message calls the column, if a text is not UTF-8.
+    texts = f"SELECT substr({name}, 1, 80) AS {name} FROM {quoted(table)} WHERE typeof({name}) = 'text'"
     return [text for (text,) in execute(f"{texts} LIMIT {FIRST_TEXTS}")]
 
 
@@ -99,7 +91,7 @@ def _checked_type(execute: Execute, table: str, column: str, data_type: str, sto
     """The data type, if each value can be read as that with no digit lost. Else a wider one, or none."""
     if data_type == "double" and "large integer" in stored:
         return None
-    values = [value for (value,) in execute(f"SELECT DISTINCT {quoted(column)} FROM {quoted(table)}")]
+    values = [value for (value,) in execute(f"SELECT DISTINCT {quoted(column)} COLLATE BINARY FROM {quoted(table)}")]
     if data_type.startswith("decimal") and _has_more_places(values, scale_of(data_type)):
         data_type = "double"
     wider = ["timestamp"] if data_type == "date" else []
@@ -144,12 +136,13 @@ def _storage_classes(execute: Execute, table: str, columns: list[str]) -> dict[s
     if not columns:
         return {}
     summaries = []
+    # Without COLLATE BINARY, SQLite would need each column's own collation, which may be some other program's.
     for name in map(quoted, columns):
         summaries.append(
             f"""group_concat(DISTINCT CASE
                 WHEN {name} IS NULL OR {name} = '' COLLATE BINARY THEN NULL
-                WHEN typeof({name}) = 'integer' AND {name} NOT BETWEEN -{_LARGEST_EXACT} AND {_LARGEST_EXACT}
-                    THEN 'large integer'
+                WHEN typeof({name}) = 'integer'
+                    AND {name} COLLATE BINARY NOT BETWEEN -{_LARGEST_EXACT} AND {_LARGEST_EXACT} THEN 'large integer'
                 ELSE typeof({name}) END)"""
         )
     (row,) = execute(f"SELECT {', '.join(summaries)} FROM {quoted(table)}")

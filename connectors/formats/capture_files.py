@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from flowkb.connectors.file_kinds import TELLING_BYTES, wrong_kind
 from flowkb.connectors.files import as_python_file, opened
 from flowkb.kb.errors import RunError
 
@@ -67,7 +68,9 @@ def frames_in(path: str) -> Iterator[CapturedFrames]:
         elif magic == _PCAPNG_MAGIC:
             yield from _PcapngReader(path).frames(stream)
         else:
-            raise RunError(f"{path} is not a packet capture, in pcap or pcapng.")
+            fault = wrong_kind(path, stream.read(TELLING_BYTES), "a packet capture")
+            advice = "If Wireshark opens it, save it from there as pcapng."
+            raise RunError(fault or f"{path} is not a packet capture, in pcap or pcapng. {advice}")
 
 
 def numbers_at(data: bytes, places: Any, form: str) -> Any:

@@ -2,19 +2,22 @@
 
 import struct
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet
 
 from flowkb.connectors.column_names import places_of
+from flowkb.connectors.file_kinds import TELLING_BYTES, wrong_kind
 from flowkb.connectors.files import seekable
 from flowkb.connectors.formats.excerpts import excerpt_of
 from flowkb.connectors.formats.parquet_times import ParquetTimes
 from flowkb.connectors.stored_types import data_type_of
 from flowkb.connectors.type_coercion import fitted
+from flowkb.kb.errors import RunError
 
+_MAGIC = b"PAR1"
 _BATCH_ROWS = 131_072
 _BATCH_BYTES = 1 << 27
 #: How Parquet stores an interval, which Arrow takes for 12 bytes.
@@ -29,7 +32,8 @@ def read(path: str, schema: Any, settings: Mapping[str, str]) -> Iterator[Any]:
             return
         present = file.schema_arrow.names
         names = [present[place] for place in places_of(schema.names, present, path)]
-        yield from fitted(_columns(path, file, names, row_groups), schema, path, settings)
+        parts = (list(map(_decoded, columns, schema.types)) for columns in _columns(path, file, names, row_groups))
+        yield from fitted(parts, schema, path, settings)
 
 
 def column_names(path: str, _wanted: Sequence[str], _settings: Mapping[str, str]) -> list[str]:
@@ -56,10 +60,26 @@ def data_types(path: str) -> list[tuple[str, str | None]]:
 @contextmanager
 def _opened(path: str) -> Iterator[Any]:
     with seekable(path) as stream:
-        # Spark and Hive write times as INT96. In nanoseconds, as Arrow would have them, only 1677 to 2262 fit.
-        yield pyarrow.parquet.ParquetFile(
-            stream, pre_buffer=False, page_checksum_verification=True, coerce_int96_timestamp_unit="us"
-        )
+        try:
+            # Spark and Hive write times as INT96. In nanoseconds, as Arrow would have them, only 1677 to 2262 fit.
+            file = pyarrow.parquet.ParquetFile(
+                stream, pre_buffer=False, page_checksum_verification=True, coerce_int96_timestamp_unit="us"
+            )
+        except pa.ArrowInvalid:
+            _refuse_other_content(path, stream)
+            raise
+        yield file
+
+
+def _refuse_other_content(path: str, stream: Any) -> None:
+    """Raise RunError if the file's first and last bytes tell why Arrow could not open it."""
+    stream.seek(0)
+    start = stream.read(TELLING_BYTES)
+    if fault := wrong_kind(path, start, "a Parquet file"):
+        raise RunError(fault)
+    stream.seek(max(stream.size() - len(_MAGIC), 0))
+    if start.startswith(_MAGIC) and stream.read() != _MAGIC:
+        raise RunError(f"{path} cannot be read: it is cut off, or is still being written.")
 
 
 def _columns(path: str, file: Any, names: list[str], row_groups: list[int] | None) -> Iterator[list[Any]]:
@@ -79,6 +99,14 @@ def _columns(path: str, file: Any, names: list[str], row_groups: list[int] | Non
             columns.append(times.corrected(name, column, earlier_rows))
         earlier_rows += batch.num_rows
         yield columns
+
+
+def _decoded(column: Any, wanted: Any) -> Any:
+    """Bytes that are valid UTF-8 as text, if text is wanted. Impala and early Hive do not mark their strings."""
+    if pa.types.is_string(wanted) and pa.types.is_binary(column.type):
+        with suppress(pa.ArrowInvalid):
+            return column.cast(wanted)
+    return column
 
 
 def _interval_columns(file: Any) -> set[str]:

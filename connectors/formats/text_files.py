@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import IO, Any
 
+from flowkb.connectors.file_kinds import wrong_kind
 from flowkb.connectors.files import opened
 from flowkb.connectors.formats.excerpts import opened_excerpt
 from flowkb.connectors.formats.notations import TITLE
@@ -19,7 +20,6 @@ _BLOCK_BYTES = 1 << 16
 _NOT_TEXT = {
     b"PK\x03\x04": "a spreadsheet or a zip archive",
     b"\xd0\xcf\x11\xe0": "a spreadsheet",
-    b"\x1f\x8b": "compressed with gzip",
 }
 
 
@@ -96,6 +96,10 @@ class _Utf8Stream(io.RawIOBase):
         for sign, what in _NOT_TEXT.items():
             if start.startswith(sign):
                 raise RunError(f"{self._path} is {what}, not text. Save it as CSV.")
+        # Lines of text can be those of a web page.
+        is_page = start.lstrip().startswith(b"<")
+        if start and not is_page and (fault := wrong_kind(self._path, start, "text")):
+            raise RunError(fault)
         is_as_stated = self._stated and codec_name(self._stated) == codec_name(self._encoding)
         if not is_as_stated and has_early_nul(start):
             cause = "this has a NUL, so it may be utf-16-le or utf-16-be with no byte order mark, or utf-32"

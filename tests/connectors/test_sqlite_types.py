@@ -10,8 +10,8 @@ import flowkb
 from flowkb.api.store import current_snapshot
 from flowkb.connectors.arrow_types import schema_of
 from flowkb.connectors.databases.connection import read_table
+from flowkb.connectors.databases.sqlite_affinity import affinity_of
 from flowkb.connectors.drafts.databases import tables_in
-from flowkb.connectors.drafts.sqlite_types import affinity_of
 from flowkb.kb.dictionary.lookup import Dictionary
 
 DECLARED = {

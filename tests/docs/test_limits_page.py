@@ -35,7 +35,7 @@ CONSTANTS = """
     connectors.downloads:_MOST_REDIRECTS,_LONGEST_WAIT
     connectors.formats.workbook_files:_LARGEST,_MOST_CELLS connectors.workbook_writer:_MOST_ROWS,_MOST_COLUMNS,_LONGEST_TEXT
     kb.dictionary.model:LONGEST_POSTGRES_NAME
-    connectors.drafts.file_series:_COMPARED_FILES connectors.drafts.profiles:_MOST_FETCHED_ROWS
+    connectors.drafts.model:MOST_DRAFTED_COLUMNS connectors.drafts.file_series:_COMPARED_FILES connectors.drafts.profiles:_MOST_FETCHED_ROWS
     connectors.drafts.dbt.metrics:_DEEPEST api.diffs:MOST_FEEDS
     server:seconds,worker_bytes,workers,requests,request_bytes,result_bytes,preview_rows,result_rows
 """

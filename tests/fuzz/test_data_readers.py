@@ -104,6 +104,7 @@ def test_a_damaged_database_gives_rows_or_our_error(scheme, connect):
         link.execute("INSERT INTO t VALUES ('007', '2024-01-31')")
         link.commit()
     whole, store, refusals = Path("whole.db").read_bytes(), flowkb.open_store(), 0
+    columns = {"id": "string", "day": "date"}
     used = [place for place, byte in enumerate(whole[:30_000]) if byte]
     chance = random.Random(int(os.environ.get("FLOWKB_FUZZ_SEED", "0")))
     for number in range(int(os.environ.get("FLOWKB_FUZZ_RUNS", "20"))):
@@ -113,9 +114,13 @@ def test_a_damaged_database_gives_rows_or_our_error(scheme, connect):
         with suppress(flowkb.FlowkbError):
             assert "mlv:pe" in flowkb.draft(store, connection)
         try:
-            list(source("in", {"connection": connection, "table": "t"}, {"id": "string", "day": "date"}).read(""))
+            batches = list(source("in", {"connection": connection, "table": "t"}, columns).read(""))
         except flowkb.FlowkbError:
             refusals += 1
+        else:
+            if not rest:
+                # A file that is only cut off never gives other rows.
+                assert batches[0].to_pylist() == [{"id": "007", "day": date(2024, 1, 31)}]
     assert refusals
 
 

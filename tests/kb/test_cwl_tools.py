@@ -81,7 +81,7 @@ ALIASES = "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9) if n else 'x'}]\
         ("dpi: int?", "title: int", 15, "duplicate key"),
         ("cwlVersion: v1.2", "", None, "needs a line such as `cwlVersion: v1.2`"),
         ("CommandLineTool", "Workflow", None, "the class here is Workflow"),
-        ("baseCommand: plot\n", ALIASES, None, "over 100,000 values"),
+        ("baseCommand: plot\n", ALIASES, None, "expanded, this file has over 25,000 values"),
         ("dpi: int?", "dpi: " + "[" * 70 + "]" * 70, 14, "nests more than 64 deep"),
     ],
     ids=["import", "field", "tab", "twice", "version", "workflow", "aliases", "depth"],
@@ -156,3 +156,10 @@ def test_the_extra_is_named_where_it_is_missing(monkeypatch):
     monkeypatch.setitem(sys.modules, "cwl_utils.parser", None)
     with pytest.raises(flowkb.InputError, match="needs the cwl extra"):
         pe_of(PLOT)
+
+
+def test_parsing_stops_at_the_limit_on_values(monkeypatch):
+    monkeypatch.setattr("flowkb.kb.sources.cwl.parser.MOST_CWL_VALUES", 100)
+    # The fault at the end is never reached.
+    with pytest.raises(flowkb.InputError, match="over 100 values"):
+        pe_of(PLOT + "arguments:\n" + "- a\n" * 200 + "\t]")

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import urljoin
 
 from cwl_utils.parser import load_document_by_yaml
-from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.composer import Composer, MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from schema_salad.exceptions import SchemaSaladException, ValidationException
 from schema_salad.fetcher import Fetcher
@@ -23,7 +23,7 @@ from flowkb.kb.errors import InputError
 from flowkb.kb.sources.cwl.tool import SIMPLE_TYPES, CommandLineTool, ToolPort
 
 #: How many values a file may have once its YAML aliases are written out.
-MOST_CWL_VALUES = 100_000
+MOST_CWL_VALUES = 25_000
 #: How deep its lists and mappings may nest.
 DEEPEST_YAML = 64
 
@@ -47,6 +47,22 @@ class _NoFetcher(Fetcher):
 
     def urljoin(self, base_url: str, url: str) -> str:
         return urljoin(base_url, url)
+
+
+class _TooManyValuesError(Exception):
+    pass
+
+
+class _CountingComposer(Composer):
+    """It stops at the limit on values, so that the rest of a large file is not parsed only to be refused."""
+
+    _values = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self._values += 1
+        if self._values > MOST_CWL_VALUES:
+            raise _TooManyValuesError
+        return super().compose_node(parent, index)
 
 
 def parse_tool(text: str, file: str) -> CommandLineTool:
@@ -78,9 +94,12 @@ def parse_tool(text: str, file: str) -> CommandLineTool:
 def _yaml(text: str, file: str) -> dict[str, Any]:
     yaml = yaml_no_ts()
     yaml.max_depth = DEEPEST_YAML
+    yaml.Composer = _CountingComposer
     try:
         with warnings.catch_warnings(action="ignore"):
             document = yaml.load(text)
+    except _TooManyValuesError:
+        raise InputError(f"this file has over {MOST_CWL_VALUES:,} values, the limit.", file) from None
     except MaxDepthExceededError as error:
         raise InputError(f"the YAML nests more than {DEEPEST_YAML} deep.", file, error.problem_mark.line + 1) from None
     except MarkedYAMLError as error:
