@@ -7,5 +7,6 @@
 | `table_names` | How a flow spells a table and its schema |
 | `postgres_columns`, `postgres_copy` | PostgreSQL's types, and moving its rows to and from Arrow |
 | `table_writer` | Writes a run's tables, and refuses where anything else would be lost |
+| `exact_values` | Finds the values that a column would round |
 | `sqlite_tables`, `duckdb_tables`, `postgres_tables` | What the writer must ask of each kind, and tell it |
 """

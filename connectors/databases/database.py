@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from flowkb.connectors.column_names import places_of
+from flowkb.connectors.databases.exact_values import ColumnCapacity, without_rounding
 from flowkb.connectors.databases.table_names import name_parts, table_name
 from flowkb.connectors.type_coercion import fitted
 from flowkb.kb.errors import RunError
 from flowkb.kb.xlm.conventions import quoted
 
 BATCH_ROWS = 32_768
-#: The decimal places of a second that a flow's timestamps have.
-MICROSECOND_DIGITS = 6
 #: The way out, where a table's rows cannot be replaced.
 INSTEAD_OF_REPLACING = "Write to a table of the flow's own, or add to this one with --set sink.mode=append."
 
@@ -123,13 +122,12 @@ class Database(ABC):
         fields = []
         for field, column in zip(schema, columns, strict=True):
             fields.append(field.with_type(self._stored_kind(field.type, column)))
+            capacity = self._capacity(column)
+            if capacity and capacity.can_round(field.type):
+                batches = without_rounding(batches, field.name, capacity, table)
         stored = pa.schema(fields)
         if not stored.equals(schema):
             batches = fitted((batch.columns for batch in batches), stored, f"The rows for the table {table}")
-        for field, column in zip(stored, columns, strict=True):
-            digits = self._digits_of_second(column)
-            if pa.types.is_timestamp(field.type) and digits < MICROSECOND_DIGITS:
-                batches = _with_exact_times(batches, field.name, digits, table)
         names = ", ".join(quoted(column[0]) for column in columns)
         with self.driver_errors():
             self._load(f"{self.table(table)} ({names})", stored, batches)
@@ -145,31 +143,13 @@ class Database(ABC):
         """The type of the column that is created for one of Arrow's types."""
 
     def _stored_kind(self, kind: Any, column: Any) -> Any:
-        """Arrow's type for the column, if the database would round a value of this kind to fit it, with no error."""
+        """Arrow's type for the column, if the database would convert a value of this kind in its own way."""
         return kind
 
-    def _digits_of_second(self, column: Any) -> int:
-        """How many decimal places of a second the column keeps of a timestamp."""
-        return MICROSECOND_DIGITS
+    def _capacity(self, column: Any) -> ColumnCapacity | None:
+        """How much of a value the column keeps, if the database rounds off the rest with no error."""
+        return None
 
     @abstractmethod
     def _load(self, target: str, schema: Any, batches: Iterable[Any]) -> None:
         """Add the rows to the target, which is a table with its columns in brackets."""
-
-
-def _with_exact_times(batches: Iterable[Any], name: str, digits: int, table: str) -> Iterator[Any]:
-    """The same batches. It raises RunError at a timestamp that has more decimal places than its column."""
-    import pyarrow.compute as pc
-
-    smallest_step = 10 ** (MICROSECOND_DIGITS - digits)
-    earlier_rows = 0
-    for batch in batches:
-        times = batch.column(name)
-        inexact = pc.indices_nonzero(pc.not_equal(times, pc.floor_temporal(times, smallest_step, "microsecond")))
-        if len(inexact):
-            place = inexact[0].as_py()
-            where = f"The rows for the table {table}, row {earlier_rows + place + 1}, column {name!r}"
-            cause = f"{times[place]} would be rounded, since the column keeps {digits} decimal places of a second"
-            raise RunError(f"{where}: {cause}. Give the column more, or truncate the time in the flow.")
-        earlier_rows += batch.num_rows
-        yield batch

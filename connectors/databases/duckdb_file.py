@@ -7,7 +7,8 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from flowkb.connectors.databases.database import BATCH_ROWS, MICROSECOND_DIGITS, Database
+from flowkb.connectors.databases.database import BATCH_ROWS, Database
+from flowkb.connectors.databases.exact_values import ColumnCapacity, DecimalPlaces, FloatBits, PlacesOfSecond, WholeDays
 from flowkb.connectors.duckdb_connection import Feed, connect, raise_failure
 from flowkb.connectors.files import make_folder_for
 from flowkb.connectors.interrupts import stop_if_asked
@@ -29,6 +30,14 @@ _COLUMN_TYPES = {
     "date32[day]": "DATE",
     "binary": "BLOB",
     "timestamp[us, tz=UTC]": "TIMESTAMPTZ",
+}
+_CAPACITIES: dict[str, ColumnCapacity] = {
+    "date": WholeDays(),
+    "timestamp_s": PlacesOfSecond(0),
+    "timestamp_ms": PlacesOfSecond(3),
+    "float": FloatBits(32),
+    "double": FloatBits(64),
+    **dict.fromkeys((*INTEGERS, *LARGE_INTEGERS), DecimalPlaces(0)),
 }
 _TABLES_NAMED = """
 SELECT table_schema, table_name FROM information_schema.tables
@@ -103,8 +112,11 @@ class DuckdbDatabase(Database):
             return pa.bool_()
         return kind
 
-    def _digits_of_second(self, column: Any) -> int:
-        return {"timestamp_s": 0, "timestamp_ms": 3}.get(column[1].id, MICROSECOND_DIGITS)
+    def _capacity(self, column: Any) -> ColumnCapacity | None:
+        stored = column[1]
+        if stored.id == "decimal":
+            return DecimalPlaces(dict(stored.children)["scale"])
+        return _CAPACITIES.get(stored.id)
 
     def _load(self, target: str, schema: Any, batches: Iterable[Any]) -> None:
         feed = Feed(batches, schema)

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from flowkb.connectors.databases import postgres_columns as types
 from flowkb.connectors.databases.database import Database
+from flowkb.connectors.databases.exact_values import ColumnCapacity, DecimalPlaces, FloatBits, PlacesOfSecond, WholeDays
 from flowkb.connectors.databases.postgres_columns import PostgresColumn
 from flowkb.connectors.databases.postgres_copy import copy_in, copy_out
 from flowkb.connectors.extras import needed
@@ -151,22 +152,29 @@ class PostgresDatabase(Database):
     def _stored_kind(self, kind: Any, column: PostgresColumn) -> Any:
         if pa.types.is_timestamp(kind) and column.type_id == types.DATE:
             return pa.date32()
-        places = column.scale if column.type_id == types.NUMERIC else None
-        if column.type_id == types.MONEY and not pa.types.is_string(kind):
-            ((one,),) = self.rows("SELECT CAST(CAST('1.00' AS money) AS numeric)")
-            if one != 1:
-                raise RunError(
-                    f"{column.name} is money, and the server's lc_monetary does not use a point as the decimal mark."
-                )
-            places = -one.as_tuple().exponent
-        if pa.types.is_decimal(kind) and places is not None and places < kind.scale:
-            return pa.decimal128(38, max(places, 0))
+        if column.type_id == types.MONEY and not pa.types.is_string(kind) and self._one_in_money() != 1:
+            raise RunError(
+                f"{column.name} is money, and the server's lc_monetary does not use a point as the decimal mark."
+            )
         return kind
 
-    def _digits_of_second(self, column: PostgresColumn) -> int:
+    def _capacity(self, column: PostgresColumn) -> ColumnCapacity | None:
         if column.type_id in (types.TIMESTAMP, types.TIMESTAMPTZ) and column.precision is not None:
-            return column.precision
-        return super()._digits_of_second(column)
+            return PlacesOfSecond(column.precision)
+        if column.type_id == types.DATE:
+            return WholeDays()
+        if column.type_id == types.NUMERIC and column.scale is not None:
+            return DecimalPlaces(column.scale)
+        if column.type_id == types.MONEY:
+            return DecimalPlaces(-self._one_in_money().as_tuple().exponent)
+        if column.type_id in types.FLOATS:
+            return FloatBits(32 if column.type_id == types.REAL else 64)
+        return None
+
+    def _one_in_money(self) -> Any:
+        """What the server takes the text 1.00 for as money, with the places that money has there."""
+        ((one,),) = self.rows("SELECT CAST(CAST('1.00' AS money) AS numeric)")
+        return one
 
     def _load(self, target: str, schema: Any, batches: Iterable[Any]) -> None:
         copy_in(self.link, target, batches)

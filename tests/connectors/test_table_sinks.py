@@ -181,8 +181,17 @@ def test_a_column_that_is_not_written_is_kept_once_it_has_values_of_its_own(db, 
     ("column", "data_type", "exact", "inexact"),
     [
         ("numeric(4,0)", "decimal(10,2)", "18.00", "19.50"),
+        ("numeric(6,2)", "double", "19.99", "0.30000000000000004"),
+        ("numeric(12,8)", "double", "1e-08", "1e-09"),
+        ("numeric(6,2)", "string", "19.990", "19.995"),
+        ("real", "double", "0.1", "1234567.89"),
+        ("real", "integer", "16777216", "16777217"),
+        ("real", "decimal(12,2)", "12345.67", "1234567.89"),
+        ("double precision", "integer", "9007199254740992", "9007199254740993"),
         ("date", "timestamp", "2024-01-31", "2024-01-31 09:00:00"),
         ("timestamp(0)", "timestamp", "1960-01-31 09:00:01", "2024-12-31 23:59:59.7"),
+        ("date", "string", "2024-01-31 00:00:00", "2024-01-31 00:00:07"),
+        ("timestamp(0)", "string", "2024-01-31 09:00:01.000", "2024-01-31 09:00:01.07"),
         ("timestamp(3)", "timestamp", "2024-01-31 09:00:01.125", "2024-01-31 09:00:01.1255"),
     ],
 )
@@ -200,6 +209,10 @@ def test_no_value_is_rounded_to_fit_its_column(db, column, data_type, exact, ine
     ):
         program.run()
     assert db(f"SELECT v = '{exact}' FROM goods") == [(True,)]
+
+
+def test_no_integer_is_rounded_to_a_column_of_hundreds(pg):
+    test_no_value_is_rounded_to_fit_its_column(pg, "numeric(4,-2)", "integer", "1200", "1250")
 
 
 @pytest.mark.parametrize("mode", ["append", "create"])
