@@ -6,7 +6,7 @@ double that underflows, nothing need be ruled out: the run then starts again wit
 """
 
 from flowkb.kb.expressions.model import Term
-from flowkb.relational.expressions.data_types import MOST_DIGITS, TIMES, scale_of
+from flowkb.relational.expressions.data_types import DOUBLE_DIGITS, MOST_DIGITS, TIMES, precision_of, scale_of
 from flowkb.relational.expressions.typed import UNKNOWN, Application, Cast, Column, Literal, Typed
 from flowkb.relational.expressions.typer import Typer
 from flowkb.relational.operators.groups import Distinct, Group
@@ -36,8 +36,6 @@ _FOR_FAMILIES = {
     "MAX": (*_EXACT_NUMBERS, *TIMES, "double", "string", "boolean"),
 }
 _TIME_UNITS = ("year", "quarter", "month", "week", "day", "hour", "minute")
-#: A decimal of so many digits has one nearest double, which every engine finds.
-_DIGITS_OF_A_DOUBLE = 15
 
 
 def is_same_in_postgres(relation: Relation, typer: Typer) -> bool:
@@ -105,9 +103,9 @@ def _function_agrees(call: Application) -> bool:
 def _cast_agrees(cast: Cast) -> bool:
     given, wanted = cast.operand.family, cast.family
     if given == "decimal" and wanted == "double":
-        digits = int(cast.operand.data_type.removeprefix("decimal(").partition(",")[0])
+        digits = precision_of(cast.operand.data_type)
         # The last digit of a total as a double may differ between any two engines.
-        return digits <= _DIGITS_OF_A_DOUBLE or cast.has_aggregate
+        return digits <= DOUBLE_DIGITS or cast.has_aggregate
     if given == "integer":
         return wanted in ("decimal", "double", "string")
     if given == "decimal":

@@ -248,29 +248,32 @@ class _Pipeline:
             yield recast(batch, schema)
 
     def _fused_query(self, step: ProgramStep, last: str, sql: str) -> Batches:
-        """The result of SQL over the rows of the fused step `last`.
+        """The result of SQL over the rows of the fused step `last`. Its narrow form, if any, is tried first.
 
         DuckDB does not say which step a failure is in, nor where a file is damaged. So after one, the steps run one by
         one. If none of them fails, the failure came of the order that DuckDB chose, and their rows are the result.
         """
         is_profiled = self._part.options.counts and step.name == last
-        batches = self._runner.run(
-            self._fused.query_over([last], sql),
-            step.title,
-            batch_rows=self._batch_rows(step, last),
-            on_profile=partial(self._profiles.__setitem__, last) if is_profiled else None,
-        )
         has_given_rows = False
-        try:
-            with closing(batches):
-                for batch in batches:
-                    has_given_rows = True
-                    yield batch
-        except QueryError:
-            rows = self._one_by_one(last)
-            if has_given_rows:
-                raise
-            yield from self._runner.run(DuckdbQuery(sql, feeds={last: Feed(rows.batches(), rows.schema)}), step.title)
+        for is_narrow in (True, False) if self._fused.has_narrow_form(last) else (False,):
+            batches = self._runner.run(
+                self._fused.query_over([last], sql, is_narrow=is_narrow),
+                step.title,
+                batch_rows=self._batch_rows(step, last),
+                on_profile=partial(self._profiles.__setitem__, last) if is_profiled else None,
+            )
+            try:
+                with closing(batches):
+                    for batch in batches:
+                        has_given_rows = True
+                        yield batch
+                return
+            except QueryError:
+                if has_given_rows:
+                    self._one_by_one(last)
+                    raise
+        rows = self._one_by_one(last)
+        yield from self._runner.run(DuckdbQuery(sql, feeds={last: Feed(rows.batches(), rows.schema)}), step.title)
 
     def _one_by_one(self, last: str) -> Spool:
         """The rows of a fused step, with each step on the way run alone, and each file read by flowkb's reader."""

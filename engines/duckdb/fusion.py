@@ -5,6 +5,9 @@ Each step becomes a common table expression, so that DuckDB can reorder joins, a
     WITH "trips" AS NOT MATERIALIZED (SELECT CAST("km" AS DOUBLE) AS "km" FROM read_parquet(['trips.parquet'], ...)),
          "totals" AS NOT MATERIALIZED (SELECT SUM("km") AS "total" FROM "trips")
     SELECT * FROM "totals"
+
+A product of decimals is written with one factor cast to 38 digits, so that it cannot overflow early. A sum of such is
+quicker in 18 digits, which are nearly always enough, so a query is first tried in a *narrow* form, without the casts.
 """
 
 from collections import Counter
@@ -21,10 +24,13 @@ from flowkb.engines.runtime.parsed_sql import POSTGRES_TOKENS, ParsedSql
 from flowkb.engines.runtime.part_run import PartRun
 from flowkb.engines.runtime.steps import JoinStep, QueryStep
 from flowkb.kb.xlm.conventions import quoted
+from flowkb.relational.expressions.data_types import MOST_DIGITS, family_of, scale_of
 
 _MOST_STEPS_IN_QUERY = 100
 #: A query with one of these words may give other rows each time that it runs.
 _UNSTEADY_WORDS = frozenset(("RANDOM", "UUID", "GEN_RANDOM_UUID", "SAMPLE", "TABLESAMPLE", "NOW", "CURRENT_TIMESTAMP"))
+#: A query with one of these may give rows before a sum overflows, or hide that it has.
+_WORDS_AGAINST_NARROW = frozenset(("UNION", "TRY"))
 
 
 class FusedQueries:
@@ -38,6 +44,7 @@ class FusedQueries:
         #: Each step that is worked out inside the query, parsed.
         self.parsed: dict[str, ParsedSql] = {}
         self._sql: dict[str, str] = {}
+        self._narrow_sql: dict[str, str] = {}
         #: For each step, all the steps that its query takes in, with itself last.
         self._members: dict[str, list[str]] = {}
         self._tracer = ColumnTracer()
@@ -52,6 +59,7 @@ class FusedQueries:
         """Have later queries read these rows as the step's, even if it was added before."""
         self.held[name] = rows
         self._tracer.add_scan(name, [], {})
+        self._narrow_sql.pop(name, None)
         self._sql[name] = f"SELECT * FROM {quoted(_table_name(name))}"
         self._members[name] = [name]
 
@@ -70,11 +78,10 @@ class FusedQueries:
             is_matched = self._tracer.add_join(step)
             sql = plain_join(replace(step, kind="inner") if is_matched else step, quoted)
         self.parsed[step.name] = ParsedSql(sql, POSTGRES_TOKENS)
-        # A sum is wider than an integer, and a constant narrower. Later steps must see the types that are declared.
-        casts = []
-        for place, (column, data_type) in enumerate(step.columns.items(), 1):
-            casts.append(f"CAST(#{place} AS {sql_type(data_type)}) AS {quoted(column)}")
-        self._sql[step.name] = f"SELECT {', '.join(casts)} FROM (\n{sql}\n)"
+        self._sql[step.name] = _with_declared_types(sql, step)
+        narrow = self._narrowed(step)
+        if narrow and narrow != sql:
+            self._narrow_sql[step.name] = _with_declared_types(narrow, step)
         self._members[step.name] = [*self.members_of(step.inputs), step.name]
 
     def has(self, name: str) -> bool:
@@ -96,7 +103,7 @@ class FusedQueries:
                 rows += source.rows
         return rows
 
-    def query_over(self, inputs: Sequence[str], sql: str) -> DuckdbQuery:
+    def query_over(self, inputs: Sequence[str], sql: str, *, is_narrow: bool = False) -> DuckdbQuery:
         """The SQL, after a WITH that has all the steps which lead to its inputs. An input is listed for each use."""
         members = self.members_of(inputs)
         uses = Counter(inputs)
@@ -112,8 +119,16 @@ class FusedQueries:
         for name in members:
             # Rows that two steps take are worked out once. Those that are only a file's, each scans in its own way.
             hint = "MATERIALIZED" if uses[name] > 1 and not self.is_repeatable(name) else "NOT MATERIALIZED"
-            definitions.append(f"{quoted(name)} AS {hint} (\n{self._sql[name]}\n)")
+            step_sql = self._narrow_sql[name] if is_narrow and name in self._narrow_sql else self._sql[name]
+            definitions.append(f"{quoted(name)} AS {hint} (\n{step_sql}\n)")
         return DuckdbQuery(f"WITH {', '.join(definitions)}\n{sql}", parameters, tables)
+
+    def has_narrow_form(self, name: str) -> bool:
+        """Whether the step's query has a narrow form, which gives the same rows or fails before the first."""
+        members = self._worked_out(name)
+        if any(self.parsed[member].keywords & _WORDS_AGAINST_NARROW for member in members):
+            return False
+        return any(member in self._narrow_sql for member in members)
 
     def is_repeatable(self, name: str) -> bool:
         """Whether the step's query is steady, and cheap: it has no join, and no step that must see all rows."""
@@ -130,6 +145,17 @@ class FusedQueries:
             if sql.keywords & _UNSTEADY_WORDS or (sql.keywords & {"LIMIT", "OFFSET"} and not sql.sorts()):
                 return False
         return True
+
+    def _narrowed(self, step: QueryStep | JoinStep) -> str | None:
+        """The step's SQL without the casts that only widen a column in a sum. None unless it just groups one input."""
+        sql = self.parsed[step.name]
+        if sql.only_table() not in step.inputs or len(step.inputs) != 1 or "OVER" in sql.keywords:
+            return None
+        wide_types = {}
+        for column, data_type in self._steps[step.inputs[0]].columns.items():
+            if family_of(data_type) == "decimal":
+                wide_types[column] = f"decimal({MOST_DIGITS},{scale_of(data_type)})"
+        return sql.without_casts_in_sums(wide_types)
 
     def _worked_out(self, name: str) -> list[str]:
         return [member for member in self._members[name] if member in self.parsed and member not in self.held]
@@ -156,6 +182,14 @@ class FusedQueries:
             if casts_text and not all(self.parsed[member].keeps_row_count() for member in self._worked_out(name)):
                 return True
         return False
+
+
+def _with_declared_types(sql: str, step: QueryStep | JoinStep) -> str:
+    """A sum is wider than an integer, and a constant narrower. Later steps must see the types that are declared."""
+    casts = []
+    for place, (column, data_type) in enumerate(step.columns.items(), 1):
+        casts.append(f"CAST(#{place} AS {sql_type(data_type)}) AS {quoted(column)}")
+    return f"SELECT {', '.join(casts)} FROM (\n{sql}\n)"
 
 
 def _table_name(step_name: str) -> str:

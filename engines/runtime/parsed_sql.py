@@ -42,6 +42,7 @@ SPARK_TOKENS = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 
+_CAST_OF_COLUMN = re.compile(r'CAST\((?P<column>(?:"[^"]+"\.)?"(?P<name>(?:[^"]|"")+)") AS (?P<type>[\w(,)]+)\)')
 _SET_WORDS = frozenset(("UNION", "EXCEPT", "INTERSECT"))
 _COUNT_CHANGING_WORDS = frozenset(
     ("WHERE", "GROUP", "DISTINCT", "QUALIFY", "LIMIT", "OFFSET", "FETCH", "SAMPLE", "UNNEST", "UNLIST")
@@ -202,6 +203,24 @@ class ParsedSql:
                 texts.append(literals.get(token.text.removeprefix(":"), token.text))
             else:
                 texts.append(token.text)
+        return "".join(texts)
+
+    def without_casts_in_sums(self, cast_types: Mapping[str, str]) -> str:
+        """The SQL with `"a"` for `CAST("a" AS type)` inside each SUM, where that is the type given for the column."""
+        texts: list[str] = []
+        # For each open bracket: the token before it, and the place of that token among the texts.
+        open_brackets: list[tuple[str, int]] = []
+        for token in self._tokens:
+            if token.text == "(":
+                open_brackets.append((texts[-1].upper() if texts else "", len(texts) - 1))
+            texts.append(token.text)
+            if token.text != ")" or not open_brackets:
+                continue
+            function, start = open_brackets.pop()
+            is_in_sum = any(outer == "SUM" for outer, _ in open_brackets)
+            cast = _CAST_OF_COLUMN.fullmatch("".join(texts[start:])) if function == "CAST" and is_in_sum else None
+            if cast and cast_types.get(cast["name"].replace('""', '"')) == cast["type"].lower():
+                texts[start:] = [cast["column"]]
         return "".join(texts)
 
     def _outer_tokens(self) -> list[_SqlToken]:

@@ -16,12 +16,21 @@ TIMES = ("date", "timestamp")
 #: The kinds of the arguments that are brought to one common type, each with the families that it allows, if not all.
 UNIFIED: dict[str, tuple[str, ...] | None] = {"same": None, "number": NUMBERS, "time": TIMES}
 MOST_DIGITS = 38
+#: DuckDB holds a decimal of up to so many digits in 64 bits, and has other rules for a wider one.
+NARROW_DIGITS = 18
+#: A decimal of so many digits has one nearest double, which every engine finds.
+DOUBLE_DIGITS = 15
 
 _NARROWER = {"double": ("integer", "decimal"), "timestamp": ("date",)}
 
 
 def family_of(data_type: str) -> str:
     return data_type.partition("(")[0]
+
+
+def precision_of(data_type: str) -> int:
+    """The digits that a decimal has, with those after the point."""
+    return int(data_type.removeprefix("decimal(").partition(",")[0])
 
 
 def scale_of(data_type: str) -> int:

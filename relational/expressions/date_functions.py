@@ -34,7 +34,7 @@ _DAY_NAME = "SPLIT_PART('Monday Tuesday Wednesday Thursday Friday Saturday Sunda
 #: For each code of strftime that stands for a number: that number, and the digits that zeros fill it out to.
 _NUMBER_CODES = {
     "Y": ("YEAR($1)", 4),
-    "y": ("YEAR($1) % 100", 2),
+    "y": ("ABS(YEAR($1)) % 100", 2),
     "G": ("YEAR(ADD_DAYS($1, 4 - ISODOW($1)))", 4),
     "m": ("MONTH($1)", 2),
     "d": ("DAY($1)", 2),
@@ -115,4 +115,10 @@ def _formatted_part(moment: Term, part: re.Match[str]) -> Term:
         raise InputError(f"strftime has no {part[0]} here. It has {known}.")
     number, width = _NUMBER_CODES[code]
     digits = f"CAST({number} AS string)"
-    return formula(digits if part["minus"] else f"LPAD({digits}, {width}, '0')", moment)
+    if part["minus"]:
+        return formula(digits, moment)
+    padded = f"LPAD({digits}, {width}, '0')"
+    if code in ("Y", "G"):
+        # LPAD would cut a year of five digits, and put zeros before a minus.
+        padded = f"IF({number} BETWEEN 0 AND 999, {padded}, {digits})"
+    return formula(padded, moment)

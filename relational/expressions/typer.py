@@ -129,15 +129,19 @@ class Typer:
 
     def meaning(self, function: Entry, arguments: Sequence[Typed]) -> Typed:
         """A call in terms of other functions, as its xlm:means says. That is for an engine that lacks this one."""
-        if meanings.blanks_in(function.means) > len(arguments):
-            raise InputError(f"the dictionary's {function.means!r} does not fit {len(arguments)} arguments.")
+        return self.formula(function.means, *arguments)
+
+    def formula(self, means: str, *arguments: Typed) -> Typed:
+        """An expression of xLM, with $1 for the first argument."""
+        if meanings.blanks_in(means) > len(arguments):
+            raise InputError(f"the dictionary's {means!r} does not fit {len(arguments)} arguments.")
 
         def argument(blank: Name | Parameter) -> Typed:
             if isinstance(blank, Name):
-                raise InputError(f"the dictionary's {function.means!r} names {blank.name}. Write $1 for an argument.")
+                raise InputError(f"the dictionary's {means!r} names {blank.name}. Write $1 for an argument.")
             return arguments[meanings.place_of(blank)]
 
-        return self.typed(meanings.with_blanks(function.means), argument)
+        return self.typed(meanings.with_blanks(means), argument)
 
     def _function(self, name: str) -> Entry:
         function = self.dictionary.function(name)

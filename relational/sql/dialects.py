@@ -22,6 +22,8 @@ class Dialect:
     collation: str = ""
     #: Whether a column of integers may have fewer than 64 bits.
     has_narrow_columns: bool = False
+    #: Whether it computes with small decimals in fewer digits than the result may need.
+    has_narrow_decimals: bool = False
     #: Whether a full join is refused unless one of its conditions is an `=`.
     full_join_needs_equality: bool = False
 
@@ -34,7 +36,7 @@ def _spark_text(text: str) -> str:
     return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
 
 
-DUCKDB = Dialect("duckdb", parameter="$", has_semi_join=True)
+DUCKDB = Dialect("duckdb", parameter="$", has_semi_join=True, has_narrow_decimals=True)
 POSTGRES = Dialect("postgres", collation=' COLLATE "C"', has_narrow_columns=True, full_join_needs_equality=True)
 SPARK = Dialect("spark", _spark_name, _spark_text, has_semi_join=True, any_order="ORDER BY TRUE")
 _DIALECTS = {"duckdb": DUCKDB, "postgres": POSTGRES, "spark": SPARK, "spark-streaming": SPARK}

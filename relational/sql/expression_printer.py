@@ -1,28 +1,29 @@
 """A typed expression as an engine's SQL. Each call is written by the dictionary's mapping of its function."""
 
 import re
-import sys
 from collections.abc import Callable, Sequence
 
 from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.dictionary.model import DATATYPE, OPERATORS, Entry, Mapping
 from flowkb.kb.errors import InputError
-from flowkb.relational.expressions.data_types import family_of, scale_of
 from flowkb.relational.expressions.typed import UNKNOWN, Application, Cast, Column, Literal, RuntimeValue, Typed
 from flowkb.relational.expressions.typer import OF_GROUPS, Typer
+from flowkb.relational.sql import rounding
+from flowkb.relational.sql.decimal_widths import widening_casts
 from flowkb.relational.sql.dialects import Dialect
 from flowkb.relational.sql.fragments import Filled, Fragment, fill
 
 #: A template that would repeat its arguments past this many characters is refused.
 _LONGEST = 1_000_000
-#: DuckDB multiplies small decimals in 18 digits, which is quick, but with more places leaves too few before the point.
-_MOST_NARROW_PLACES = 6
 #: In the template of an aggregate, each call that has no other inside it is one of a group.
 _GROUP_CALL = re.compile(r"\w+\([^()]*\)")
 #: It marks where a window's OVER goes, while a template is filled. No expression has this character.
 _OVER = "\0"
 #: Engines differ on these aggregates in a window, so no flow can have them there.
-NOT_IN_WINDOWS = ("COUNT_DISTINCT", "MEDIAN", "QUANTILE_CONT", "QUANTILE_DISC", "LISTAGG", "MIN_BY", "MAX_BY")
+NOT_IN_WINDOWS = (
+    *("MEDIAN", "QUANTILE_CONT", "QUANTILE_DISC", "QUANTILE_LOWER", "QUANTILE_HIGHER", "QUANTILE_WHOLE"),
+    *("COUNT_DISTINCT", "LISTAGG", "MIN_BY", "MAX_BY"),
+)
 
 
 class ExpressionPrinter:
@@ -113,7 +114,7 @@ class ExpressionPrinter:
         function = value.function
         if self.over and function.name in NOT_IN_WINDOWS:
             raise InputError(f"engines differ on {function.name} in a Window. Join the rows to a Grouper's.")
-        if rounded := self._rounded_to_tens(value):
+        if rounded := rounding.rewritten(value, self.typer):
             return self.print(rounded)
         arguments = [self.print(argument) for argument in value.arguments]
         if function.means and self._mapping(function, arguments) is None:
@@ -121,24 +122,10 @@ class ExpressionPrinter:
         grows = value.data_type == "integer" and function.name in ("+", "-", "*")
         if grows and all(argument.is_narrow for argument in arguments):
             arguments[0] = self._widened(arguments[0], "integer")
-        has_many_places = family_of(value.data_type) == "decimal" and scale_of(value.data_type) > _MOST_NARROW_PLACES
-        if function.name == "*" and has_many_places:
-            arguments[0] = self._widened(arguments[0], f"decimal(38,{scale_of(arguments[0].data_type)})")
+        if self.dialect.has_narrow_decimals:
+            for place, data_type in widening_casts(value).items():
+                arguments[place] = self._widened(arguments[place], data_type)
         return self._call(function, arguments, value.data_type)._replace(is_narrow=not grows)
-
-    def _rounded_to_tens(self, value: Application) -> Typed | None:
-        """ROUND of a double to tens, hundreds and so on, by dividing. None for any other call.
-
-        The engines' templates multiply instead. No double is exactly 0.00001, so they would give 199999.99999999997.
-        """
-        if value.function.name != "ROUND" or value.data_type != "double" or len(value.arguments) != 2:
-            return None
-        number, places = value.arguments
-        if places.constant is None or not -sys.float_info.max_10_exp <= int(places.constant) < 0:
-            return None
-        unit = self.typer.literal(f"1e{-int(places.constant)}", "double")
-        units = self.typer.call("ROUND", self.typer.call("/", number, unit))
-        return self.typer.call("*", units, unit)
 
     def _by_meaning(self, value: Application) -> Fragment:
         """A call that the engine lacks, by what it means. The meaning of a function of many arguments is of two."""

@@ -59,6 +59,18 @@ OF_ONE_ROW = {
     "CAPITALIZE('a bC  é')": "A BC  É", "CAPITALIZE(n)": None, "LPAD(s, i, '*')": "**a-b-a", "RPAD(s, 3, '*')": "a-b", "TO_INTEGER(e)": 12, "TO_INTEGER('92233720368547758' || '07')": 2**63 - 1, "TO_INTEGER('92233720368547758' || '08')": None, "TO_INTEGER(CONCAT(h))": -2, "TO_INTEGER(s)": None,
     "TO_DOUBLE(CONCAT(x, 'e1'))": 27.0, "TO_DOUBLE(u)": None, "TRUNC(h)": -2.0, "ROUND_EVEN(h, 0)": -2.0, "ROUND_EVEN(h - 1, 0)": -4.0, "ROUND_EVEN(h / 20, 2)": -0.12, "ROUND_EVEN(x, 0)": 3.0,
     "ROUND_BINARY((i - 4) / 40, 2)": 0.07, "ROUND_BINARY(h / 20, 2)": -0.13, "ROUND_DECIMAL((i + 194) / 200, 2)": 1.01, "ROUND(x * 70000, -5)": 200000.0,
+    # Products of more than 18 digits, and places that are no constant
+    "CAST(big AS decimal(15,2)) * CAST(big * 1000 AS decimal(15,2)) * (1 - d)": Decimal("-905e15"), "CAST(big * big AS decimal(18,2)) * 1000 + d": Decimal("100000000000000010.05"),
+    "CAST(big * big AS decimal(38,2)) % 0.007": Decimal("0.005"), "(CAST(big * big AS decimal(18,2)) * d) % 0.00007": Decimal("0.00006"),
+    "ROUND(d, z + 1)": Decimal("10.1"), "ROUND(-d, z + 1)": Decimal("-10.1"), "ROUND(d, z)": Decimal(10), "ROUND(d, i)": Decimal("10.05"), "ROUND(d * 5, z - 2)": Decimal(100), "ROUND(d, m * 9)": Decimal(0),
+    "ROUND(d, ni)": None, "ROUND(d, 1 + 0)": Decimal("10.1"), "ROUND(d, 3000000000)": Decimal("10.05"), "ROUND(m * 5, z - 1)": -40, "ROUND(i, i)": 7, "ROUND(ni, m * 9)": None, "ROUND(i * 1000000000000000000 + 15, z - 1)": 7 * 10**18 + 20,
+    "ROUND(x * 70000, m + 2) = 200000": True, "ROUND(x / 2, z + 1)": 1.4, "ROUND(x, ni)": None, "ROUND(x, i * 100)": 2.7, "ROUND(x, m * 100)": 0.0, "ROUND(big * 1e290, 20) = big * 1e290": True,
+    "ROUND_EVEN(d * 0.1, 2)": Decimal("1.00"), "ROUND_EVEN(-d - 0.1, z + 1)": Decimal("-10.2"), "ROUND_EVEN(d + 0.01, 1)": Decimal("10.1"), "ROUND_EVEN(i * 5 - 10, -1)": 20,
+    # Years before 1 and after 9999
+    "YEAR(ADD_MONTHS(day, -24288))": 0, "YEAR(ADD_MONTHS(at, -24300))": -1, "YEAR(ADD_MONTHS(day, -24276))": 1, "DAY(ADD_MONTHS(day, -24287))": 29, "WEEK(ADD_MONTHS(day, -28800))": 5, "ISODOW(ADD_MONTHS(at, -28800))": 7,
+    "DAY_OF_YEAR(ADD_MONTHS(at, -24288))": 91, "CAST(ADD_MONTHS(day, -24288) AS string)": "0001-01-31 (BC)", "CAST(ADD_MONTHS(at, -24300) AS string)": "0002-03-31 (BC) 23:59:58.5",
+    "CAST(DATE_TRUNC('year', ADD_MONTHS(at, -24300)) AS string)": "0002-01-01 (BC) 00:00:00", "CAST(ADD_MONTHS(day, 96000) AS string)": "10024-01-31", "CAST(ADD_MONTHS(at, 96000) AS string)": "10024-03-31 23:59:58.5",
+    "DATE_TEXT(at, 7)": "2024-03", "DATE_TEXT(at, 12)": "2024-03-31", "DATE_TEXT(ADD_MONTHS(at, 96000), 10)": "10024-03-31", "DATE_TEXT(ADD_MONTHS(day, -24288), 4)": "0000", "DATE_TEXT(ADD_MONTHS(at, -24300), i)": "-1-03",
     # Time
     "QUARTER(at)": 1, "DAY_OF_YEAR(at)": 91, "ISODOW(at)": 7, "ISODOW(day)": 3, "WEEK(day)": 5, "WEEK(ADD_DAYS(day, 334))": 1, "CURRENT_DATE > day": True, "CURRENT_TIMESTAMP > at": True,
     "getDate('31/01/2024', 'DD/MM/YYYY')": date(2024, 1, 31), "YEAR(day)": 2024, "MONTH(at)": 3, "DAY(at)": 31, "HOUR(at)": 23, "MINUTE(at)": 59, "SECOND(at)": 58,
@@ -72,6 +84,8 @@ OF_ALL_ROWS = {
     "AVG(ni)": None, "MIN(u)": "Straße 東京😀", "MAX(day)": date(2024, 1, 31), "STDDEV(i)": 0.0, "SUM(i) / COUNT(*)": 7.0,
     "STDDEV_POP(i)": 0.0, "MEDIAN(d)": 10.05, "MIN_BY(s, i)": "a-b-a", "MAX_BY(d, ni)": None, "LISTAGG(i, '+', x)": "7+7+7",
     "QUANTILE_CONT(d, 0.9)": 10.05, "QUANTILE_CONT(ni, 0.5)": None, "QUANTILE_DISC(d, 0.9)": Decimal("10.05"), "QUANTILE_DISC(ni, 0.5)": None, "QUANTILE_DISC(day, 0)": date(2024, 1, 31),
+    "QUANTILE_LOWER(d, 0.9)": Decimal("10.05"), "QUANTILE_HIGHER(i, 1)": 7, "QUANTILE_WHOLE(m, 0.3)": -7, "QUANTILE_LOWER(ni, 1)": None, "QUANTILE_HIGHER(ni, 0.5)": None,
+    "SUM(d * CAST(big * big AS decimal(18,2)))": Decimal("3015e12"), "MAX(d) * MAX(CAST(big * big AS decimal(18,2)))": Decimal("1005e12"),
 }  # fmt: skip
 
 

@@ -3,6 +3,7 @@
 import errno
 from contextlib import nullcontext
 from datetime import UTC, datetime
+from decimal import Decimal
 from pathlib import Path
 
 import duckdb
@@ -319,3 +320,23 @@ def test_partitions_are_scanned_where_their_folders_are_plain(folder, is_plain):
         path.mkdir(parents=True)
         pyarrow.parquet.write_table(pa.table({"a": [1, 2]}), path / "part.parquet")
     assert is_scanned("in", {"Year": "integer", "a": "integer", "city": "string"}) == is_plain
+
+
+@pytest.mark.parametrize(("price", "tries"), [("12.50", 1), ("9999999999999.99", 2)])
+def test_a_sum_of_products_is_worked_out_in_38_digits_only_after_18_overflow(queries, price, tries):
+    duckdb.sql(f"COPY (SELECT CAST({price} AS decimal(15,2)) AS p FROM range(3)) TO 'prices.parquet'")
+    Path("total.sql").write_text("SELECT sum((1 - p) * p) FROM 'prices.parquet'")
+    (row,) = flowkb.run(flowkb.open_store(), "total.sql", counts=False)
+    cents = int(price.replace(".", ""))
+    assert tuple(row) == (Decimal(f"{3 * (100 - cents) * cents}e-4"),)
+    assert ['CAST("p" AS DECIMAL(38,2))' in query for query in queries] == [False, True][:tries]
+
+
+def test_a_product_that_needs_38_digits_may_come_after_rows_have_been_given():
+    price = "CAST(IF(n = 399999, 1e12, 1) AS decimal(15,2))"
+    duckdb.sql(f"COPY (SELECT {price} AS p FROM range(400000) t(n)) TO 'prices.parquet'")
+    branches = [f"SELECT {value} AS v FROM 'prices.parquet'" for value in ("p * p", "sum(p * p)")]
+    Path("both.sql").write_text(" UNION ALL ".join(branches))
+    values = flowkb.run(flowkb.open_store(), "both.sql", counts=False).table["v"]
+    assert len(values) == 400_001
+    assert set(values.unique().to_pylist()) == {1, 10**24, 10**24 + 399_999}

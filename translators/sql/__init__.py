@@ -36,6 +36,7 @@ The modules that read, from the top down. No group imports from a group above it
                   correlation         a subquery that uses columns of the query around it
     Functions     calls               a function, by the dictionary's mappings
                   casts, arithmetic   CAST, and + - / (with sums)
+                  decimal_quantiles   DuckDB's median and quantile_cont of decimals
                   text_patterns       LIKE, TRIM and regular expressions
     State         scope_reader        what all of the above read expressions and nested queries with
                   templates           the SQL that an export wrote for a function, recognised again

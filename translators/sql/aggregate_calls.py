@@ -13,6 +13,7 @@ from flowkb.kb.expressions.model import Call, Term
 from flowkb.relational.expressions.terms import NULL, call, text
 from flowkb.relational.relation import Key
 from flowkb.translators.sql import calls
+from flowkb.translators.sql.decimal_quantiles import in_own_places
 from flowkb.translators.sql.places import refusal
 from flowkb.translators.sql.scope_reader import ScopeReader
 from flowkb.translators.sql.syntax import is_aggregate_to_sqlglot
@@ -70,7 +71,7 @@ def read_aggregate(reader: ScopeReader, node: Any) -> Aggregate | None:
     if total is None:
         return None
     if not has_distinct(node):
-        return Aggregate(total)
+        return Aggregate(in_own_places(reader, total))
     match total:
         case Call("COUNT_DISTINCT" | "MIN" | "MAX", _):
             return Aggregate(total)

@@ -23,7 +23,13 @@ def export_dialect(name: str, dictionary: Dictionary) -> Dialect:
     engine = dictionary.engine_name(name) if dictionary.engine(name) else CORE
     if name in DIRECT or engine != name:
         own = dialect_of(name)
-        return Dialect(engine, exact, collation=own.collation, full_join_needs_equality=own.full_join_needs_equality)
+        return Dialect(
+            engine,
+            exact,
+            collation=own.collation,
+            has_narrow_decimals=own.has_narrow_decimals,
+            full_join_needs_equality=own.full_join_needs_equality,
+        )
 
     def quoted_name(identifier: str) -> str:
         return _with_quoted_names(exp.to_identifier(identifier, quoted=exact(identifier) != identifier), name)

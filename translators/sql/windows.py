@@ -16,6 +16,7 @@ from flowkb.relational.expressions.terms import NULL, call, same
 from flowkb.relational.sql.expression_printer import NOT_IN_WINDOWS
 from flowkb.translators.sql import calls
 from flowkb.translators.sql.aggregate_calls import function_of_group, has_distinct
+from flowkb.translators.sql.decimal_quantiles import in_own_places
 from flowkb.translators.sql.frame_clause import Over, with_frame
 from flowkb.translators.sql.places import fault, refusal
 from flowkb.translators.sql.scope_reader import ScopeReader
@@ -86,7 +87,8 @@ def _joined_aggregate(reader: ScopeReader, node: exp.Window, function: Call, ove
     scope = reader.scope
     algebra = reader.algebra
     name = free_name(function.function.lower(), scope.taken())
-    groups, names = algebra.apart(algebra.group(scope.rows, over.partition, {name: function}), scope.rows)
+    total = in_own_places(reader, function)
+    groups, names = algebra.apart(algebra.group(scope.rows, over.partition, {name: total}), scope.rows)
     conditions = [same(key, names[key]) for key in over.partition]
     scope.rows = algebra.join("Join", scope.rows, groups, *conditions)
     return Name(names[name])
