@@ -52,6 +52,11 @@ class Scope:
         if isinstance(origin, WayStep) or is_whole_key([origin]):
             self._start = first
             self._add(first, frozenset(), 0)
+            if self.given:
+                # A key may also refer to another table. The role then means that row, and no other of that table.
+                rows = graph.look_ups(self.given, anew=True)
+                self._follow(first, rows, 0)
+                self._passed[first] |= {row.producer for row in rows}
             self._follow(first, graph.look_ups(graph.fields_of(first), anew=True), 0)
             return
         self._near = graph.with_made_keys([origin])
@@ -61,7 +66,7 @@ class Scope:
         # The role means the row that its field refers to, and no other row of that table.
         referred = frozenset(row.producer for row in rows if len(row.arguments) == 1)
         for row in rows:
-            self._add(row, referred if len(row.arguments) > 1 else frozenset(), 0)
+            self._add(row, referred, 0)
 
     def rows(self, last_round: int) -> list[WayStep]:
         while len(self._rounds) <= last_round:

@@ -114,9 +114,30 @@ def _choices_of_homes(tables, question, found):
         if not counts:
             choices.append(homes)
             continue
-        for home in _homes_of_counts(tables, question, homes, found):
+        homes_of_counts = _homes_of_counts(tables, question, homes, found)
+        for home in homes_of_counts:
             choices.append(homes | dict.fromkeys(counts, home))
+            is_chosen = question.source or len(homes_of_counts) > 1
+            if _keys_go_with_the_counts(tables, question, homes, home, is_chosen):
+                choices.append(dict.fromkeys(question.totals, home))
     return choices
+
+
+def _keys_go_with_the_counts(tables, question, homes, home, is_chosen):
+    """Whether the counts of different keys may be over the rows that count(*) counts, as in SQL.
+
+    That is so where the user chooses those rows, or where a group or a condition needs finer rows than the keys' own.
+    """
+    if not homes or not all(map(_counts_distinct_keys, homes)):
+        return False
+    if not all(owner is not home and looks_up(tables, home, owner) for owner in homes.values()):
+        return False
+    if is_chosen:
+        return True
+    for owner, name in product(homes.values(), names_in([*question.groups, *question.conditions])):
+        if not any(looks_up(tables, owner, source) for source in sources_of(tables, name)):
+            return True
+    return False
 
 
 def _finest_with_roles(tables, names):
@@ -156,7 +177,7 @@ def _homes_of_counts(tables, question, other_homes, found):
 
 
 def _counts_distinct_keys(total):
-    return total.function == "count distinct" and _is_key(total.argument)
+    return total.function == "count distinct" and _is_key(total.argument) and not total.condition
 
 
 def _is_key(term):

@@ -40,6 +40,8 @@ TABLES = [
     table("clerks", "clerk_id", "clerk_id", [(1,), (2,)]),
     table("areas", "area_id covered_by:clerk_id area_tag", "area_id", [(1, 1, "east"), (2, 1, "west")]),
     table("sales", "sale_id sold_by:clerk_id freight", "sale_id", [(1, 1, 20), (2, 1, 30), (3, 1, 5)]),
+    table("singers", "singer_id singer_tag", "singer_id", [(1, "Ann"), (2, "Bob")]),
+    table("leads", "lead:singer_id stand_in:singer_id nights", "lead", [(1, 2, 9)], default_way="stand_in"),
     table("carriers", "carrier_id", "carrier_id", [(1,), (2,)]),
     table("tariffs", "of_carrier:carrier_id zone fee", "of_carrier zone", [(1, 1, 5), (2, 1, 7)]),
     table("trips", "trip_id haulier:carrier_id zone", "trip_id", [(1, 1, 1)]),
@@ -112,3 +114,7 @@ def test_a_key_that_is_put_together_from_two_rows_is_told_field_by_field(store):
 def test_a_condition_inside_one_count_does_not_narrow_a_count_of_different_keys(store):
     assert answer(store, "count(distinct clerk_id),count(*) filter (where freight > 10)") == [(2, 2)]
     assert answer(store, "count(distinct clerk_id),count(*)", where="freight > 10") == [(1, 2)]
+
+
+def test_a_role_that_is_a_key_and_a_reference_means_the_row_that_it_refers_to(store):
+    assert answer(store, "singer_tag@lead,singer_tag@stand_in,sum(nights)") == [("Ann", "Bob", 9)]
