@@ -18,7 +18,7 @@ from flowkb.kb.findings import MOST_FINDINGS, Finding, Severity, cut_note, cut_s
 from flowkb.kb.prefixes import Prefixes
 from flowkb.kb.sources.brackets import code_only
 from flowkb.kb.sources.document import Document, base_iri
-from flowkb.kb.sources.json_ld import lost_terms
+from flowkb.kb.sources.json_ld import LostTerm, lost_terms
 from flowkb.kb.sources.syntax import recognise
 from flowkb.kb.sources.text import end_of
 from flowkb.kb.sparql.graph import ask
@@ -45,18 +45,20 @@ def lost_triples(documents: Iterable[Document]) -> Iterator[Finding]:
     for document in documents:
         source = document.source
         if document.kind in ("rdf", "flow") and recognise(source.name, document.text, source.shown) == "json-ld":
-            causes = dict(lost_terms(document.text, base_iri(source.name)))
-            yield from cut_short(_lost_term(document, term, cause) for term, cause in causes.items())
+            terms = dict.fromkeys(lost_terms(document.text, base_iri(source.name)))
+            # Errors come first, so that a long list of warnings cannot crowd them out.
+            errors_first = sorted(terms, key=lambda term: not term.is_error)
+            yield from cut_short(_lost_term(document, term) for term in errors_first)
 
 
-def _lost_term(document: Document, term: str, cause: str) -> Finding:
-    severity: Severity = "warning" if document.source.is_vocabulary else "violation"
-    position = document.text.find(f'"{term}"')
+def _lost_term(document: Document, term: LostTerm) -> Finding:
+    severity: Severity = "violation" if term.is_error and not document.source.is_vocabulary else "warning"
+    position = document.text.find(f'"{term.text}"')
     if position < 0:
         # The file may write an IRI with a prefix, so only its last part is looked for.
-        position = document.text.find(f'{local_name(term)}"')
+        position = document.text.find(f'{local_name(term.text)}"')
     line = end_of(document.text[:position])[0] if position >= 0 else None
-    return Finding(severity, f"{term!r:.120} {cause}", document.source.shown, line)
+    return Finding(severity, f"{term.text!r:.120} {term.cause}", document.source.shown, line)
 
 
 def _unknown_term_findings(document: Document, spelling: "_SpellingCheck", prefixes: Prefixes) -> Iterator[Finding]:

@@ -1,5 +1,6 @@
 """The values that a database would round to fit their column, with no error. A write refuses them."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
@@ -15,6 +16,9 @@ from flowkb.kb.errors import RunError
 _MICROSECOND_DIGITS = 6
 #: By the bits of a floating-point column: any number of so many digits comes back from it as it was written.
 _SAFE_DIGITS = {32: 6, 64: 15}
+#: The error that is put down to arithmetic on doubles: a share of the value, or of the column's last place.
+_NOISE = 1e-14
+_NOISE_OF_A_PLACE = 1e-4
 _TIME_AFTER_MIDNIGHT = r"[ T](0?[1-9]\d?:\d|00?:[0:.]*[1-9])"
 
 
@@ -81,9 +85,16 @@ class DecimalPlaces:
         for place, number in _doubtful_numbers(values, plainly_fits).items():
             _, digits, exponent = number.as_tuple()
             surplus = -int(exponent) - self.places
-            if surplus > 0 and any(digits[-surplus:]):
+            if surplus <= 0 or not any(digits[-surplus:]):
+                continue
+            if not (pa.types.is_floating(values.type) and self._is_off_by_noise(float(number))):
                 return place
         return None
+
+    def _is_off_by_noise(self, double: float) -> bool:
+        """Whether only the error of binary arithmetic keeps the double from fitting, as with `0.1 + 0.2`."""
+        last_place = 10.0**-self.places
+        return math.isclose(double, round(double, self.places), rel_tol=_NOISE, abs_tol=last_place * _NOISE_OF_A_PLACE)
 
     def explanation(self) -> str:
         return f"the column keeps {self.places} decimal places. Give the column more, or use ROUND in the flow."

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from typing import Any, NamedTuple
 
 from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, parse
 
@@ -28,9 +28,15 @@ _COMMENT_KEY = re.compile(r"//|#|\$schema$|[_$@]+comment", re.IGNORECASE)
 _MALFORMED = (
     "is not valid as {}, so its triples would be lost. Write a space in an IRI as %20, and a language as in en-US."
 )
-_UNDEFINED_KEY = (
-    "has no IRI in the @context, so its triples would be lost. Give it one there, or null if it is not data."
-)
+_UNDEFINED_KEY = "has no IRI in the @context, so it is ignored. Give it one there, or null if it is not data."
+
+
+class LostTerm(NamedTuple):
+    text: str
+    #: The cause and the way out, which follow the term in a message.
+    cause: str
+    #: False for an undefined key, which the standard allows, and which published files have.
+    is_error: bool = True
 
 
 def check_json_ld(text: str, file: str) -> None:
@@ -50,26 +56,26 @@ def check_json_ld(text: str, file: str) -> None:
                 raise InputError(f"{cause} Write their IRIs in full.", file, value.line)
 
 
-def lost_terms(text: str, base_iri: str) -> Iterator[tuple[str, str]]:
-    """Each term whose triples the parser leaves out, with the cause and the way out, which follow it in a message."""
+def lost_terms(text: str, base_iri: str) -> Iterator[LostTerm]:
+    """Each term whose triples the parser leaves out."""
     for word in _keyword_like(json.loads(text, parse_int=str)):
         if word not in _KEYWORDS and not _COMMENT_KEY.match(word):
             hint = did_you_mean(near_spellings(word, _KEYWORDS)[:1])
-            yield word, f"is not a keyword of JSON-LD, so its triples would be lost.{hint}"
+            yield LostTerm(word, f"is not a keyword of JSON-LD, so its triples would be lost.{hint}")
     for quad in parse(text, RdfFormat.JSON_LD, base_iri=base_iri, lenient=True):
         key = quad.predicate.value
         if _COMMENT_KEY.match(key):
             continue
         if ":" not in key:
-            yield key, _UNDEFINED_KEY
+            yield LostTerm(key, _UNDEFINED_KEY, is_error=False)
             continue
         for term in (quad.subject, quad.predicate, quad.object, quad.graph_name):
             if isinstance(term, NamedNode) and not parses(NamedNode, term.value):
-                yield term.value, _MALFORMED.format("an IRI")
+                yield LostTerm(term.value, _MALFORMED.format("an IRI"))
             elif isinstance(term, BlankNode) and not parses(BlankNode, term.value):
-                yield term.value, _MALFORMED.format("a blank node's label")
+                yield LostTerm(term.value, _MALFORMED.format("a blank node's label"))
             elif isinstance(term, Literal) and term.language is not None and not parses(_tagged_text, term.language):
-                yield term.language, _MALFORMED.format("a language tag")
+                yield LostTerm(term.language, _MALFORMED.format("a language tag"))
 
 
 def _keyword_like(value: Any) -> Iterator[str]:

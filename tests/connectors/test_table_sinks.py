@@ -181,7 +181,7 @@ def test_a_column_that_is_not_written_is_kept_once_it_has_values_of_its_own(db, 
     ("column", "data_type", "exact", "inexact"),
     [
         ("numeric(4,0)", "decimal(10,2)", "18.00", "19.50"),
-        ("numeric(6,2)", "double", "19.99", "0.30000000000000004"),
+        ("numeric(6,2)", "double", "19.99", "0.30001"),
         ("numeric(12,8)", "double", "1e-08", "1e-09"),
         ("numeric(6,2)", "string", "19.990", "19.995"),
         ("real", "double", "0.1", "1234567.89"),
@@ -209,6 +209,17 @@ def test_no_value_is_rounded_to_fit_its_column(db, column, data_type, exact, ine
     ):
         program.run()
     assert db(f"SELECT v = '{exact}' FROM goods") == [(True,)]
+
+
+@pytest.mark.parametrize("db", ["pg", "duck"], indirect=True)
+def test_the_error_of_arithmetic_on_doubles_does_not_keep_them_from_a_decimal_column(db):
+    db("CREATE TABLE goods (v numeric(14,2))")
+    program = flowkb.Program("flow.py")
+    program.read("rows", settings={"file_path": "in.csv"}, columns={"v": "double"})
+    program.write(input="rows", settings={"connection": db.url, "table": "goods"})
+    Path("in.csv").write_text(f"v\n{1000000.1 - 1000000}\n{0.1 + 0.2}\n{sum([1000000000.01] * 70)}\n")
+    program.run()
+    assert [str(value) for (value,) in db("SELECT v FROM goods ORDER BY v")] == ["0.10", "0.30", "70000000000.70"]
 
 
 def test_no_integer_is_rounded_to_a_column_of_hundreds(pg):

@@ -225,13 +225,20 @@ JSON_LD_START = (
         ('"p": {"@value": "Size", "@language": ""}', "'' is not valid as a language tag"),
         ('"@Type": "urn:B"', "'@Type' is not a keyword of JSON-LD, so its triples would be lost. Did you mean @type?"),
         ('"p": {"@id": "@ann"}', "'@ann' is not a keyword"),
-        ('"p": {"@context": {"@vocab": null}, "label": "Size"}', "'label' has no IRI in the @context"),
     ],
 )
 def test_json_ld_that_would_lose_a_triple_is_invalid(write, member, cause):
     file = write("terms.jsonld", f'{JSON_LD_START} "@id": "urn:a", "q": 1,\n{member}}}')
     (violation,) = [found for found in flowkb.validate(flowkb.open_store(), file).findings if cause in found.message]
     assert (violation.severity, violation.line) == ("violation", 2)
+
+
+def test_json_ld_with_an_undefined_key_is_valid_and_gets_a_warning(write):
+    file = write("terms.jsonld", '{"@id": "urn:a", "urn:p": 1,\n"label": "Size"}')
+    report = flowkb.validate(flowkb.open_store(), file)
+    (warning,) = [found for found in report.findings if "'label' has no IRI in the @context" in found.message]
+    assert report.conforms
+    assert (warning.severity, warning.line) == ("warning", 2)
 
 
 def test_json_ld_may_have_keys_that_are_not_data(write):
