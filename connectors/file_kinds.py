@@ -14,6 +14,7 @@ _KINDS = (
     (rb"PK\x03\x04", "a zip archive", _UNPACK),
     (rb"7z\xbc\xaf\x27\x1c", "a 7-Zip archive", _UNPACK),
     (rb"SQLite format 3\0", "a SQLite database", "Unpack it if it is compressed, and draft it by itself."),
+    (rb"(?s).{8}DUCK..\0\0", "a DuckDB database", "Unpack it if it is compressed, and draft it by itself."),
     (rb"ORC[\0-\x08\x11]", "an ORC file", _CONVERT),
     (rb"Obj\x01", "an Avro file", _CONVERT),
     (rb"ARROW1\0\0", "an Arrow or Feather file", _CONVERT),

@@ -14,13 +14,24 @@ import pyarrow as pa
 from flowkb.connectors.remote_files import file_system
 from flowkb.connectors.web_files import WebFile, downloaded, is_web
 from flowkb.kb.errors import FlowkbError, RunError, did_you_mean, near_spellings
-from flowkb.kb.folder_trees import LocalTree, LoggedTableError, RemoteTree, Tree, matches_of, sizes_below, split_glob
+from flowkb.kb.folder_trees import (
+    LocalTree,
+    LoggedTableError,
+    RemoteTree,
+    Tree,
+    matches_of,
+    refuse_enclosing_table,
+    sizes_below,
+    split_glob,
+)
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 #: In bytes. s3fs would fetch 50 MB for a look at a header, or at one column of Parquet.
 _READ_AHEAD = 5 << 20
 #: What fsspec's file systems call the facts that show a new version of a file.
 _VERSION_FACTS = ("size", "etag", "generation", "mtime", "created")
+#: How the data files of a Delta Lake, Hudi or Iceberg table end. A table that came from Hive keeps Hive's names.
+_TABLE_EXTENSIONS = (".parquet", ".parq", ".pq", ".c000", "")
 
 
 class File(NamedTuple):
@@ -190,7 +201,10 @@ def _files_in(tree: Tree, path: str, shown: str, step: str) -> list[File]:
     matches = [named] if named else matches_of(tree, path)
     if not matches:
         raise _nothing_at(tree, path, shown, step)
-    return [File(file, size) for file, size in sizes_below(tree, matches).items()]
+    sizes = sizes_below(tree, matches)
+    if any(extension(file) in _TABLE_EXTENSIONS for file in sizes):
+        refuse_enclosing_table(tree, matches)
+    return [File(file, size) for file, size in sizes.items()]
 
 
 def _nothing_at(tree: Tree, path: str, shown: str, step: str) -> RunError:

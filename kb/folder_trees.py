@@ -177,6 +177,32 @@ def sizes_below(tree: Tree, matches: list[TreeEntry]) -> dict[str, int]:
     return sizes
 
 
+def refuse_enclosing_table(tree: Tree, matches: list[TreeEntry]) -> None:
+    """Raise LoggedTableError if a match is inside a table of Delta Lake, Hudi or Iceberg, at any depth."""
+    folders = {match.path if match.is_folder else posixpath.dirname(match.path) for match in matches}
+    checked = set()
+    for folder in sorted(map(tree.real_path, folders)):
+        while folder not in checked:
+            checked.add(folder)
+            # A user who may read the data may have no right to look at the folders above it.
+            with suppress(OSError):
+                _refuse_table(tree, folder)
+            # An object store has no folder above a bucket.
+            folder = posixpath.dirname(folder) or folder
+
+
+def _refuse_table(tree: Tree, folder: str) -> None:
+    for name in _TABLE_LOGS:
+        log = tree.entry(posixpath.join(folder, name))
+        if log:
+            _refuse_log(folder, log)
+    metadata = tree.entry(posixpath.join(folder, "metadata"))
+    if metadata and metadata.is_folder:
+        for child in tree.children(metadata.path):
+            if not child.is_folder:
+                _refuse_log(metadata.path, child)
+
+
 def _next_matches(tree: Tree, matches: list[TreeEntry], part: str) -> list[TreeEntry]:
     """What the next part of a glob matches, in the folders that the parts before it have matched."""
     found = []

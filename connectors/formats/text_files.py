@@ -2,13 +2,14 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import IO, Any
 
 from flowkb.connectors.file_kinds import wrong_kind
-from flowkb.connectors.files import opened
+from flowkb.connectors.files import extension, opened
 from flowkb.connectors.formats.excerpts import opened_excerpt
 from flowkb.connectors.formats.notations import TITLE
 from flowkb.kb.errors import RunError
@@ -21,6 +22,9 @@ _NOT_TEXT = {
     b"PK\x03\x04": "a spreadsheet or a zip archive",
     b"\xd0\xcf\x11\xe0": "a spreadsheet",
 }
+_DATABASE_EXTENSIONS = (".db", ".db3", ".s3db", ".sqlite", ".sqlite3", ".duckdb", ".ddb")
+#: Bytes that text has only in UTF-16 or UTF-32. Byte 1 is left out, since it is Hive's delimiter.
+_CONTROL_BYTE = re.compile(rb"[\0\x02-\x08]")
 
 
 class EncodingError(RunError):
@@ -100,6 +104,11 @@ class _Utf8Stream(io.RawIOBase):
         is_page = start.lstrip().startswith(b"<")
         if start and not is_page and (fault := wrong_kind(self._path, start, "text")):
             raise RunError(fault)
+        is_wide = codec_name(self._encoding).startswith(("utf-16", "utf-32"))
+        if extension(self._path) in _DATABASE_EXTENSIONS and not is_wide and _CONTROL_BYTE.search(start):
+            cause = "It may be encrypted, damaged, or another program's format"
+            advice = "Save an unencrypted copy, or export its tables as CSV"
+            raise RunError(f"{self._path} is not a SQLite or DuckDB database that flowkb can read. {cause}. {advice}.")
         is_as_stated = self._stated and codec_name(self._stated) == codec_name(self._encoding)
         if not is_as_stated and has_early_nul(start):
             cause = "this has a NUL, so it may be utf-16-le or utf-16-be with no byte order mark, or utf-32"

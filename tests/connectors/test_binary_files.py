@@ -2,11 +2,13 @@
 
 import gzip
 import json
+import random
 import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import fsspec
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
@@ -76,10 +78,35 @@ def test_a_table_whose_log_says_which_files_count_is_refused(log, kind):
     Path("lake/towns", log).parent.mkdir(parents=True)
     Path("lake/towns", log).write_text("{}")
     write_parquet("lake/towns/part-0.parquet")
-    for path in ("lake", "lake/towns", "lake/*"):
+    Path("lake/towns/data/year=2024").mkdir(parents=True)
+    write_parquet("lake/towns/data/year=2024/part-1.parquet")
+    Path("recent").symlink_to("lake/towns/data")
+    globs = ("lake/*", "lake/towns/*.parquet", "lake/**/*.parquet", "lake/*/data/*/*.parquet", "recent/*/*")
+    for path in ("lake", "lake/towns", "lake/towns/data/year=2024", *globs):
         with pytest.raises(flowkb.RunError, match=f"lake/towns is a table of {kind}"):
             towns_in(file_path=path)
-    assert towns_in(file_path="lake/towns/*.parquet") == TOWNS
+    assert towns_in(file_path="lake/towns/part-0.parquet") == TOWNS
+    write_parquet("lake/plain.parquet")
+    assert towns_in(file_path="lake/towns/../*.parquet") == TOWNS
+
+
+def test_a_glob_in_such_a_table_is_refused_at_a_url():
+    system = fsspec.filesystem("memory")
+    system.pipe({"/lake/towns/_delta_log/0.json": b"{}", "/lake/towns/a=1/0.parquet": write_parquet("0.parquet")})
+    with pytest.raises(flowkb.RunError, match="lake/towns is a table of Delta Lake"):
+        towns_in(file_path="memory://lake/towns/a=1/*.parquet")
+    system.rm("/lake/towns/_delta_log", recursive=True)
+    assert towns_in(file_path="memory://lake/towns/a=1/*.parquet") == TOWNS
+    system.rm("/lake", recursive=True)
+
+
+@pytest.mark.parametrize("name", ["shop.db", "shop.SQLite", "shop.duckdb"])
+@pytest.mark.parametrize("data", [random.Random(1).randbytes(4096), bytes(4096)], ids=["encrypted", "wiped"])
+def test_an_unreadable_database_is_not_taken_for_text(kb, name, data):
+    Path(name).write_bytes(data)
+    for flags in ("", "--encoding latin-1"):
+        error = kb(f"draft {name} {flags}").refused()
+        assert "may be encrypted" in error and "--encoding" not in error
 
 
 def test_a_database_that_ends_inside_a_page_is_refused():
