@@ -13,6 +13,7 @@ from flowkb.kb.catalogue.names import Names
 from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.dictionary.model import AGNOSTIC
 from flowkb.kb.drawing.captions import node_settings
+from flowkb.kb.drawing.setting_sentences import setting_sentences
 from flowkb.kb.errors import listing
 from flowkb.kb.xlm import conventions, templates
 from flowkb.kb.xlm.model import Flow, Node, Trait, value_of
@@ -27,14 +28,21 @@ _BLANK_FOR_FEEDERS = re.compile(r"\{(?:first|rest|all)\}")
 _OPTIONAL_PART = re.compile(r"\[([^]]*)\]")
 _COMPARISON = re.compile(r" (<=|>=|<>|!=|==|=|<|>) ")
 _COMPARISON_WORDS = {
-    "=": "is",
-    "==": "is",
     "<>": "is not",
     "!=": "is not",
     "<": "is below",
     "<=": "is at most",
     ">": "is above",
     ">=": "is at least",
+}
+#: The words for those values of a ptype that do not read well in a phrase.
+_VALUE_WORDS = {
+    ("split_method", "copy"): "copying",
+    ("split_method", "hash"): "a hash",
+    ("split_method", "range"): "ranges",
+    ("split_method", "round_robin"): "round robin",
+    ("transfer", "pipeline"): "a pipeline",
+    ("transfer", "storage"): "temporary storage",
 }
 
 
@@ -124,7 +132,7 @@ class _Narrator:
         node = self._nodes[place]
         sentences = self._what_it_does(place, previous)
         if node.implementation:
-            sentences.append(f"Its implementation is {node.implementation}.")
+            sentences.append(f"It uses the implementation '{node.implementation}'.")
         term = self._catalogue.terms.get(value_of(node.properties, conventions.PE) or "")
         if term and term.description:
             sentences.append(f"({term.description})")
@@ -137,7 +145,7 @@ class _Narrator:
         return sentences
 
     def _what_it_does(self, place: int, previous: int | None) -> list[str]:
-        """The node's first sentence, and a second for any settings that its phrase leaves out."""
+        """The node's first sentence, and more for any settings that its phrase leaves out."""
         node = self._nodes[place]
         operation = self._dictionary.operation(node.optype)
         phrase = operation.phrase if operation else ""
@@ -145,26 +153,30 @@ class _Narrator:
         pe = value_of(node.properties, conventions.PE)
         is_pe_call = bool(pe) and node.optype == conventions.USER_DEFINED
 
-        left_out: list[str] = []
+        left_out: Captions = {}
+        if settings.get("limit") == ["1"]:
+            phrase = phrase.replace("{limit} rows", "row")
+            del settings["limit"]
         if pe and (is_pe_call or conventions.OPTION in settings):
             action = _pe_action(node, self._names.short(pe), settings)
         elif action := _filled(phrase, self._values_of_blanks(place, settings)):
             told = {*_BLANK.findall(phrase), conventions.CONNECTION, conventions.OUTPUT}
-            left_out = _setting_texts({ptype: texts for ptype, texts in settings.items() if ptype not in told})
+            left_out = {ptype: texts for ptype, texts in settings.items() if ptype not in told}
         else:
-            action = _unexplained(node, settings)
+            action = _unexplained(node)
+            left_out = settings
 
         feeders = [link.source for link in self._structure.feeders(place)]
         if feeders and feeders != [previous] and not _BLANK_FOR_FEEDERS.search(phrase):
             feeder_names = listing(self._nodes[feeder].name for feeder in feeders)
             action = f"takes the rows of {feeder_names}, and {action}"
-        if not feeders and not node.is_operator and not is_pe_call and _attributes(node):
-            action += f", which has {_attributes(node)}"
-
-        sentences = [f"{node.name} {action}."]
-        if left_out:
-            sentences.append(f"It also has {listing(left_out)}.")
-        return sentences
+        is_source = not feeders and not node.is_operator and not is_pe_call
+        if is_source and _attributes(node):
+            if phrase.startswith("reads "):
+                action += f", which has {_attributes(node)}"
+            else:
+                action += f". Each row has {_attributes(node)}"
+        return [f"{node.name} {action}.", *setting_sentences(left_out)]
 
     def _values_of_blanks(self, place: int, settings: Captions) -> dict[str, str]:
         entering = self._structure.feeders(place)
@@ -199,47 +211,59 @@ def _filled(phrase: str, values: dict[str, str]) -> str:
 
 
 def _pe_action(node: Node, pe_name: str, settings: Captions) -> str:
-    """Words such as `runs the PE geocode on address, to get latitude and longitude`."""
+    """Words such as `runs the PE geocode on address to get latitude and longitude`."""
     inputs = [text.partition(" := ")[2] for text in settings.get(conventions.INPUT, ())]
     outputs = [text.partition(" := ")[0] for text in settings.get(conventions.OUTPUT, ())]
     clauses = {
         " on ": listing(dict.fromkeys(inputs)),
         ", with ": listing(settings.get(conventions.OPTION, ())),
-        ", to get ": listing(outputs),
     }
     action = "runs its PE" if pe_name == node.name else f"runs the PE {pe_name}"
     for lead, items in clauses.items():
         if items:
             action += lead + items
+    if outputs:
+        comma = "," if conventions.OPTION in settings else ""
+        action += f"{comma} to get {listing(outputs)}"
     return action
 
 
-def _unexplained(node: Node, settings: Captions) -> str:
+def _unexplained(node: Node) -> str:
     """The words for a node whose operation has no phrase that can be filled."""
     article = "an" if node.optype.startswith(tuple("AEIOaeio")) else "a"
-    action = f"is {article} {node.optype or 'node'}"
-    if settings:
-        action += f", with {listing(_setting_texts(settings))}"
-    return action
-
-
-def _setting_texts(settings: Captions) -> list[str]:
-    """Each text after the name of its ptype."""
-    found = []
-    for ptype, texts in settings.items():
-        for text in texts:
-            found.append(f"{ptype} {text}")
-    return found
+    return f"is {article} {node.optype or 'node'}"
 
 
 def _params_in_words(ptype: str, texts: list[str]) -> str:
+    if ptype == "join_cond":
+        return " and ".join(_condition_in_words(text, equality="equals") for text in texts)
     if ptype.endswith("_cond"):
         return " and ".join(map(_condition_in_words, texts))
     if ptype == "route":
         return listing(map(_route_in_words, texts))
     if ptype == "rename":
         return listing(map(_renaming_in_words, texts))
-    return listing(text.replace(" := ", " = ", 1) for text in texts)
+    if ptype == "sort_key":
+        return ", then ".join(map(_ordering_in_words, texts))
+    if ptype == "token":
+        attribute, _, text = texts[0].partition(" := ")
+        return f"{attribute} of {text}"
+    if ptype == "token_number":
+        return texts[0].partition(" := ")[0]
+    return listing(_VALUE_WORDS.get((ptype, text), text.replace(" := ", " = ", 1)) for text in texts)
+
+
+def _ordering_in_words(ordering: str) -> str:
+    """`age desc nulls first` as `age (descending, nulls first)`. An ascending order needs no mention."""
+    key = re.sub(" nulls (?:first|last)$", "", ordering)
+    nulls = ordering.removeprefix(key).strip()
+    remarks = []
+    if key.endswith(" desc"):
+        remarks.append("descending")
+    if nulls:
+        remarks.append(nulls)
+    key = re.sub(" (?:asc|desc)$", "", key)
+    return f"{key} ({', '.join(remarks)})" if remarks else key
 
 
 def _route_in_words(route: str) -> str:
@@ -253,7 +277,7 @@ def _renaming_in_words(renaming: str) -> str:
     return " to ".join(reversed(names))
 
 
-def _condition_in_words(condition: str) -> str:
+def _condition_in_words(condition: str, equality: str = "is") -> str:
     """The condition with its comparison as words, if it has just one."""
     parts = _COMPARISON.split(condition)
     if len(parts) != 3:
@@ -262,7 +286,7 @@ def _condition_in_words(condition: str) -> str:
     is_inside_literal = left.count("'") % 2 == 1
     if is_inside_literal:
         return condition
-    return f"{left} {_COMPARISON_WORDS[comparison]} {right}"
+    return f"{left} {_COMPARISON_WORDS.get(comparison, equality)} {right}"
 
 
 def _requirements(traits: tuple[Trait, ...]) -> list[str]:

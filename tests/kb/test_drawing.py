@@ -91,6 +91,22 @@ def test_a_planned_flow_is_described_by_its_pes(kb, bikes):
     kb("plan --goal rider,terrain --bind join.left=start --set join.kind=left -o flow.xlm").ok()
     said = " ".join(kb("flow describe flow.xlm").ok().split())
     assert "trips reads the file trips.csv, which has rider and start. (One row for each hire.)" in said
-    assert "joins trips to classify_terrain where start is id, keeping each row of trips" in said
+    assert "joins trips to classify_terrain where start equals id, keeping every row of trips" in said
     assert "on metres, with hill_from = '100', to get terrain." in said
     assert said.endswith("The result has rider and terrain.")
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"null_text": "NULL"}, "A cell that holds 'NULL' is read as null."),
+        ({"null_text": '["NA", "-"]'}, "A cell that holds 'NA' or '-' is read as null."),
+        ({"format": "csv", "delimiter": ","}, "The format is csv and the delimiter is ','."),
+        ({"format": "auto", "header": "false"}, "The file has no header."),
+        ({"column_settings": '{"due": {"date_format": "MM/DD/YY"}}'}, "In due, the date format is 'MM/DD/YY'."),
+        ({"column_settings": "[1"}, "The column settings are [1."),
+    ],
+)
+def test_settings_are_described_in_sentences(settings, said):
+    made = flow(node("a", "FileInput", "x", file_path="a.csv", **settings))
+    assert " ".join(flowkb.describe(flowkb.open_store(), made).split()).endswith(f"which has x. {said}")
