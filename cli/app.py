@@ -89,7 +89,8 @@ def kb(
 ) -> None:
     """Name the data you want; get the best flows that produce it.
 
-    The exit status is 0 when done, 1 when the answer is no, and 2 when the input or the call is wrong.
+    The exit status is 0 on success, 1 if there is no plan or a check or run fails, and 2 if the input or the command
+    line is wrong.
     """
     context.default_map = {name: {"store": store} for name in (*COMMANDS, "flow")}
 

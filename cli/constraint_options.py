@@ -25,8 +25,8 @@ _NUMBERS = {
 }
 #: The arguments and the help of each. A and B are PEs or operations, and T and U are types.
 _WITH_NAMES = {
-    "include": ("A", "Some step is A. Write 'A|B' for either, here and below."),
-    "end_with": ("A", "The last step is A."),
+    "include": ("A", "Require some step to be A. Write 'A|B' for either, here and below."),
+    "end_with": ("A", "Require the last step to be A."),
     "once": ("A", "No PE of the kind A is used twice."),
     "before": ("A,B", "There is an A and a B, and every A comes before every B."),
     "if_then": ("A,B", "Each A has a B after it."),

@@ -36,10 +36,10 @@ Tables = Annotated[
     Path | None,
     typer.Option(
         metavar="DIR",
-        help="For SQL: a folder of Parquet or CSV files named after their tables. By default, the registered tables.",
+        help="For SQL, a folder of Parquet or CSV files named after their tables. It replaces the registered tables.",
     ),
 ]
-Dialect = Annotated[str | None, typer.Option(metavar="NAME", help="The dialect of the SQL. By default duckdb.")]
+Dialect = Annotated[str | None, typer.Option(metavar="NAME", help="The dialect of the SQL. The default is duckdb.")]
 
 FlowName = Annotated[str, typer.Argument(metavar="FLOW", help="A file, or the name of a stored flow.")]
 

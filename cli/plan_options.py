@@ -14,7 +14,7 @@ Goal = Annotated[
     Texts,
     typer.Option(
         metavar="TYPE,...",
-        help="The types that the flow must produce. TYPE@ROLE and totals such as sum(TYPE) also work.",
+        help="The types that the flow must produce. TYPE@ROLE and aggregates such as sum(TYPE) also work.",
         autocompletion=GOALS,
     ),
 ]
@@ -24,7 +24,7 @@ Where = Annotated[
 OrderBy = Annotated[Texts, typer.Option(metavar="EXPR,...", help="The order of the rows, such as 'revenue desc,name'.")]
 Limit = Annotated[int | None, typer.Option(metavar="N", help="Keep only the first N rows.")]
 Distinct = Annotated[bool, typer.Option("--distinct", help="Remove duplicate rows.")]
-EmptyGroups = Annotated[bool, typer.Option("--empty-groups", help="Keep the groups that have no rows to total.")]
+EmptyGroups = Annotated[bool, typer.Option("--empty-groups", help="Keep the groups that have no rows.")]
 AllowOverlap = Annotated[bool, typer.Option("--allow-overlap", help="Let a sum count a row in several groups.")]
 Source = Annotated[Texts, typer.Option(metavar="PE", help="A source that must start a branch.", autocompletion=PES)]
 Sink = Annotated[Texts, typer.Option(metavar="PE", help="The sink to end in.", autocompletion=PES)]

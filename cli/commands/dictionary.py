@@ -16,21 +16,21 @@ def dictionary(
     name: Annotated[
         str | None, typer.Argument(metavar="[NAME]", help="An xLM name, an engine's own name for it, or a category.")
     ] = None,
-    engine: Annotated[str | None, typer.Option(metavar="NAME", help="Only this engine's names.")] = None,
+    engine: Annotated[str | None, typer.Option(metavar="NAME", help="Show only this engine's names.")] = None,
     template: Annotated[
         str | None,
         typer.Option(metavar="ENGINE", help="Print a template for this new engine, to fill in and register."),
     ] = None,
     format: Annotated[
         Literal["text", "json", "turtle"] | None,
-        typer.Option(help="json is the form of the xLM specification. turtle is for a template."),
+        typer.Option(help="The output format. json follows the xLM specification, and turtle is for --template."),
     ] = None,
     output: Output = None,
     store: StoreFolder = None,
 ) -> None:
-    """Look up an operation, a function or a data type, by its xLM name or by any engine's.
+    """Look up an operation, a function or a data type.
 
-    With no name, list them all.
+    Give its name in xLM or in any engine. With no name, the command lists them all.
     """
     format_name = format or format_of_output(output, _BY_EXTENSION)
     if template is not None:

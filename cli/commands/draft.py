@@ -25,12 +25,12 @@ def draft(
         typer.Option(metavar="NAME", help="The encoding of text files that are not UTF-8, such as windows-1252."),
     ] = None,
     connection: Annotated[
-        str | None, typer.Option(metavar="URL", help="For a dbt project's semantic_manifest.json: its database.")
+        str | None, typer.Option(metavar="URL", help="The database of a dbt project's semantic_manifest.json.")
     ] = None,
     output: Output = None,
     store: StoreFolder = None,
 ) -> None:
-    """Write the Turtle for data, or for an annotated Python function.
+    """Describe data or an annotated Python function in Turtle.
 
     Data types, keys and references come from all the rows. Comments that start with Check: mark what the rows could not
     settle.

@@ -25,7 +25,7 @@ def export(
     output: Output = None,
     store: StoreFolder = None,
 ) -> None:
-    """Write what the registered files state, as one RDF document."""
+    """Write the registered files' triples as one RDF document."""
     format_name = format or format_of_output(output, _BY_EXTENSION) or "turtle"
     text = flowkb.export(open_store(store), format=format_name, standard=standard, inferred=inferred)
     console.result(text, output, store)

@@ -40,7 +40,7 @@ def convert(
     tables: Tables = None,
     dialect: Dialect = None,
     to_dialect: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The dialect of the SQL that is written. By default --dialect.")
+        str | None, typer.Option(metavar="NAME", help="The SQL dialect to write. The default is that of --dialect.")
     ] = None,
     set_: Settings = None,
     store: StoreFolder = None,

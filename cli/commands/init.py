@@ -13,14 +13,14 @@ from flowkb.cli.progress import PROGRESS
 
 def init(
     folder: Annotated[
-        Path | None, typer.Argument(metavar="[DIR]", help="The store's own folder; ./.kb by default.")
+        Path | None, typer.Argument(metavar="[DIR]", help="The store's folder. The default is ./.kb.")
     ] = None,
     empty: Annotated[
         bool, typer.Option("--empty", help="Leave out the standard PEs and types, except type:identifier.")
     ] = False,
     store: StoreFolder = None,
 ) -> None:
-    """Make a store."""
+    """Create a store."""
     if folder and store and folder.resolve() != store.resolve():
         raise flowkb.InputError(f"{folder} and --store {store} each name the store. Give one.")
     created = flowkb.init_store(folder or store, empty=empty, progress=PROGRESS)

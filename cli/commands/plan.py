@@ -66,7 +66,7 @@ def plan(
     """Find the cheapest flows that give the goal.
 
     A type is an IRI, a CURIE, a local name or a label, in any letter case. Write a generic type as
-    'URL<image>' and an intersection as 'a&b'. List options repeat or take commas. xLM output is of
+    'URL<image>' and an intersection as 'a&b'. You can repeat a list option or use commas. xLM output is of
     the first plan, unless --pick names another. A question with several meanings needs a --pick or a role.
     """
     format_name = format or format_of_output(output, _BY_EXTENSION) or "text"

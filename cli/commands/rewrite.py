@@ -20,7 +20,7 @@ def place(
     output: Output = None,
     engine: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME,...", help="The engines to choose from. By default duckdb, postgres and spark."),
+        typer.Option(metavar="NAME,...", help="The engines to choose from. The default is duckdb, postgres and spark."),
     ] = None,
     pin: Annotated[list[str] | None, typer.Option(metavar="NODE=ENGINE", help="Put a node on this engine.")] = None,
     strip: Annotated[bool, typer.Option("--strip", help="Undo placement: remove the engine from every node.")] = False,
@@ -117,7 +117,8 @@ def split(
     flow: FlowName,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the flows.")],
     at: Annotated[
-        list[str] | None, typer.Option(metavar="FROM:TO", help="An edge to cut. By default, where the engine changes.")
+        list[str] | None,
+        typer.Option(metavar="FROM:TO", help="An edge to cut. The default is wherever the engine changes."),
     ] = None,
     tables: Tables = None,
     dialect: Dialect = None,

@@ -66,7 +66,7 @@ def run(
         typer.Option(
             metavar="NAME",
             autocompletion=completion.ENGINES,
-            help="duckdb, spark, spark-streaming or postgres. By default each node's own, or duckdb.",
+            help="duckdb, spark, spark-streaming or postgres. The default is each node's engine, or else duckdb.",
         ),
     ] = None,
     format: Annotated[Literal["table", "csv"], typer.Option(help="How to print rows that go to no sink.")] = "table",

@@ -18,7 +18,7 @@ def serve(
     ] = 8765,
     allow_preview: Annotated[
         bool,
-        typer.Option("--allow-preview", help="Let the page run flows, and so PEs' code, to show their first rows."),
+        typer.Option("--allow-preview", help="Let the page preview flows, which runs the code of their PEs."),
     ] = False,
     allow_origin: Annotated[
         list[str] | None,
@@ -32,7 +32,7 @@ def serve(
     ] = 10,
     store: StoreFolder = None,
 ) -> None:
-    """Serve the page, the JSON API and a SPARQL endpoint.
+    """Serve the web page, the JSON API and a SPARQL endpoint.
 
     It listens on 127.0.0.1 only, and never changes the store.
     """

@@ -18,7 +18,7 @@ def validate(
     shapes: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="Further SHACL shapes to apply.")] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     format: Annotated[
-        Literal["text", "json", "turtle"], typer.Option(help="turtle gives an sh:ValidationReport.")
+        Literal["text", "json", "turtle"], typer.Option(help="The output format. turtle writes a SHACL report.")
     ] = "text",
     tables: Tables = None,
     dialect: Dialect = None,
@@ -26,7 +26,7 @@ def validate(
 ) -> None:
     """Check flows or catalogue files, without changing the store.
 
-    Catalogue files are checked as registering them would, together with what the store holds.
+    Catalogue files get the same checks as when they are registered, together with the store's contents.
     """
     opened_store = open_store(store)
     report = flowkb.validate(opened_store, files, shapes=shapes or (), strict=strict, tables=tables, dialect=dialect)

@@ -19,7 +19,10 @@ def why(
     format: TextOrJson = "text",
     store: StoreFolder = None,
 ) -> None:
-    """Prove that type A is a B, that PE A can feed B, or the triple A B C; or say why not."""
+    """Prove a subtype, a link between PEs or a triple, or say why not.
+
+    With two names, it proves that type A is a B, or that PE A can feed B. With three, it proves the triple A B C.
+    """
     explanation = flowkb.why(open_store(store), a, b, c)
     if format == "json":
         console.result(console.as_json(explanation))
