@@ -34,6 +34,10 @@ _VERSION_FACTS = ("size", "etag", "generation", "mtime", "created")
 _TABLE_EXTENSIONS = (".parquet", ".parq", ".pq", ".c000", "")
 
 
+class StaleFilesError(RunError):
+    """A path is in a Delta Lake, Hudi or Iceberg table, so its files can hold rows that the table no longer has."""
+
+
 class File(NamedTuple):
     path: str
     size: int
@@ -84,7 +88,7 @@ def files_at(path: str, step: str) -> list[File]:
         raise
     except LoggedTableError as error:
         cause = "whose files can hold rows that were since changed or deleted. flowkb does not read its log"
-        raise RunError(f"{step}: {error}, {cause}, so export the table as plain Parquet.") from None
+        raise StaleFilesError(f"{step}: {error}, {cause}, so export the table as plain Parquet.") from None
     except Exception as error:  # Each of fsspec's file systems has errors of its own.
         raise RunError(f"{step}: {path} cannot be listed: {error}") from error
 

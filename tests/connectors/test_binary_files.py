@@ -90,6 +90,16 @@ def test_a_table_whose_log_says_which_files_count_is_refused(log, kind):
     assert towns_in(file_path="lake/towns/../*.parquet") == TOWNS
 
 
+def test_a_glob_in_such_a_table_is_not_exported_to_sql(kb):
+    Path("towns").mkdir()
+    write_parquet("towns/part-0.parquet")
+    kb("draft 'towns/*.parquet' -o towns.ttl").ok()
+    kb("register towns.ttl").ok()
+    kb("plan --goal town -o flow.xlm").ok()
+    Path("towns/_delta_log").mkdir()
+    assert "is a table of Delta Lake" in kb("flow convert flow.xlm --to sql").refused()
+
+
 def test_a_glob_in_such_a_table_is_refused_at_a_url():
     system = fsspec.filesystem("memory")
     system.pipe({"/lake/towns/_delta_log/0.json": b"{}", "/lake/towns/a=1/0.parquet": write_parquet("0.parquet")})

@@ -1,7 +1,6 @@
 """A flow's files, as DuckDB's SQL reads and writes them."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import pyarrow as pa
 
 from flowkb.connectors import file_writer, sources
 from flowkb.connectors.column_names import folded
-from flowkb.connectors.files import files_at
+from flowkb.connectors.files import StaleFilesError, files_at
 from flowkb.connectors.partitions import is_partition
 from flowkb.connectors.shown_values import row_text
 from flowkb.connectors.text_dates import directives_of
@@ -78,9 +77,14 @@ def _parquet_scan(source: Scan, path: str, context: Context) -> str:
     local = Path(context.folder, path)
     files: list[str] = []
     schemas = []
-    with suppress(FlowkbError, OSError, pa.ArrowException):
-        files = [] if "://" in path else [file.path for file in files_at(str(local), "")]
+    try:
+        files = [] if "://" in path else [file.path for file in files_at(str(local), source.origin.name)]
         schemas = [pyarrow.parquet.read_schema(file) for file in files]
+    except StaleFilesError as error:
+        raise InputError(error.message) from None
+    except (FlowkbError, OSError, pa.ArrowException):
+        # The files may exist only where the SQL is to run.
+        pass
     wanted = set(map(folded, source.stored_columns))
     for stored in chain.from_iterable(schemas):
         if folded(stored.name) in wanted and (pa.types.is_nested(stored.type) or pa.types.is_duration(stored.type)):
