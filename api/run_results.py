@@ -9,6 +9,7 @@ from typing import Any, Literal
 import pyarrow as pa
 
 from flowkb.api import notebook_views
+from flowkb.connectors.python_values import columns_of
 from flowkb.connectors.shown_values import counted_rows, printable
 from flowkb.engines.runtime.program_run import ProgramRun
 from flowkb.kb.errors import InputError, listing
@@ -43,8 +44,7 @@ class Run:
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
         if self.table is None:
             return iter(())
-        columns = [column.to_pylist() for column in self.table.columns]
-        return zip(*columns, strict=True)
+        return zip(*columns_of(self.table), strict=True)
 
     def __str__(self) -> str:
         """A line for each node, and then the notes. The wording is for people."""

@@ -12,7 +12,7 @@ slow to import, so a module that every run loads imports it only in the function
     formats/         one reader for each format of file
     text_values.py   a column of text to typed values, over text_numbers.py, text_dates.py and text_notation.py
     shown_values.py  values as a message shows them
-    python_values.py Python's values as Arrow arrays, without importing pandas
+    python_values.py Python's values as Arrow arrays, without importing pandas, and back
     partitions.py    the columns that folders such as `year=2023` give
     stored_types.py  what each type of Parquet and of data frames is read as
     databases/       reading and writing tables in PostgreSQL, SQLite and DuckDB files

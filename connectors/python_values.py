@@ -1,4 +1,4 @@
-"""Python's values as Arrow arrays, without pandas.
+"""Python's values as Arrow arrays, without pandas, and Arrow's columns as Python's values.
 
 Where pandas is installed, `pa.array` and `pa.scalar` import it to see whether they were given a series. So does any
 function of `pyarrow.compute` that is given a Python value. That takes a quarter of a short run, so lists of the usual
@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+
+from flowkb.kb.errors import RunError
 
 #: For each class that is laid out here: its kind, and the value that fills the place of a null.
 _LAYOUTS: dict[type, tuple[Any, Any]] = {
@@ -46,6 +48,27 @@ def array_of(values: Sequence[Any], kind: Any = None) -> Any:
 def scalar_of(value: Any, kind: Any = None) -> Any:
     """The scalar that `pa.scalar(value, kind)` gives."""
     return array_of([value], kind)[0]
+
+
+def values_of(column: Any, name: str) -> list[Any]:
+    """The column's values. It raises RunError for a time that was worked out, and is too far off for Python."""
+    try:
+        values: list[Any] = column.to_pylist()
+    except OverflowError as error:
+        cause = f"The column {name!r} has a date outside the years 1 to 9999."
+        raise RunError(f"{cause} Filter such rows out, cast the column to text, or write the rows as CSV.") from error
+    return values
+
+
+def columns_of(rows: Any) -> list[list[Any]]:
+    """The values of each column of a batch or a table."""
+    return list(map(values_of, rows.columns, rows.column_names))
+
+
+def named_rows(rows: Any) -> list[dict[str, Any]]:
+    """Each row of a batch or a table, with its values by their columns' names."""
+    names = rows.column_names
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns_of(rows), strict=True)]
 
 
 def _laid_out(values: Sequence[Any], kind: Any, filler: Any) -> Any:

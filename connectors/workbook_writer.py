@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xlsxwriter
 
+from flowkb.connectors.python_values import values_of
 from flowkb.kb.errors import InputError, RunError
 
 _MOST_ROWS = 1_048_576
@@ -56,6 +57,7 @@ def write_workbook(
     for name, values in zip(table.column_names, table.columns, strict=True):
         column = _as_a_sheet_holds(values)
         _refuse_long_text(column, name, title)
+        _refuse_far_dates(column, name)
         columns.append(column)
     table = pa.table(columns, names=table.column_names)
 
@@ -72,7 +74,7 @@ def write_workbook(
         sheet.freeze_panes(1, 0)
         row += 1
     for batch in table.to_batches(10_000):
-        for values in zip(*map(_python_values, batch.columns), strict=True):
+        for values in zip(*map(_python_values, batch.columns, batch.column_names), strict=True):
             for place, value in enumerate(values):
                 _write_cell(sheet, row, place, value, styles[place])
             row += 1
@@ -129,6 +131,12 @@ def _refuse_long_text(column: Any, name: str, title: str) -> None:
             raise RunError(f"{title} cannot be written: {cause}. Write CSV or Parquet instead.")
 
 
+def _refuse_far_dates(column: Any, name: str) -> None:
+    # This is done first, since a workbook that is never closed leaves a temporary file.
+    if pa.types.is_temporal(column.type):
+        _python_values(column.unique(), name)
+
+
 def _number_format(kind: Any) -> str:
     if pa.types.is_string(kind):
         # So that the cell stays text when someone edits it.
@@ -145,16 +153,15 @@ def _number_format(kind: Any) -> str:
 
 
 def _width(name: str, column: Any) -> int:
-    texts = [str(value) for value in _python_values(column.slice(0, _MEASURED_ROWS))]
+    texts = [str(value) for value in _python_values(column.slice(0, _MEASURED_ROWS), name)]
     return min(max(map(len, [name, *texts])) + 2, _GREATEST_WIDTH)
 
 
-def _python_values(column: Any) -> list[Any]:
+def _python_values(column: Any, name: str) -> list[Any]:
     """The values. A timestamp is in UTC, and has no zone, as a cell has none."""
     if pa.types.is_timestamp(column.type):
         column = column.cast(pa.timestamp("us"))
-    values: list[Any] = column.to_pylist()
-    return values
+    return values_of(column, name)
 
 
 def _write_cell(sheet: Any, row: int, place: int, value: Any, style: Any) -> None:

@@ -4,6 +4,7 @@ The server keeps nothing between requests, so each block runs the plan again. Ro
 and no two blocks share one.
 """
 
+from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -52,7 +53,7 @@ def first_rows(store: "flowkb.Store", question: Arguments) -> Reply:
 
 def _block(table: Any, picked: "flowkb.Plan", run: "flowkb.Run") -> dict[str, object]:
     rows = []
-    for row in zip(*(column.to_pylist() for column in table.columns), strict=True):
+    for row in replace(run, table=table):
         rows.append([_shown(value) for value in row])
     return {
         "columns": table.column_names,

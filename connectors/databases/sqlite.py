@@ -15,6 +15,7 @@ import pyarrow as pa
 from flowkb.connectors.databases.database import BATCH_ROWS, Database
 from flowkb.connectors.databases.sqlite_affinity import affinity_of
 from flowkb.connectors.files import changed_error, make_folder_for, version_of
+from flowkb.connectors.python_values import columns_of
 from flowkb.kb.errors import RunError
 from flowkb.kb.xlm.conventions import quoted
 
@@ -129,6 +130,5 @@ def _as_text(value: float | bytes, affinity: str) -> str:
 
 def _rows_of(batches: Iterable[Any]) -> Generator[list[Any], None, None]:
     for batch in batches:
-        columns = [column.to_pylist() for column in batch.columns]
-        for row in zip(*columns, strict=True):
+        for row in zip(*columns_of(batch), strict=True):
             yield [str(value) if isinstance(value, date | Decimal) else value for value in row]

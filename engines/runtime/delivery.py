@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from flowkb.connectors import file_writer, part_folders
+from flowkb.connectors.python_values import named_rows
 from flowkb.connectors.shown_values import printable, row_text
 from flowkb.engines.runtime.outputs import PendingOutputs
 from flowkb.engines.runtime.program_run import ProgramRun
@@ -82,7 +83,7 @@ class RowDelivery:
     def _refuse_repeated_key(self, end: CheckStep, batches: Iterable[pa.RecordBatch]) -> None:
         repeated = []
         for batch in batches:
-            repeated += batch.to_pylist()
+            repeated += named_rows(batch)
         if repeated:
             table = self._run.graph.origin(end.inputs[0])
             key = row_text(repeated[0])
@@ -137,7 +138,7 @@ def write_handed_rows(batches: Iterable[pa.RecordBatch], schema: pa.Schema, file
 
 def _refuse_any_row(end: FailStep, batches: Iterable[pa.RecordBatch]) -> None:
     for batch in batches:
-        for row in batch.slice(0, 1).to_pylist():
+        for row in named_rows(batch.slice(0, 1)):
             cells = _visible_cells(row) if end.node else ""
             raise RunError(f"{end.text}\nThe row has {cells}." if cells else end.text)
 
@@ -148,7 +149,7 @@ def _log_rows(end: LogStep, batches: Iterable[pa.RecordBatch]) -> None:
     level = logging.DEBUG if end.verbose else logging.WARNING
     for batch in batches:
         if logger.isEnabledFor(level):
-            for row in batch.to_pylist():
+            for row in named_rows(batch):
                 logger.log(level, "%s", printable(f"{end.text} {_visible_cells(row)}".rstrip()))
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 import pyarrow as pa
 
 from flowkb.connectors.arrow_types import conform, schema_of
+from flowkb.connectors.python_values import named_rows
 from flowkb.connectors.shown_values import row_text
 from flowkb.connectors.text_values import MisfitError
 from flowkb.engines.runtime.pe_results import ResultError, ReturnedColumns, check_labels
@@ -54,7 +55,7 @@ class BatchAssembler:
 
     def several_rows_error(self, inputs: pa.RecordBatch, position: int) -> RunError:
         """The error for a function that gave several rows for this input row, where the plan relies on one."""
-        (row,) = inputs.slice(position, 1).to_pylist()
+        (row,) = named_rows(inputs.slice(position, 1))
         cause = f"gave several rows for {row_text(row)}, which a total would count again"
         return RunError(f"{self._step.title} {cause}. Describe it with `fk:oneToMany true`, and plan again.")
 

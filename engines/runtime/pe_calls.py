@@ -22,7 +22,7 @@ import pyarrow as pa
 
 from flowkb.connectors.arrow_types import schema_of
 from flowkb.connectors.interrupts import STOPPING, stop_if_asked
-from flowkb.connectors.python_values import array_of
+from flowkb.connectors.python_values import array_of, named_rows, values_of
 from flowkb.connectors.shown_values import row_text
 from flowkb.connectors.text_values import MisfitError
 from flowkb.engines.runtime.code import PeCode, cause_of
@@ -262,7 +262,8 @@ class _ImportedFunction:
             return repeat((), batch.num_rows)
         columns = []
         for parameter in parameters:
-            values = batch.column(self._keyword_columns[parameter]).to_pylist()
+            name = self._keyword_columns[parameter]
+            values = values_of(batch.column(name), name)
             if parameter in self._taking_floats:
                 values = [None if value is None else float(value) for value in values]
             columns.append(values)
@@ -289,7 +290,7 @@ class _ImportedFunction:
     def _reject_row(self, error: BaseException, batch: pa.RecordBatch, position: int) -> None:
         """Set the row aside if that is asked for, or else raise RunError."""
         cause = _cause(error)
-        (row,) = batch.slice(position, 1).to_pylist()
+        (row,) = named_rows(batch.slice(position, 1))
         if self._set_aside is None:
             advice = "With --rejects FILE, such rows are set aside."
             raise RunError(f"{self._step.title} failed on the row {row_text(row)}: {cause}\n{advice}") from error

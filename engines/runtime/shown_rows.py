@@ -8,6 +8,7 @@ from typing import TextIO
 import pyarrow as pa
 
 from flowkb.connectors import file_writer
+from flowkb.connectors.python_values import values_of
 from flowkb.connectors.shown_values import printable
 from flowkb.engines.runtime.spool import Spool, write_spool
 from flowkb.engines.runtime.steps import ShowStep
@@ -133,15 +134,17 @@ def _is_number(arrow_type: pa.DataType) -> bool:
 
 def row_cells(batch: pa.RecordBatch) -> list[tuple[str, ...]]:
     """The text of each value, row by row."""
-    columns = [map(_cell, _values(column)) for column in batch.columns]
+    columns = []
+    for name, column in zip(batch.column_names, batch.columns, strict=True):
+        columns.append(map(_cell, values_of(_without_zone(column), name)))
     return list(zip(*columns, strict=True))
 
 
-def _values(column: pa.Array) -> list[object]:
-    """The column as Python's values. Every timestamp is in UTC, and to give one its zone Arrow would import pandas."""
+def _without_zone(column: pa.Array) -> pa.Array:
+    """The column with no time zone. Every timestamp is in UTC, and to give one its zone Arrow would import pandas."""
     if pa.types.is_timestamp(column.type):
-        column = column.view(pa.timestamp(column.type.unit))
-    return list(column.to_pylist())
+        return column.view(pa.timestamp(column.type.unit))
+    return column
 
 
 def _cell(value: object) -> str:

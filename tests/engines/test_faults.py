@@ -1,6 +1,7 @@
 """What goes wrong around a run: it ends in a clear error, with the old outputs whole and nothing left behind."""
 
 import gzip
+import io
 import os
 import resource
 import signal
@@ -130,6 +131,13 @@ def test_a_time_past_the_year_9999():
     pyarrow.parquet.write_table(pa.table({"a": pa.array([2**62], pa.timestamp("us"))}), "a.parquet")
     with pytest.raises(flowkb.RunError, match="out of range"):
         copying("a.parquet", None, {"a": "timestamp"}).run(output=sys.stdout)
+
+
+@pytest.mark.parametrize("where", [{}, {"output": io.StringIO()}, {"output_file": "far.xlsx"}])
+def test_a_date_that_is_worked_out_past_the_year_9999_is_refused_by_its_column(write, where):
+    script = write("far.sql", "SELECT 1 AS n, DATE '9999-12-31' + 5 AS far")
+    with pytest.raises(flowkb.RunError, match=r"The column 'far' has a date outside the years 1 to 9999\. Filter"):
+        list(flowkb.run(flowkb.open_store(), script, **where))
 
 
 def calling(body, engine="duckdb"):
