@@ -255,9 +255,9 @@ class _Pipeline:
         """
         is_profiled = self._part.options.counts and step.name == last
         has_given_rows = False
-        for is_narrow in (True, False) if self._fused.has_narrow_form(last) else (False,):
+        for query in self._fused.queries_to_try(last, sql):
             batches = self._runner.run(
-                self._fused.query_over([last], sql, is_narrow=is_narrow),
+                query,
                 step.title,
                 batch_rows=self._batch_rows(step, last),
                 on_profile=partial(self._profiles.__setitem__, last) if is_profiled else None,

@@ -11,7 +11,7 @@ quicker in 18 digits, which are nearly always enough, so a query is first tried 
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -123,12 +123,14 @@ class FusedQueries:
             definitions.append(f"{quoted(name)} AS {hint} (\n{step_sql}\n)")
         return DuckdbQuery(f"WITH {', '.join(definitions)}\n{sql}", parameters, tables)
 
-    def has_narrow_form(self, name: str) -> bool:
-        """Whether the step's query has a narrow form, which gives the same rows or fails before the first."""
-        members = self._worked_out(name)
-        if any(self.parsed[member].keywords & _WORDS_AGAINST_NARROW for member in members):
-            return False
-        return any(member in self._narrow_sql for member in members)
+    def queries_to_try(self, name: str, sql: str) -> Iterator[DuckdbQuery]:
+        """The SQL over the step's rows: first in its narrow form, if it has one, and then as it is written.
+
+        A query reads only files and held rows, so to try a second calls no PE again, and reads no stream again.
+        """
+        if self._has_narrow_form(name):
+            yield self.query_over([name], sql, is_narrow=True)
+        yield self.query_over([name], sql)
 
     def is_repeatable(self, name: str) -> bool:
         """Whether the step's query is steady, and cheap: it has no join, and no step that must see all rows."""
@@ -145,6 +147,13 @@ class FusedQueries:
             if sql.keywords & _UNSTEADY_WORDS or (sql.keywords & {"LIMIT", "OFFSET"} and not sql.sorts()):
                 return False
         return True
+
+    def _has_narrow_form(self, name: str) -> bool:
+        """Whether the step's query has a narrow form, which gives the same rows or fails before the first."""
+        members = self._worked_out(name)
+        if any(self.parsed[member].keywords & _WORDS_AGAINST_NARROW for member in members):
+            return False
+        return any(member in self._narrow_sql for member in members)
 
     def _narrowed(self, step: QueryStep | JoinStep) -> str | None:
         """The step's SQL without the casts that only widen a column in a sum. None unless it just groups one input."""

@@ -208,17 +208,18 @@ class ParsedSql:
     def without_casts_in_sums(self, cast_types: Mapping[str, str]) -> str:
         """The SQL with `"a"` for `CAST("a" AS type)` inside each SUM, where that is the type given for the column."""
         texts: list[str] = []
-        # For each open bracket: the token before it, and the place of that token among the texts.
-        open_brackets: list[tuple[str, int]] = []
+        # For each open bracket, the place among the texts of the token before it. For a call, that is the function.
+        open_calls: list[int] = []
         for token in self._tokens:
-            if token.text == "(":
-                open_brackets.append((texts[-1].upper() if texts else "", len(texts) - 1))
             texts.append(token.text)
-            if token.text != ")" or not open_brackets:
+            if token.text == "(":
+                open_calls.append(max(len(texts) - 2, 0))
+            if token.text != ")" or not open_calls:
                 continue
-            function, start = open_brackets.pop()
-            is_in_sum = any(outer == "SUM" for outer, _ in open_brackets)
-            cast = _CAST_OF_COLUMN.fullmatch("".join(texts[start:])) if function == "CAST" and is_in_sum else None
+            start = open_calls.pop()
+            if texts[start] != "CAST" or not any(texts[place].upper() == "SUM" for place in open_calls):
+                continue
+            cast = _CAST_OF_COLUMN.fullmatch("".join(texts[start:]))
             if cast and cast_types.get(cast["name"].replace('""', '"')) == cast["type"].lower():
                 texts[start:] = [cast["column"]]
         return "".join(texts)

@@ -121,10 +121,11 @@ class ExpressionPrinter:
             return self._by_meaning(value)
         grows = value.data_type == "integer" and function.name in ("+", "-", "*")
         if grows and all(argument.is_narrow for argument in arguments):
-            arguments[0] = self._widened(arguments[0], "integer")
+            # In all 64 bits, so that the arithmetic does not overflow early.
+            arguments[0] = self.cast(arguments[0], "integer")
         if self.dialect.has_narrow_decimals:
             for place, data_type in widening_casts(value).items():
-                arguments[place] = self._widened(arguments[place], data_type)
+                arguments[place] = self.cast(arguments[place], data_type)
         return self._call(function, arguments, value.data_type)._replace(is_narrow=not grows)
 
     def _by_meaning(self, value: Application) -> Fragment:
@@ -143,10 +144,6 @@ class ExpressionPrinter:
             return self.print(self.typer.converted(self.typer.meaning(function, arguments), value.data_type))
         finally:
             self._expanding.pop()
-
-    def _widened(self, operand: Fragment, data_type: str) -> Fragment:
-        """The operand in all the digits that its type has, so that arithmetic on it does not overflow early."""
-        return self.cast(operand, data_type)
 
     def _call(self, function: Entry, arguments: list[Fragment], data_type: str) -> Fragment:
         text, is_compound = self._call_text(function, arguments)

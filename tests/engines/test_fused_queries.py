@@ -332,6 +332,24 @@ def test_a_sum_of_products_is_worked_out_in_38_digits_only_after_18_overflow(que
     assert ['CAST("p" AS DECIMAL(38,2))' in query for query in queries] == [False, True][:tries]
 
 
+def test_a_second_try_calls_no_pe_again_and_changes_no_count(write, queries):
+    logging = "with open('calls', 'a') as log: log.write('x')"
+    write("priced.py", f"def price(n):\n    {logging}\n    return dict(p=10**12)")
+    write("n.csv", "n\n1\n2\n3\n")
+    program = flowkb.Program("flow.py", engine="duckdb")
+    program.read("rows", settings={"file_path": "n.csv"}, columns={"n": "integer"})
+    call = {"code": "priced:price", "folder": ".", "arguments": {"n": "n"}, "results": {"p": "p"}}
+    program.call("price", input="rows", columns={"p": "decimal(15,2)"}, **call)
+    sql = 'SELECT SUM(CAST("p" AS DECIMAL(38,2)) * "p") AS "total" FROM "price"'
+    program.query("total", inputs=["price"], sql=sql, columns={"total": "decimal(38,4)"}, holistic=True)
+    program.write(node="out", input="total", settings={"file_path": "out.csv"})
+    counts = {count.node: count.rows for count in program.run().nodes}
+    assert sum("SUM(" in query for query in queries) == 2
+    assert counts == {"rows": 3, "price": 3, "total": 1, "out": 1}
+    assert Path("calls").read_text() == "xxx"
+    assert Path("out.csv").read_text().split() == ["total", f"{3 * 10**24}.0000"]
+
+
 def test_a_product_that_needs_38_digits_may_come_after_rows_have_been_given():
     price = "CAST(IF(n = 399999, 1e12, 1) AS decimal(15,2))"
     duckdb.sql(f"COPY (SELECT {price} AS p FROM range(400000) t(n)) TO 'prices.parquet'")
