@@ -74,6 +74,19 @@ def test_a_calculation_fails_where_kettles_does(function, kind, cause):
         rows(calculating(function, f"a:{kind} b:{kind}", ["4,2", "-1,0"], kind))
 
 
+@pytest.mark.parametrize(("function", "line"), [("ADD_DAYS", ",1"), ("ADD_MONTHS", "0101,"), ("ADD_HOURS", ",1")])
+def test_adding_to_a_date_fails_for_a_null(function, line):
+    with pytest.raises(flowkb.RunError, match="the calculation r adds to a date, and a field of it is null"):
+        rows(calculating(function, "a:Date:ddHH b:Integer", ["0101,1", line], "Date"))
+
+
+def test_a_calendar_of_a_constant_and_a_sequence_needs_no_check():
+    counter = step("n", "Sequence", valuename="b", start_at=0, increment_by=7)
+    later = {"field_name": "r", "calc_type": "ADD_DAYS", "field_a": "a", "field_b": "b", "value_type": "Date"}
+    flow = read(transformation(grid("in", "a:Date:ddHH", "0101"), counter, step("w", "Calculator", calculation=later)))
+    assert "Abort" not in [node.optype for node in flow.nodes]
+
+
 def test_a_constant_divisor_needs_no_check():
     constant = step("c", "Constant", fields=fields("b:Integer", nullif="2"))
     division = {"field_name": "r", "calc_type": "DIVIDE", "field_a": "a", "field_b": "b", "value_type": "Integer"}
@@ -112,9 +125,11 @@ def test_padding_and_fixed_widths_count_an_emoji_as_two(write):
     ]
 
 
-def reading(write, is_lazy=True):
+def reading(write, is_lazy=True, **of_fields):
     write("in.csv", "1/2/2024;yes;1.50;007;05-JAN-2024\n01/02/2024;;2;8;\n")
-    described = fields("d:Date:dd/MM/yyyy b:Boolean x:Number:#.# n:Integer:# m:Date:dd-MMM-yyyy", group=",")
+    described = fields(
+        "d:Date:dd/MM/yyyy b:Boolean x:Number:#.# n:Integer:# m:Date:dd-MMM-yyyy", group=",", **of_fields
+    )
     settings = {"filename": "in.csv", "separator": ";", "enclosure": '"', "header": False}
     return step("in", "CsvInput", fields=described, lazy_conversion=is_lazy, **settings)
 
@@ -133,6 +148,24 @@ def reading(write, is_lazy=True):
 def test_an_output_copies_the_text_of_a_lazy_field_that_keeps_its_format(write, is_lazy, middle, listed, written):
     rows(transformation(reading(write, is_lazy), middle, saving(fields=fields(listed))))
     assert Path("out.csv").read_text() == written
+
+
+@pytest.mark.parametrize(
+    ("listed", "first_cell"),
+    [(fields("d"), "1/2/2024"), (fields("d", trim_type="both"), "01/02/2024"), (fields(""), "01/02/2024")],
+)
+def test_the_trim_type_of_an_output_replaces_that_of_a_lazy_input(write, listed, first_cell):
+    rows(transformation(reading(write, trim_type="both"), saving(fields=listed)))
+    assert Path("out.csv").read_text().splitlines()[0].split(",")[0] == first_cell
+
+
+@pytest.mark.parametrize("listed", ["", "x"])
+def test_an_output_of_a_lazy_field_with_an_exponent_is_engine_specific(write, listed):
+    write("in.csv", "1.50E3\n")
+    settings = {"filename": "in.csv", "separator": ";", "enclosure": '"', "header": False, "lazy_conversion": True}
+    source = step("in", "CsvInput", fields=fields("x:Number:0.0E0", group=","), **settings)
+    with pytest.raises(flowkb.InputError, match="writes a number by the mask"):
+        rows(transformation(source, saving(fields=fields(listed))))
 
 
 COLUMNS = {"x": "double", "n": "bigint", "m": "decimal(30,20)", "s": "varchar", "d": "date"}

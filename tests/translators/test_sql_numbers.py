@@ -53,6 +53,19 @@ def test_duckdbs_quantiles_of_decimals_are_decimals(amounts, engine):
     assert in_order(found) == in_order(database.sql(QUANTILES).fetchall())
 
 
+@pytest.mark.parametrize(("precision", "scale"), [(18, 2), (17, 9), (20, 2), (37, 2), (34, 30)])
+def test_quantiles_of_long_decimals_have_duckdbs_last_digits(tmp_path, precision, scale):
+    chance, database = random.Random(1), duckdb.connect()
+    database.execute(f"CREATE TABLE long (g bigint, x decimal({precision},{scale}))")
+    rows = []
+    for _ in range(150):
+        value = Decimal(f"{chance.randrange(1 - 10**precision, 10**precision)}e-{scale}")
+        rows.append(f"({chance.randrange(40)}, '{value:f}')")
+    database.execute(f"INSERT INTO long VALUES {', '.join(rows)}; COPY long TO '{tmp_path}/long.parquet'")
+    sql = "SELECT g, median(x) AS m, quantile_cont(x, 0.29) AS q FROM long GROUP BY g"
+    assert set(flowkb.run(store(), imported(sql, tmp_path), counts=False)) == set(database.sql(sql).fetchall())
+
+
 @on_postgres
 @pytest.mark.slow
 def test_they_are_the_same_on_postgresql(amounts, postgres):
@@ -90,8 +103,23 @@ def test_an_export_has_38_digits_for_the_product_of_a_computed_column(amounts):
 def test_postgresqls_script_has_no_year_0(postgres):
     import psycopg
 
-    sql = """SELECT extract(year FROM day) AS y, to_char(day, 'YYYY-MM') AS m
+    sql = """SELECT extract(year FROM day) AS y, to_char(day, 'YYYY-MM') AS m, day::text AS t,
+                    day::timestamp::text AS s, 'on ' || day AS a, concat(day::timestamp, '!') AS b
              FROM (SELECT DATE '0001-01-01' + n AS day FROM (VALUES (-400), (-1), (0), (3652059)) v(n)) days"""
     with psycopg.connect(postgres) as server:
         expected = set(server.execute(sql).fetchall())
     assert set(map(tuple, flowkb.run(store(), imported(sql, dialect="postgres"), counts=False))) == expected
+
+
+@pytest.mark.parametrize(
+    ("dialect", "texts"),
+    [
+        ("duckdb", {"0002-11-28 (BC)", "0001-12-31 (BC)", "0001-01-01", "10000-01-01"}),
+        ("postgres", {"0002-11-28 BC", "0001-12-31 BC", "0001-01-01", "10000-01-01"}),
+        ("spark", {"-0001-11-28", "0000-12-31", "0001-01-01", "+10000-01-01"}),
+    ],
+)
+def test_a_far_date_has_the_text_that_its_dialect_gives(dialect, texts):
+    sql = """SELECT CAST(day AS varchar(20)) AS t, '' || day AS joined
+             FROM (SELECT DATE '0001-01-01' + n AS day FROM (VALUES (-400), (-1), (0), (3652059)) v(n)) days"""
+    assert set(flowkb.run(store(), imported(sql, dialect=dialect), counts=False)) == {(text, text) for text in texts}

@@ -13,7 +13,7 @@ from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Call, Name, Term
 from flowkb.relational.expressions.terms import TRUE, all_of, call, formula, literal, same
 from flowkb.relational.join_order import equality
-from flowkb.relational.nulls import may_be_null
+from flowkb.relational.nulls import term_may_be_null
 from flowkb.relational.operators.joins import JOIN_KINDS
 from flowkb.relational.relation import Relation
 from flowkb.translators.lowering.builder import LoweredBuilder, null_flag
@@ -141,7 +141,7 @@ def _on_keys(
         data_type = algebra.type_of(call("COALESCE", pair.left, pair.right), left, right)
         pair = _KeyPair(algebra.as_type(pair.left, data_type, left), algebra.as_type(pair.right, data_type, right))
         is_null_safe = _comparison_of(key) != "="
-        nulls_may_meet = _is_nullable(pair.left, left) and _is_nullable(pair.right, right)
+        nulls_may_meet = term_may_be_null(left, pair.left) and term_may_be_null(right, pair.right)
         if nulls_may_meet and is_null_safe and not builder.matches_nulls:
             pairs += _with_stand_ins(pair, data_type)
             continue
@@ -194,10 +194,6 @@ def _with_stand_ins(pair: _KeyPair, data_type: str) -> list[_KeyPair]:
 
 def _column_for(builder: LoweredBuilder, term: Term) -> str:
     return term.name if isinstance(term, Name) else builder.algebra.hidden("key")
-
-
-def _is_nullable(term: Term, rows: Relation) -> bool:
-    return not isinstance(term, Name) or may_be_null(rows, term.name)
 
 
 def _none_is_null(terms: Sequence[Term]) -> Term:

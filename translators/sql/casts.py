@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Call, Term, TypeName
+from flowkb.relational.expressions.data_types import TIMES
 from flowkb.relational.expressions.terms import call, cast, formula, text
 from flowkb.translators.functions import read_call
 from flowkb.translators.sql.dialects import CUTTING_TEXT
@@ -34,6 +35,8 @@ def value(reader: ScopeReader, node: exp.Cast) -> Term:
         may_fail = (source == "string" or target == "decimal") and not _is_value_of(reader, operand, data_type)
         if may_fail and data_type != reader.type_of(operand):
             raise refusal(node, f"TRY_CAST to {data_type}")
+    if source in TIMES and target == "string":
+        return _time_as_text(reader, operand) or cast(operand, data_type)
     if source == "string" and target == "boolean":
         return as_mapped(syntax.read_as, "CAST") or cast(operand, data_type)
     if source == "integer" and target == "integer" and has_ambiguous_sum(reader, operand):
@@ -52,6 +55,22 @@ def only_whole(reader: ScopeReader, node: Any) -> Term:
     if reader.family(operand) != "string":
         return operand
     return formula("IF(MATCHES($1, ' *[+-]?[0-9]+ *'), $1, NULL)", operand)
+
+
+def with_times_as_text(reader: ScopeReader, term: Term) -> Term:
+    """A concatenation with each date and timestamp in it written as the dialect does. Any other term stays as it is."""
+    if not isinstance(term, Call) or term.function not in ("||", "CONCAT"):
+        return term
+    return Call(term.function, tuple(_time_as_text(reader, part) or part for part in term.arguments))
+
+
+def _time_as_text(reader: ScopeReader, operand: Term) -> Term | None:
+    """The text of a date or a timestamp. Dialects differ before the year 1 and after 9999. None for another value."""
+    family = reader.family(operand)
+    if family not in TIMES:
+        return None
+    arguments = [operand, TypeName("string")]
+    return read_call(reader.algebra.dictionary, reader.syntax.engines[0], "CAST", arguments, [family, "string"])
 
 
 def _is_value_of(reader: ScopeReader, operand: Term, data_type: str) -> bool:

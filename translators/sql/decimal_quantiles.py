@@ -18,6 +18,8 @@ from flowkb.translators.sql.scope_reader import ScopeReader
 #: The digits that DuckDB gives a BIGINT, and a whole constant, beside a decimal.
 _DIGITS_OF_A_BIGINT = 19
 _DIGITS_OF_A_CONSTANT = 10
+#: A power of two, which doubles divide by exactly. Its cube is above any decimal of 38 digits.
+_BASE = 2**43
 _HALF = Constant("0.5", "decimal")
 
 
@@ -52,8 +54,21 @@ def _wide_quantile(value: Term, fraction: Term, data_type: str) -> Term:
     higher = call("QUANTILE_HIGHER", value, fraction)
     # These are doubles, as they are in DuckDB, where 0.29 of 100 units is just short of 29.
     position = formula("(COUNT($1) - 1) * CAST($2 AS double)", value, fraction)
-    units = formula(f"FLOOR(ROUND(($2 - $1) * 1e{scale_of(data_type)}) * ($3 - FLOOR($3)))", lower, higher, position)
-    return cast(call("+", lower, _as_decimal(units, data_type)), data_type)
+    # The gap loses its point as text, since scaling it as a double would round it twice.
+    gap = formula(f"CAST(REPLACE(CAST($2 - $1 AS string), '.', '') AS decimal({MOST_DIGITS},0))", lower, higher)
+    units = formula("FLOOR(CAST($1 AS double) * ($2 - FLOOR($2)))", gap, position)
+    return cast(call("+", lower, _as_decimal(_in_all_digits(units), data_type)), data_type)
+
+
+def _in_all_digits(whole: Term) -> Term:
+    """A whole double that is not negative, as an exact decimal. A cast keeps only the digits that it prints with."""
+    # It is put together from three digits in the base, each short enough to be cast exactly.
+    above_one = formula(f"FLOOR($1 / {_BASE}e0)", whole)
+    high = formula(f"FLOOR($1 / {_BASE}e0)", above_one)
+    middle = formula(f"$1 - $2 * {_BASE}e0", above_one, high)
+    low = formula(f"$1 - $2 * {_BASE}e0", whole, above_one)
+    digits = [cast(digit, f"decimal({MOST_DIGITS},0)") for digit in (high, middle, low)]
+    return formula(f"($1 * {_BASE} + $2) * {_BASE} + $3", *digits)
 
 
 def _as_units(value: Term, digits: int, scale: int) -> Term:

@@ -50,7 +50,8 @@ class SqlExpressionReader(ScopeReader):
             self.scope.known[id(node)] = value
             return value
         term = self._by_dialect(node) or self._respelt(node)
-        return term or arithmetic.comparing_dates(self, self.common_term(node))
+        term = term or arithmetic.comparing_dates(self, self.common_term(node))
+        return casts.with_times_as_text(self, term)
 
     def _from_template(self, node: Any) -> Term | None:
         """The call that the node stands for, if it is what an export writes for a function."""

@@ -18,9 +18,12 @@ from flowkb.translators.pdi.masks import Mask
 
 
 def may_be_copied(step: PdiStep, field: PdiElement) -> bool:
-    """Whether an output may copy the text of one of the input's fields. An Integer is always written anew."""
+    """Whether an output may copy the text of one of the input's fields. An Integer is always written anew.
+
+    An output that keeps a mask with an exponent is engine-specific, so it needs no text.
+    """
     step_types = [other.text("type") for other in step.transformation.root.all("step|transform")]
-    if not step.flag("lazy_conversion") or "TextFileOutput" not in step_types or _is_trimmed(field):
+    if not step.flag("lazy_conversion") or "TextFileOutput" not in step_types:
         return False
     family = family_of(step.data_type(field))
     mask = mask_of(field)
@@ -59,7 +62,8 @@ def copied_text(
 
 
 def _has_same_format(read: PdiElement, written: PdiElement | None, mask: Mask, data_type: str) -> bool:
-    if written and _is_trimmed(written):
+    # An output that lists the field replaces the input's trim type with its own.
+    if _is_trimmed(written or read):
         return False
     if data_type == "boolean":
         return True

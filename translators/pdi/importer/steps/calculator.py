@@ -7,7 +7,8 @@ from flowkb.kb.errors import InputError
 from flowkb.kb.expressions.model import Name, Term
 from flowkb.relational.expressions.data_types import NUMBERS, TIMES, family_of
 from flowkb.relational.expressions.simplifier import constant_in
-from flowkb.relational.expressions.terms import call, formula
+from flowkb.relational.expressions.terms import any_of, call, formula
+from flowkb.relational.nulls import term_may_be_null
 from flowkb.relational.operators.projections import Filter, Project
 from flowkb.relational.relation import Relation
 from flowkb.translators.pdi.elements import PdiElement
@@ -23,6 +24,7 @@ _BY_ZERO = {
     "PERCENT_1": "$1 * CAST('INF' AS double)",
     "REMAINDER": "$1 * CAST('NaN' AS double)",
 }
+_ADDITIONS_TO_DATES = ("ADD_MONTHS", "ADD_DAYS", "ADD_HOURS", "ADD_MINUTES", "ADD_SECONDS")
 
 
 class _MaskedValue(NamedTuple):
@@ -101,6 +103,8 @@ def _with_edge_cases(
     if function == "SQUARE_ROOT" and family == "decimal":
         negative = stream.filtered(call("<", arguments[0], 0))
         step.fail_on(negative.rows, stream.fields, f"the calculation {name} takes the root of a negative BigNumber.")
+    if function in _ADDITIONS_TO_DATES:
+        _fail_on_null(step, stream, arguments[:2], f"the calculation {name} adds to a date, and a field of it is null.")
     if function not in _BY_ZERO or _is_never_zero(arguments[1], stream.rows):
         return value
     if family == "double":
@@ -108,6 +112,12 @@ def _with_edge_cases(
     failing = stream.filtered(formula("$2 = 0 AND NOT $1 IS NULL", *arguments[:2]))
     step.fail_on(failing.rows, stream.fields, f"the calculation {name} divides by zero.")
     return value
+
+
+def _fail_on_null(step: PdiStep, stream: PdiStream, arguments: list[Term], cause: str) -> None:
+    tests = [call("IS NULL", argument) for argument in arguments if term_may_be_null(stream.rows, argument)]
+    if tests:
+        step.fail_on(stream.filtered(any_of(tests)).rows, stream.fields, cause)
 
 
 def _is_never_zero(divisor: Term, rows: Relation) -> bool:
