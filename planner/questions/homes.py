@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from enum import IntEnum
 
 from flowkb.planner.questions.model import Subject
-from flowkb.planner.ways.model import Producer, ingredients
+from flowkb.planner.ways.key_graph import is_whole_key
+from flowkb.planner.ways.model import Producer, WayStep, ingredients, steps_of
 from flowkb.planner.ways.way_search import MOST_FAN_OUTS, WaySearch
 
 #: Trying so many tables one by one is quicker than a search of the whole graph for those that can be homes.
@@ -44,14 +45,38 @@ def homes_of_counted_rows(search: WaySearch, subjects: Sequence[Subject]) -> lis
 
 
 def homes_of_rows(search: WaySearch, subjects: Sequence[Subject]) -> list[Producer]:
-    """The tables that a goal with no totals can start from. Of those that give the same fields, the first goal's."""
+    """The tables that a goal with no totals can start from. Of those that give the same rows, the first goal's."""
     for most_fan_outs in range(MOST_FAN_OUTS + 1):
-        by_fields: dict[frozenset[tuple[Producer, str]], Producer] = {}
+        by_fields: dict[frozenset[tuple[Producer, str]], list[Producer]] = {}
         for table in _most_plainly_named(search, subjects, most_fan_outs):
-            by_fields.setdefault(_fields_taken(search, table, subjects), table)
-        if by_fields:
-            return list(by_fields.values())
+            by_fields.setdefault(_fields_taken(search, table, subjects), []).append(table)
+        homes = []
+        for tables in by_fields.values():
+            finer = _finer_among(search, tables, subjects) if most_fan_outs == 0 else []
+            homes += finer or tables[:1]
+        if homes:
+            return homes
     return []
+
+
+def _finer_among(search: WaySearch, tables: list[Producer], subjects: Sequence[Subject]) -> list[Producer]:
+    """Of tables that look each other up, those of which several rows may share a row of another.
+
+    Employees may share a department, and departments a manager, so each of the two gives other rows.
+    """
+    finer = []
+    for table in tables:
+        passed: set[WayStep] = set()
+        for subject in subjects:
+            passed |= steps_of(way.value for way in search.ways(table, subject, 0))
+        if any(row.producer is not table and row.producer in tables and _may_be_shared(row) for row in passed):
+            finer.append(table)
+    return finer
+
+
+def _may_be_shared(row: WayStep) -> bool:
+    """Whether several of the starting rows may lead to this one."""
+    return any(step.kind == "look-up" and not is_whole_key(step.arguments) for step in row.way)
 
 
 def _most_plainly_named(search: WaySearch, subjects: Sequence[Subject], most_fan_outs: int) -> list[Producer]:

@@ -42,6 +42,8 @@ TABLES = [
     table("sales", "sale_id sold_by:clerk_id freight", "sale_id", [(1, 1, 20), (2, 1, 30), (3, 1, 5)]),
     table("singers", "singer_id singer_tag", "singer_id", [(1, "Ann"), (2, "Bob")]),
     table("leads", "lead:singer_id stand_in:singer_id nights", "lead", [(1, 2, 9)], default_way="stand_in"),
+    table("teams", "team_id captain:player_id team_tag", "team_id", [(1, 1, "Reds")]),
+    table("players", "player_id team:team_id player_tag", "player_id", [(1, 1, "Ann"), (2, 1, "Bob")]),
     table("carriers", "carrier_id", "carrier_id", [(1,), (2,)]),
     table("tariffs", "of_carrier:carrier_id zone fee", "of_carrier zone", [(1, 1, 5), (2, 1, 7)]),
     table("trips", "trip_id haulier:carrier_id zone", "trip_id", [(1, 1, 1)]),
@@ -118,3 +120,11 @@ def test_a_condition_inside_one_count_does_not_narrow_a_count_of_different_keys(
 
 def test_a_role_that_is_a_key_and_a_reference_means_the_row_that_it_refers_to(store):
     assert answer(store, "singer_tag@lead,singer_tag@stand_in,sum(nights)") == [("Ann", "Bob", 9)]
+
+
+@pytest.mark.parametrize("goal", ["team_tag,player_tag", "player_tag,team_tag"])
+def test_tables_that_refer_to_each_other_are_two_meanings_in_any_order(store, goal):
+    plans = plans_to_choose_from(store, goal).plans
+    assert sorted(plan.roles["--source"] for plan in plans) == ["players", "teams"]
+    assert len(answer(store, goal, source="players")) == 2
+    assert len(answer(store, goal, source="teams")) == 1

@@ -125,7 +125,7 @@ def meanings_of(tables, home, name):
 
     ways = []
     for start in starts:
-        ways.extend(_ways_to(tables, start, name.type))
+        ways.extend(way for way in _ways_to(tables, start, name.type) if not _leaves_its_role(name, start, way))
     fewest = min(map(fan_outs, ways), default=0)
 
     equal_fields = defaultdict(list)
@@ -142,6 +142,19 @@ def meanings_of(tables, home, name):
     marks = [_default_ways_taken(*fields[0]) for fields in meanings]
     meanings = [fields for fields, own in zip(meanings, marks, strict=True) if not any(own < other for other in marks)]
     return meanings + _meanings_by_own_rows(tables, name, meanings)
+
+
+def _leaves_its_role(name, start, way):
+    """Whether, after a role that is a field, it reaches a table of that field's key by another value."""
+    if not name.roles or name.roles[0] == start[-1].table.name:
+        return False
+    referred = start[-1].table
+    for length in range(len(start) + 1, len(way) + 1):
+        table = way[length - 1].table
+        has_same_key = table.key_types() == referred.key_types()
+        if has_same_key and _origin(way[:length], table.key[0]) != _origin(start, referred.key[0]):
+            return True
+    return False
 
 
 def _meanings_by_own_rows(tables, name, meanings):
