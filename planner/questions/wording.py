@@ -102,6 +102,8 @@ class Wording:
         # A key that is put together from several rows is told field by field, after the table.
         joined = row.far if len(earlier) > 1 else (*row.arguments, *row.far)
         telling = [value for value in joined if self._has_rival(value) or not value.is_stored]
+        if len(earlier) == 1 and self._has_other_join(row):
+            telling = list(joined)
         if telling:
             text += f" by {listing(dict.fromkeys(map(self._key_text, telling)))}"
         if len(earlier) > 1:
@@ -122,8 +124,22 @@ class Wording:
         stored, _ = meaning_of(value)
         return listing(sorted(field.label for field in stored))
 
+    def _has_other_join(self, row: WayStep) -> bool:
+        """Whether the row's table and the one before it match on another key, as when each refers to the other."""
+        near = [value for value in row.arguments[0].step.row.values if value not in row.arguments]
+        far = [value for value in row.values if value.label not in row.joined_labels]
+        for one_side, other_side in ((near, far), (far, near)):
+            for key_field in filter(_is_in_a_key, one_side):
+                if any(self._can_be_equal(key_field.type, value.type) for value in other_side):
+                    return True
+        return False
+
     def _has_rival(self, value: WayValue) -> bool:
         """Whether another field of the same step could stand in its place."""
         if self._names_every_field:
             return True
         return any(other != value and self._can_be_equal(other.type, value.type) for other in value.step.values)
+
+
+def _is_in_a_key(value: WayValue) -> bool:
+    return any(value.label in key for key in value.step.producer.keys)

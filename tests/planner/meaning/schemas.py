@@ -41,13 +41,30 @@ def is_identifier(type_name):
     return type_name.endswith("_id")
 
 
-def random_schema(chance):
+def random_schema(chance, has_cycle=False):
     tables = []
     for number in range(chance.randint(3, 6)):
         table = _random_table(chance, f"t{number}", tables)
         _add_rows(chance, table)
         tables.append(table)
+    if has_cycle:
+        _refer_back(chance, tables)
     return tables
+
+
+def _refer_back(chance, tables):
+    """Have a table refer to one that refers to it, as a department does to the employee who manages it."""
+    pairs = []
+    for table in tables:
+        if table.declares_key and table.key_types() == [f"{table.name}_id"]:
+            pairs += [
+                (table, other) for other in table.references.values() if other is not table and other.declares_key
+            ]
+    if pairs:
+        finer, coarser = chance.choice(pairs)
+        (label,) = _refer(coarser, finer)
+        for row in coarser.rows:
+            (row[label],) = _random_reference(chance, finer)
 
 
 def _random_table(chance, name, earlier):
@@ -181,7 +198,7 @@ def schema_text(tables):
     """A line for each table, for the message of a failure."""
     lines = []
     for table in tables:
-        fields = " ".join(f"{label}:{type_name}" for label, type_name in list(table.fields.items())[:-2])
+        fields = " ".join(f"{label}:{type_name}" for label, type_name in table.fields.items() if label != type_name)
         key = table.key if table.declares_key else "undeclared"
         lines.append(f"{table.name}: {fields}; key {key}; default {table.default_way}; {len(table.rows)} rows")
     return "\n".join(lines)

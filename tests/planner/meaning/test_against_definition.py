@@ -23,9 +23,9 @@ QUESTIONS = 16
 def seeds():
     if SCHEMAS:
         return range(FIRST_SEED, FIRST_SEED + SCHEMAS)
-    slow = [pytest.param(seed, marks=pytest.mark.slow) for seed in (*range(27, 31), 106, 287)]
+    slow = [pytest.param(seed, marks=pytest.mark.slow) for seed in (*range(27, 31), 106, 287, 1032)]
     # Schema 8 has questions for which a home's own rows rival those of a shared row, 106 a key that is put together
-    # from two rows, and 287 a meaning that no --source gives.
+    # from two rows, 287 a meaning that no --source gives, and 1032 two joins between the same tables.
     return [8, 9, 11, 20, 21, *slow]
 
 

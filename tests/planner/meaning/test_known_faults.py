@@ -44,6 +44,7 @@ TABLES = [
     table("leads", "lead:singer_id stand_in:singer_id nights", "lead", [(1, 2, 9)], default_way="stand_in"),
     table("teams", "team_id captain:player_id team_tag", "team_id", [(1, 1, "Reds")]),
     table("players", "player_id team:team_id player_tag", "player_id", [(1, 1, "Ann"), (2, 1, "Bob")]),
+    table("goals", "goal_id scorer:player_id half", "goal_id", [(1, 1, 1), (2, 2, 2)]),
     table("carriers", "carrier_id", "carrier_id", [(1,), (2,)]),
     table("tariffs", "of_carrier:carrier_id zone fee", "of_carrier zone", [(1, 1, 5), (2, 1, 7)]),
     table("trips", "trip_id haulier:carrier_id zone", "trip_id", [(1, 1, 1)]),
@@ -128,3 +129,14 @@ def test_tables_that_refer_to_each_other_are_two_meanings_in_any_order(store, go
     assert sorted(plan.roles["--source"] for plan in plans) == ["players", "teams"]
     assert len(answer(store, goal, source="players")) == 2
     assert len(answer(store, goal, source="teams")) == 1
+
+
+def test_the_two_joins_of_tables_that_refer_to_each_other_are_told_apart(store):
+    counts = {}
+    for plan in plans_to_choose_from(store, "count(team_id)", where="half = 2").plans:
+        (picked,) = flowkb.plan(store, "count(team_id)", where="half = 2", pick=plan.id).plans
+        counts[plan.meaning.partition("that of ")[2]] = list(flowkb.run(store, flowkb.assemble(picked)))
+    assert counts == {
+        "the goals of its players by captain and player_id)": [(0,)],
+        "the goals of its players by team_id and team)": [(1,)],
+    }

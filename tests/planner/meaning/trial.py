@@ -15,12 +15,12 @@ MOST_PLANS_RUN = 2
 
 
 class Trial:
-    """One random schema, registered in a folder."""
+    """One random schema, registered in a folder. In every other thousand, two tables refer to each other."""
 
     def __init__(self, seed, folder, connection=None):
         forget_ways()
         self.seed = seed
-        self.tables = tuple(random_schema(random.Random(seed)))
+        self.tables = tuple(random_schema(random.Random(seed), has_cycle=seed % 2000 >= 1000))
         self.store = flowkb.init_store(folder / ".kb")
         flowkb.register(self.store, write_catalogue(self.tables, folder, connection))
 
