@@ -64,6 +64,11 @@ def fetched_lazily(packets: DataFrame) -> Iterator[pa.RecordBatch]:
 def fetched_in_chunks(packets: DataFrame) -> Iterator[pa.RecordBatch]:
     """The batches of a frame that is persisted. The workers compute them all before the first is given."""
     listed = packets.selectExpr("task", "chunk", "checksum", "octet_length(content) AS bytes").collect()
+    if sum(packet.bytes for packet in listed) < CHUNK_BYTES:
+        # Java sends these by itself. To fetch chosen partitions, it would have to start Python workers for RDDs.
+        for packet in packets.collect():
+            yield from _batches_in(packet)
+        return
     if not any(packet.chunk for packet in listed):
         for packet in _packets_in(packets, {task: size for (task, _), size in _chunk_sizes(listed).items()}):
             yield from _batches_in(packet)
