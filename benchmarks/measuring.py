@@ -7,11 +7,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
 
 KB = str(Path(sys.executable).with_name("kb"))
 #: The least that a Python command can take.
@@ -49,12 +52,18 @@ def run(*command: object) -> Run:
     return Run(float(seconds), int(kilobytes) / 1024, done.stdout, float(cpu_seconds))
 
 
-def in_turn(commands: list[tuple[object, ...]], times: int) -> list[Run]:
-    """The median run of each command. They take turns, so a change in the machine's load affects all."""
-    runs_by_command: list[list[Run]] = [[] for _ in commands]
+def _take_turns(jobs: Sequence[Callable[[], Result]], times: int) -> list[list[Result]]:
+    """The results of each job. They take turns, so a change in the machine's load affects all."""
+    results_by_job: list[list[Result]] = [[] for _ in jobs]
     for _ in range(times):
-        for command, runs in zip(commands, runs_by_command, strict=True):
-            runs.append(run(*command))
+        for job, results in zip(jobs, results_by_job, strict=True):
+            results.append(job())
+    return results_by_job
+
+
+def in_turn(commands: list[tuple[object, ...]], times: int) -> list[Run]:
+    """The median run of each command, where they take turns."""
+    runs_by_command = _take_turns([partial(run, *command) for command in commands], times)
     return [sorted(runs, key=attrgetter("seconds"))[times // 2] for runs in runs_by_command]
 
 
@@ -77,11 +86,12 @@ def plan(store: Path, flags: str, top: int, times: int = 1) -> Run:
 
 
 def medians(jobs: list[Callable[[], object]], times: int = 9) -> list[float]:
-    """The median seconds of each job. They take turns, so a change in the machine's load affects all."""
-    seconds_by_job: list[list[float]] = [[] for _ in jobs]
-    for _ in range(times):
-        for job, seconds in zip(jobs, seconds_by_job, strict=True):
-            started = time.perf_counter()
-            job()
-            seconds.append(time.perf_counter() - started)
+    """The median seconds of each job, where they take turns."""
+    seconds_by_job = _take_turns([partial(_seconds_of, job) for job in jobs], times)
     return [statistics.median(seconds) for seconds in seconds_by_job]
+
+
+def _seconds_of(job: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    job()
+    return time.perf_counter() - started

@@ -14,7 +14,7 @@ from flowkb.kb.dictionary.lookup import Dictionary
 from flowkb.kb.dictionary.model import AGNOSTIC
 from flowkb.kb.drawing.captions import node_settings
 from flowkb.kb.drawing.setting_sentences import setting_sentences
-from flowkb.kb.errors import listing
+from flowkb.kb.errors import listing, with_article
 from flowkb.kb.xlm import conventions, templates
 from flowkb.kb.xlm.model import Flow, Node, Trait, value_of
 from flowkb.kb.xlm.structure import Structure, Subflow, sent_schemata
@@ -230,8 +230,7 @@ def _pe_action(node: Node, pe_name: str, settings: Captions) -> str:
 
 def _unexplained(node: Node) -> str:
     """The words for a node whose operation has no phrase that can be filled."""
-    article = "an" if node.optype.startswith(tuple("AEIOaeio")) else "a"
-    return f"is {article} {node.optype or 'node'}"
+    return f"is {with_article(node.optype or 'node')}"
 
 
 def _params_in_words(ptype: str, texts: list[str]) -> str:

@@ -22,8 +22,10 @@ def may_be_copied(step: PdiStep, field: PdiElement) -> bool:
 
     An output that keeps a mask with an exponent is engine-specific, so it needs no text.
     """
+    if not step.flag("lazy_conversion"):
+        return False
     step_types = [other.text("type") for other in step.transformation.root.all("step|transform")]
-    if not step.flag("lazy_conversion") or "TextFileOutput" not in step_types:
+    if "TextFileOutput" not in step_types:
         return False
     family = family_of(step.data_type(field))
     mask = mask_of(field)
